@@ -1,0 +1,1 @@
+"""Run a language model in a loop until the work is provably done."""

@@ -1,0 +1,27 @@
+"""A criterion, and what evaluating one finds."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """One thing that must be true of the result. It is plain data, so that a run can store it."""
+
+    text: str  # as the user worded it
+    # `words` has not been settled into one of the other kinds yet.
+    kind: Literal["words", "rule", "command", "function", "judged"] = "words"
+    spec: dict[str, Any] = field(default_factory=dict)  # JSON, in the kind's own form
+    meaning: str = ""  # what the words became, for the user to see
+    origin: str | None = None  # the vague words that this criterion makes concrete
+
+
+@dataclass(frozen=True)
+class Finding:
+    passed: bool
+    evidence: str  # one line, with the margin where there is one
+    # From 0 to 1, and 1 on a pass. It ranks two failures of one criterion, and nothing else.
+    closeness: float = 0.0
+    fix: str = ""  # on a failure: what to do about it, as an instruction to the model
+    detail: str = ""  # on a failure: more lines for the model, such as the failing tests
+    data: Any = None  # the parsed value, where a schema passed

@@ -1,0 +1,1 @@
+"""One message type, and one adapter for each wire format."""

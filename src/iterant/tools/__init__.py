@@ -1,0 +1,1 @@
+"""What a model can call: functions, the shell, files and MCP servers."""

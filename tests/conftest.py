@@ -1,0 +1,20 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+PROVIDER_VARIABLES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_API", "AZURE_", "OPENROUTER_")
+
+
+@pytest.fixture(autouse=True)
+def iterant_home(tmp_path_factory, monkeypatch):
+    """Keep every test away from the developer's own runs and keys."""
+    for name in list(os.environ):
+        if name.startswith((*PROVIDER_VARIABLES, "OLLAMA_", "ITERANT_MODEL", "ITERANT_STORE")):
+            monkeypatch.delenv(name)
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("ITERANT_HOME", str(home))
+    return home
