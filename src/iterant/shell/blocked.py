@@ -1,0 +1,64 @@
+"""Telling from a failed command's output whether the sandbox was the cause."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from iterant.shell.access import Policy, real, within
+
+_NETWORK = re.compile(
+    r"network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED|connection refused"
+    r"|failure in name resolution|could(?: not|n't) (?:resolve|connect)|name or service not known"
+    r"|failed to (?:connect|lookup address)|cannot connect to|UnknownHostException|dial (?:tcp|unix)"
+    r"|\.connect\(.*\n(?:.*\n)?.*PermissionError|connect.{0,80}(?:permission denied|EACCES)"
+    r"|permission denied while trying to connect",
+    re.IGNORECASE,
+)
+_REFUSED = re.compile(
+    r"read-only file system|EROFS|permission denied|EACCES|resource busy", re.IGNORECASE
+)
+_QUOTED = re.compile(r"""['"‘`]([^'"’`\n]+)['"’`]""")
+_BARE = re.compile(r"(\S+): (?:read-only|permission denied)", re.IGNORECASE)
+
+
+def missing_variable(output: str, withheld: Iterable[str]) -> str | None:
+    for name in withheld:
+        if re.search(rf"\b{re.escape(name)}\b", output):
+            return (
+                f"{name} was kept from the command as it looks like a key: --env {name} passes it."
+            )
+    return None
+
+
+def by_sandbox(output: str, root: Path, policy: Policy) -> str | None:
+    if not policy.network and _NETWORK.search(output):
+        return "The sandbox has no network: --allow-network opens it."
+    for line in [line[:2000] for line in output.splitlines() if _REFUSED.search(line)][:50]:
+        names = _BARE.findall(line) + _QUOTED.findall(line)
+        for name in names:
+            if reason := _about_path(real(root / name), root, policy):
+                return reason
+        if not names and "read-only" in line.lower():
+            return (
+                "The sandbox allows writing only in the workspace: --allow-write PATH adds a path."
+            )
+    return None
+
+
+def _about_path(path: Path, root: Path, policy: Policy) -> str | None:
+    inside = path.is_relative_to(root)
+    if any(within(path, [p]) and not (inside and within(root, [p])) for p in policy.hidden):
+        return f"The sandbox hides {path}, which may hold keys: --env NAME passes a variable."
+    if not within(path, policy.writable):
+        if os.path.isfile(path) and not os.access(path, os.W_OK):
+            return None  # it would have failed without the sandbox too
+        folder = path if os.path.isdir(path) else path.parent
+        return (
+            f"The sandbox does not allow writing to {path}: "
+            f"use $TMPDIR for temporary files, or allow it with --allow-write {folder}."
+        )
+    for kept in policy.read_only:
+        if path.is_relative_to(kept):
+            return f"The sandbox keeps {kept} read-only: --allow-write {kept} opens it."
+    return None
