@@ -1,0 +1,137 @@
+"""A reply while it arrives. Every wire format builds on this, so all read a model alike."""
+
+import json
+from abc import ABC, abstractmethod
+from typing import Any
+
+from iterant.models.base import Listener, Message, ModelError, Reply, Request, Tokens, ToolCall
+from iterant.models.history import fresh_id
+from iterant.models.reasoning import Splitter, after_unopened
+from iterant.models.replies import read_arguments
+from iterant.models.text_calls import RawCall, recover
+
+CUT_OFF = (
+    "The reply hit the length limit before this call was complete, so it was not run. "
+    "Send less in one call: write a long file in smaller pieces."
+)
+UNREADABLE = "This call was not run, because its arguments could not be read: {}. Send it again."
+
+
+class Draft(ABC):
+    """Takes a response's events with `feed`, then gives the `reply`."""
+
+    def __init__(self, request: Request, listener: Listener, model: str = "") -> None:
+        self.request = request
+        self.listener = listener
+        self.model = model  # provider:name, which also keys the reply's native data
+        self.calls: list[RawCall] = []
+        self.tokens = Tokens()
+        self.cost: float | None = None
+        self.cut_off = False
+        self.ended = False  # the server said that the reply is over
+        self._splitter = Splitter()
+        self._text: list[str] = []
+
+    @abstractmethod
+    def feed(self, event: dict[str, Any]) -> None:
+        """Take one event of a stream, or a whole response that was not streamed."""
+
+    @abstractmethod
+    def native(self) -> Any:
+        """What the provider wants back with this turn, as JSON; falsy for nothing."""
+
+    def add_text(self, piece: str) -> None:
+        self._emit(*self._splitter.feed(piece))
+
+    def add_unseen(self, piece: str) -> None:
+        if piece:
+            self.listener.unseen(piece)
+
+    def add_arguments(self, call: RawCall, piece: Any) -> None:
+        if isinstance(piece, str):
+            if isinstance(call.arguments, str):
+                call.arguments += piece
+            self.add_unseen(piece)
+        elif piece is not None:
+            call.arguments = piece
+            self.add_unseen(json.dumps(piece))
+
+    def filtered(self) -> ModelError:
+        return ModelError(
+            "refused",
+            f"The content filter of {self.model or 'the model'} stopped the reply; "
+            "reword the task or use another model.",
+        )
+
+    def reply(self) -> Reply:
+        self._emit(*self._splitter.flush())
+        streamed = "".join(self._text)
+        text = after_unopened(streamed)
+        if text != streamed:  # only the closing tag shows that what came before was reasoning
+            self.listener.restart()
+            self.add_unseen(streamed[: len(streamed) - len(text)])
+            self.listener.text(text)
+        text, raw = _whole_characters(text), self.calls
+        if self.request.tools and not raw:
+            text, raw = recover(text, self.request.tools)
+        native = self.native()
+        message = Message(
+            "assistant",
+            text,
+            tool_calls=self._checked(raw),
+            native={self.model: native} if native else None,
+        )
+        return Reply(message, self.tokens, self.cut_off, self.model, self.cost)
+
+    def _emit(self, thought: str, text: str) -> None:
+        self.add_unseen(thought)
+        if text:
+            self._text.append(text)
+            self.listener.text(_whole_characters(text))
+
+    def _checked(self, raw: list[RawCall]) -> tuple[ToolCall, ...]:
+        if not raw:
+            return ()
+        taken = {call.id for message in self.request.messages for call in message.tool_calls}
+        offered = {tool.name for tool in self.request.tools}
+        calls = []
+        for call in raw:
+            if not call.id.strip() or call.id in taken:
+                call.id = fresh_id(f"{len(taken)} {call.name} {call.arguments}", taken)
+            taken.add(call.id)
+            # gpt-oss leaks its namespace and its channel marks into names.
+            bare = call.name.partition("<|")[0].strip().removeprefix("functions.")
+            name = bare if call.name not in offered and bare in offered else call.name
+            arguments, problem = self._arguments(call, last=call is raw[-1])
+            calls.append(ToolCall(call.id, name or "unnamed", arguments, problem))
+        return tuple(calls)
+
+    def _arguments(self, call: RawCall, last: bool) -> tuple[dict[str, Any], str | None]:
+        # Some servers close a cut-off call's JSON themselves, so parsing well proves nothing.
+        if self.cut_off and last:
+            return {}, CUT_OFF
+        if call.unfinished:
+            return {}, UNREADABLE.format("the call is incomplete or not well formed")
+        try:
+            return read_arguments(call.arguments), None
+        except ValueError as error:
+            return {}, UNREADABLE.format(error)
+
+
+def native_of(message: Message, model: str) -> Any:
+    """The part of a message's native data that this model wrote."""
+    return message.native.get(model) if message.native else None
+
+
+def count(usage: Any, *path: str) -> int:
+    """A token count from a usage report, in which any level may be missing or null."""
+    for key in path:
+        usage = usage.get(key) if isinstance(usage, dict) else None
+    return int(usage) if isinstance(usage, int | float) and usage > 0 else 0
+
+
+def _whole_characters(text: str) -> str:
+    """Join surrogate pairs that a stream split; a lone half could be neither stored nor printed."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,0 +1,137 @@
+"""Making a conversation fit to send: no empty turn, and each call beside its result."""
+
+import hashlib
+import json
+import re
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
+
+from iterant.models.base import Message, Request, ToolCall
+from iterant.models.quirks import Quirks
+
+NO_RESULT = "No result was recorded for this call, so its outcome is unknown."
+NO_OUTPUT = "(no output)"
+
+
+def sendable(request: Request, quirks: Quirks) -> list[Message]:
+    """The request's messages, with whatever the server cannot take natively put into words."""
+    messages = list(_paired(request.messages, re.compile(quirks.call_ids, re.DOTALL)))
+    if not quirks.native_tools:
+        messages = _calls_as_text(messages)
+    if not quirks.images:
+        messages = [_without_images(message) for message in messages]
+    if instructions := _instructions(request, quirks):
+        if messages and messages[0].role == "system":
+            instructions = f"{messages.pop(0).text}\n\n{instructions}"
+        messages.insert(0, Message("system", instructions))
+    return _alternating(messages, quirks.system_role)
+
+
+def fresh_id(seed: str, taken: Container[str]) -> str:
+    """Nine letters and digits, the one form that every provider takes. A seed gives one id."""
+    while True:
+        seed = hashlib.sha256(seed.encode(errors="replace")).hexdigest()[:9]
+        if seed not in taken:
+            return seed
+
+
+def _paired(messages: Sequence[Message], allowed: re.Pattern[str]) -> Iterator[Message]:
+    taken: set[str] = set()
+    for position, message in enumerate(messages):
+        if message.tool_calls:
+            yield from _exchange(message, _results_after(messages, position), allowed, taken)
+        elif message.role != "tool" and (message.images or message.text.strip()):
+            yield message
+
+
+def _results_after(messages: Sequence[Message], position: int) -> list[Message]:
+    results = []
+    for later in range(position + 1, len(messages)):
+        if messages[later].tool_calls:
+            break
+        if messages[later].role == "tool":
+            results.append(messages[later])
+    return results
+
+
+def _exchange(
+    turn: Message, results: list[Message], allowed: re.Pattern[str], taken: set[str]
+) -> list[Message]:
+    """An assistant's turn, then exactly one result for each of its calls."""
+    calls, answers = [], []
+    for call in turn.tool_calls:
+        answer = next((result for result in results if result.call_id == call.id), None)
+        if answer is None:
+            answer = Message("tool", NO_RESULT, call_id=call.id, is_error=True)
+        else:
+            results.remove(answer)
+        if not answer.text.strip():
+            answer = replace(answer, text=NO_OUTPUT)
+        if call.id in taken or not allowed.fullmatch(call.id):
+            call = replace(call, id=fresh_id(call.id, taken))
+            answer = replace(answer, call_id=call.id)
+        taken.add(call.id)
+        calls.append(call)
+        answers.append(answer)
+    if tuple(calls) != turn.tool_calls:
+        turn = replace(turn, tool_calls=tuple(calls))
+    return [turn, *answers]
+
+
+def _calls_as_text(messages: list[Message]) -> list[Message]:
+    def written(call: ToolCall) -> str:
+        body = json.dumps({"name": call.name, "arguments": call.arguments}, ensure_ascii=False)
+        return f"<tool_call>{body}</tool_call>"
+
+    def as_text(message: Message) -> Message:
+        if message.role == "tool":
+            text = f"<tool_response>\n{message.text}\n</tool_response>"
+            return Message("user", text, message.images)
+        if message.tool_calls:
+            lines = [message.text, *map(written, message.tool_calls)]
+            return Message("assistant", "\n".join(lines).strip())
+        return message
+
+    return [as_text(message) for message in messages]
+
+
+def _without_images(message: Message) -> Message:
+    if not message.images:
+        return message
+    return replace(message, images=(), text=f"{message.text}\n(An image could not be shown.)")
+
+
+def _instructions(request: Request, quirks: Quirks) -> str:
+    parts = []
+    if request.tools and not quirks.native_tools:
+        tools = "\n".join(
+            json.dumps({"name": t.name, "description": t.description, "parameters": t.parameters})
+            for t in request.tools
+        )
+        parts.append(
+            f"You can use these tools:\n{tools}\n"
+            "To use one, write this and then wait for its result:\n"
+            '<tool_call>{"name": "TOOL", "arguments": {"PARAMETER": "VALUE"}}</tool_call>'
+        )
+    if request.schema is not None and quirks.structured != "schema":
+        parts.append(f"Answer with JSON alone, fitting this schema:\n{json.dumps(request.schema)}")
+    return "\n\n".join(parts)
+
+
+def _alternating(messages: list[Message], system_role: bool) -> list[Message]:
+    """Many chat templates raise on two turns of one role, or on a system turn that is not first."""
+    turns: list[Message] = []
+    for message in messages:
+        if message.role == "system" and not (system_role and all(_is_system(t) for t in turns)):
+            message = replace(message, role="user")
+        last = turns[-1] if turns else None
+        if last and last.role == message.role != "tool":
+            text = "\n\n".join(filter(None, (last.text, message.text)))
+            turns[-1] = replace(message, text=text, images=last.images + message.images)
+        else:
+            turns.append(message)
+    return turns
+
+
+def _is_system(message: Message) -> bool:
+    return message.role == "system"

@@ -1,0 +1,175 @@
+"""The one layer that retries, falls back, and makes sure that a reply says what it used."""
+
+import asyncio
+import random
+import time
+from dataclasses import replace
+
+from iterant.models.base import (
+    Listener,
+    Model,
+    ModelError,
+    Reply,
+    Request,
+    Tokens,
+    Traits,
+    estimate_message,
+    estimate_prompt,
+    estimate_tokens,
+)
+
+FIRST_WAIT = 0.5  # seconds; it doubles with each try
+TRIES = 7
+TRIES_IF_ABSENT = 3
+TRIES_BEFORE_FALLBACK = 2
+LONGEST_WAIT = 600.0  # for a request without a deadline
+LONGEST_WAIT_BEFORE_FALLBACK = 5.0
+REST = 60.0  # how long the fallback answers before the first model is tried again
+
+
+class AbsentError(ModelError):
+    """Nothing has ever answered at the address, so long waits are unlikely to help."""
+
+
+class SteadyModel(Model):
+    def __init__(self, model: Model, fallback: Model | None = None) -> None:
+        self._model = model
+        self._fallback = fallback
+        self._resting_until = 0.0
+        self._told_of_estimates = False
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}>"
+
+    # Read through, because the adapter learns as it goes.
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self._model.name
+
+    @property
+    def traits(self) -> Traits:  # type: ignore[override]
+        return self._model.traits
+
+    async def prepare(self, listener: Listener) -> None:
+        try:
+            await self._model.prepare(listener)
+        except ModelError as error:
+            if error.kind != "outage" or self._fallback is None:
+                raise
+
+    async def complete(self, request: Request, listener: Listener) -> Reply:
+        if self._fallback is None:
+            return await self._retrying(request, listener)
+        if time.monotonic() >= self._resting_until:
+            try:
+                return await self._retrying(request, listener)
+            except ModelError as error:
+                if error.kind != "outage":
+                    raise
+                self._resting_until = time.monotonic() + max(REST, error.retry_after or 0)
+                listener.restart()
+                listener.notice(f"{error} {self._fallback.name} takes over.")
+        try:
+            await self._fallback.prepare(listener)
+            reply = await self._fallback.complete(request, listener)
+        except ModelError:
+            self._resting_until = 0.0
+            raise
+        return replace(reply, model=reply.model or self._fallback.name)
+
+    def price(self, tokens: Tokens) -> float | None:
+        return self._model.price(tokens)
+
+    async def close(self) -> None:
+        try:
+            await self._model.close()
+        finally:
+            if self._fallback:
+                await self._fallback.close()
+
+    async def _retrying(self, request: Request, listener: Listener) -> Reply:
+        tries = 0
+        while True:
+            tries += 1
+            meter = _Meter(listener)
+            try:
+                await self._model.prepare(listener)
+                reply = await self._model.complete(request, meter)
+            except ModelError as error:
+                if error.kind != "outage":
+                    raise
+                wait = self._wait(error, tries, request.deadline)
+                listener.restart()
+                listener.notice(f"{error} Trying again in {wait:.1f} s.")
+                await asyncio.sleep(wait)
+            else:
+                return self._accounted(request, reply, meter)
+
+    def _wait(self, error: ModelError, tries: int, deadline: float | None) -> float:
+        """How long to wait before the next try. Raises where there should be none."""
+        backoff = FIRST_WAIT * 2.0 ** (tries - 1) * random.uniform(0.5, 1)
+        asked = error.retry_after or 0
+        wait = max(backoff, asked + random.uniform(0, FIRST_WAIT / 2) if asked else 0)
+        left = LONGEST_WAIT if deadline is None else deadline - time.monotonic()
+        if self._fallback:
+            if tries >= TRIES_BEFORE_FALLBACK or wait > min(left, LONGEST_WAIT_BEFORE_FALLBACK):
+                raise error
+            return wait
+        if wait > left:
+            remedy = (
+                f"It asks for a wait of {asked:.0f} s, which is more time than is left"
+                if asked > left
+                else "There is no time left to try again"
+            )
+        elif isinstance(error, AbsentError) and tries >= TRIES_IF_ABSENT:
+            remedy = "Check the address and that the server is running"
+            raise ModelError("outage", f"{error} {remedy}.") from None
+        elif tries >= TRIES:
+            remedy = f"That was the last of {tries} tries"
+        else:
+            return wait
+        message = f"{error} {remedy}: resume the run later, or give --fallback MODEL."
+        raise ModelError("outage", message, retry_after=error.retry_after) from None
+
+    def _accounted(self, request: Request, reply: Reply, meter: "_Meter") -> Reply:
+        tokens = reply.tokens
+        spoke = bool(meter.characters or reply.message.text or reply.message.tool_calls)
+        if not tokens.input or (spoke and not tokens.output):
+            written = max(estimate_tokens(meter.characters), estimate_message(reply.message))
+            tokens = replace(
+                tokens,
+                input=tokens.input or estimate_prompt(request.messages, request.tools),
+                output=tokens.output or written,
+                estimated=True,
+            )
+            if not self._told_of_estimates:
+                self._told_of_estimates = True
+                meter.notice(f"{self.name} reports no usage, so its token counts are estimates.")
+        cost = self.price(tokens) if reply.cost is None else reply.cost
+        return replace(reply, tokens=tokens, model=self.name, cost=cost)
+
+
+class _Meter(Listener):
+    """Passes everything on, and counts the output for a server that does not."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self.characters = 0
+
+    def text(self, piece: str) -> None:
+        self.characters += len(piece)
+        self._listener.text(piece)
+
+    def unseen(self, piece: str) -> None:
+        self.characters += len(piece)
+        self._listener.unseen(piece)
+
+    def restart(self) -> None:
+        self.characters = 0
+        self._listener.restart()
+
+    def notice(self, sentence: str) -> None:
+        self._listener.notice(sentence)
+
+    def progress(self, label: str, done: int, total: int | None) -> None:
+        self._listener.progress(label, done, total)

@@ -1,0 +1,56 @@
+"""Tools under the names and schemas that a provider takes, and the way back."""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from iterant.models.base import Message, Reply, Request, ToolSpec
+from iterant.models.schemas import for_tool
+
+# What all providers agree on. Gemini refuses a leading digit or dash.
+_ALLOWED = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+
+
+def wire_name(name: str) -> str:
+    """The suffix depends on the name alone, so it holds whatever other tools are offered."""
+    if _ALLOWED.fullmatch(name):
+        return name
+    stem = re.sub(r"^(?=[\d-])|[^A-Za-z0-9_-]", "_", name, flags=re.ASCII)
+    return f"{stem[:55]}_{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"
+
+
+class Toolbox:
+    def __init__(self, tools: Sequence[ToolSpec], plain: bool) -> None:
+        self.tools = tuple(tools)
+        self.plain = plain
+        self.unusable: list[str] = []
+        self._offered = []
+        self._names = {wire_name(tool.name): tool.name for tool in tools}
+        for tool in tools:
+            try:
+                schema = for_tool(tool.parameters, plain)
+            except (TypeError, AttributeError, RecursionError):  # it is not a JSON Schema
+                self.unusable.append(tool.name)
+            else:
+                self._offered.append(ToolSpec(wire_name(tool.name), tool.description, schema))
+
+    def outward(self, request: Request, skipped: set[str]) -> Request:
+        return replace(
+            request,
+            messages=[_renamed(message, wire_name) for message in request.messages],
+            tools=[tool for tool in self._offered if tool.name not in skipped],
+        )
+
+    def inward(self, reply: Reply) -> Reply:
+        return replace(reply, message=_renamed(reply.message, self.real_name))
+
+    def real_name(self, name: str) -> str:
+        return self._names.get(name, name)
+
+
+def _renamed(message: Message, rename: Callable[[str], str]) -> Message:
+    if all(rename(call.name) == call.name for call in message.tool_calls):
+        return message
+    calls = tuple(replace(call, name=rename(call.name)) for call in message.tool_calls)
+    return replace(message, tool_calls=calls)
