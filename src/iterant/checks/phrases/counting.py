@@ -1,0 +1,108 @@
+"""Clauses that count: `under 8 words`, `no commas or colons`, `has an emoji`."""
+
+import re
+
+from iterant.checks.phrases.clause import HAS, WITHOUT, Clause, all_of
+from iterant.checks.phrases.literals import AND_OR
+from iterant.checks.phrases.quantities import read_limits
+from iterant.checks.rules.report import Spec
+from iterant.checks.rules.specs import count_spec
+
+PARTS = {
+    "lines": r"(?:non-?(?:empty|blank) )?lines?",
+    "sentences": "sentences?",
+    "paragraphs": "paragraphs?",
+    "bullets": r"bullet(?:ed)?[- ](?:points?|items?)|bullets?|list items?",
+}
+_LENGTHS = PARTS | {"words": "words?", "characters": "characters?|chars?"}
+_MARKS = {
+    "commas": "commas?",
+    "periods": "periods?|full[- ]stops?",
+    "exclamations": "exclamation (?:marks?|points?)|exclamations?",
+    "questions": "question marks?",
+    "semicolons": "semi-?colons?",
+    "colons": "colons?",
+    "hyphens": "hyphens?",
+    "em_dashes": "em[- ]?dash(?:es)?",
+    "dashes": "dash(?:es)?",
+    "ellipses": "ellips[ie]s",
+    "apostrophes": "apostrophes?",
+    "asterisks": "asterisks?",
+    "punctuation": "punctuation(?: marks?)?",
+    "digits": "digits?",
+    "capitals": "(?:capital|upper[- ]?case) (?:letters?|characters?)|capitals|upper[- ]?case|caps",
+    "spaces": "spaces?",
+    "emoji": "emojis?",
+    "hashtags": "hash ?tags?",
+    "urls": "urls?",
+}
+# "No quotes" is about marks, but "two quotes" is about sayings.
+_ABSENT = _MARKS | {
+    "bullets": PARTS["bullets"],
+    "quotes": "quot(?:e|ation) marks?|quotes",
+    "parentheses": "parenthes[ie]s",
+}
+_COUNTED = _LENGTHS | _MARKS
+_UNIT = "|".join(_COUNTED.values())
+_VERB = rf"(?:(?:{HAS}|consists? of|made (?:up )?of|fits? (?:in|on)|(?:written )?(?:in|on|as)) )?"
+
+
+def unit_named(name: str, units: dict[str, str]) -> str | None:
+    return next((unit for unit, form in units.items() if re.fullmatch(form, name.lower())), None)
+
+
+def read_count(clause: Clause) -> Spec | None:
+    text = clause.text.lower()
+    text = re.sub(r"^(?:a )?one-liner$", "1 line", text)
+    text = re.sub(
+        r"^(?:the )?(word|line|sentence|paragraph|character) count(?: is| of|:)? (.+)",
+        r"\2 \1",
+        text,
+    )
+    text = re.sub(r"^(?:the )?length(?: is| of|:)? | (?:long|in length|(?:in )?total)\b", "", text)
+    text = re.sub(rf"^{_VERB}(?:a total of )?", "", text)
+    found = re.search(rf"\b(?:{_UNIT})(?!\w)", text)
+    if not found:
+        return None
+    shape = f"{text[: found.start()]}@{text[found.end() :]}"
+    unit = unit_named(found[0], _COUNTED)
+    limits = read_limits(shape)
+    if unit is None or limits is None:
+        return None
+    low, high = limits
+    if clause.negated:
+        if low and high is None:
+            low, high = None, low - 1
+        elif low is None and high is not None:
+            low, high = high + 1, None
+        else:
+            return None
+    # "Has one comma" may or may not allow a second.
+    return count_spec(unit, low, high) if low or high is not None else None
+
+
+def read_absence(clause: Clause) -> Spec | None:
+    if not clause.negated and clause.match(rf"(?:{HAS} )?no (?:line ?breaks|new ?lines)"):
+        return count_spec("lines", None, 1)
+    opening = rf"{HAS}(?: any| an?)?" if clause.negated else rf"{WITHOUT}(?: any)?"
+    found = clause.match(rf"{opening} (.+?)(?: at all| anywhere| allowed| used)?")
+    if not found:
+        return None
+    names = re.split(AND_OR, found[1].lower())
+    units = [unit_named(name.removeprefix("no "), _ABSENT) for name in names]
+    if None in units:
+        return None
+    return all_of([count_spec(unit, None, 0) for unit in units if unit])
+
+
+def read_presence(clause: Clause) -> Spec | None:
+    found = None if clause.negated else clause.match(rf"{HAS} (an? |some )?(.+)")
+    if not found:
+        return None
+    if found[1] and found[2].lower() == "number":
+        return count_spec("digits", 1, None)
+    # "Uses punctuation" and "uses uppercase" ask for more than one mark or letter.
+    if not found[1] and not re.fullmatch(r"(?i)emojis?|hashtags|digits|urls|bullet.*", found[2]):
+        return None
+    unit = unit_named(found[2], _MARKS | {"bullets": PARTS["bullets"]})
+    return count_spec(unit, 1, None) if unit else None

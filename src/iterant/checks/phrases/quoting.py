@@ -1,0 +1,161 @@
+"""Clauses about given text: `contains "x"`, `avoids the word cheap`, `ends with a period`."""
+
+import re
+from dataclasses import replace
+
+from iterant.checks.phrases.clause import HAS, WITHOUT, Clause
+from iterant.checks.phrases.counting import unit_named
+from iterant.checks.phrases.literals import LITERAL
+from iterant.checks.phrases.quantities import read_limits
+from iterant.checks.rules.patterns import pattern_spec
+from iterant.checks.rules.report import Spec
+from iterant.checks.rules.specs import limits, wording_spec
+
+_SAYS = rf"(?:{HAS}|mention(?:s|ing)?|says?)"
+_NAMED = re.compile(
+    r"(?:(?P<which>both|either|(?:all|each|any|(?:at least )?one) of|any) )?"
+    r"(?:(?:the|these) )?(?:following )?(?P<exact>exact |literal )?"
+    r"(?:(?P<noun>(?:key)?word|phrase|term|(?:sub)?string|text|letter|character|symbol|number)"
+    r"(?P<plural>s)?:? )?(?P<items>.+)",
+    re.IGNORECASE,
+)
+_CASE = (
+    r"(.+?),? \(?(?:(case[- ]sensitive(?:ly)?|(?:in )?exact case|verbatim)"
+    r"|case[- ]insensitive(?:ly)?|ignoring case|(?:in )?any case)\)?"
+)
+_STOPS = {
+    ".": "period|full[- ]stop|dot",
+    "?": "question mark",
+    "!": "exclamation (?:mark|point)",
+    ":": "colon",
+    ";": "semi-?colon",
+    ",": "comma",
+}
+# After "the word" or "the letter", these describe it and do not spell it.
+_NOT_SPELLED = re.compile(r"(?i)count|limit|order|list|given|above|below|provided|twice|once|only")
+
+
+def read_contains(clause: Clause) -> Spec | None:
+    clause, match_case = _without_case_note(clause)
+    if found := clause.match(rf"{WITHOUT} (?:mention of )?(.+)"):
+        return None if clause.negated else _wording("avoids", found[1], clause, match_case)
+    if found := clause.match(r"(.+?) (?:(?:must|should) )?(?:appears?|occurs?)( .+)?"):
+        clause = replace(clause, text=f"has {found[1]}{found[2] or ''}")
+    found = clause.match(rf"{_SAYS} (.+)")
+    if not found:
+        return None
+    if spec := _wording("avoids" if clause.negated else "contains", found[1], clause, match_case):
+        return spec
+    return _repeated(found[1], clause, match_case)
+
+
+def _repeated(words: str, clause: Clause, match_case: bool | None) -> Spec | None:
+    for space in re.finditer(" ", words):
+        shape = words[space.end() :].lower().replace("once", "1 @").replace("twice", "2 @")
+        times = read_limits(re.sub(r"\btimes?\b", "@", shape))
+        spec = times and _wording("contains", words[: space.start()], clause, match_case)
+        if not times or not spec or spec.get("any"):
+            continue
+        low, high = times
+        if clause.negated:
+            if not low or high is not None:
+                return None
+            low, high = 0, low - 1
+        if not low:  # a ceiling, which like a ban holds in any case
+            spec = wording_spec(
+                "avoids", spec["texts"], match_case=match_case, inside_words="inside_words" in spec
+            )
+        if high == 0:
+            return spec
+        return spec | {"rule": "contains"} | limits(low or 0, high) if low or high else None
+    return None
+
+
+def read_edge(clause: Clause) -> Spec | None:
+    clause, match_case = _without_case_note(clause)
+    found = clause.match(
+        r"(?:(start|begin|beginn|open)|end|finish|close)(?:e?s|ing)? (?:with|in) (.+)"
+    )
+    if not found or clause.negated:
+        return None
+    rule = "starts" if found[1] else "ends"
+    names = [re.sub("^an? ", "", name) for name in re.split(",? or |, ", found[2].lower())]
+    if rule == "starts" and re.fullmatch(
+        r"capital(?: letter)?|upper-?case letter", "|".join(names)
+    ):
+        return {"rule": "case", "case": "capital"}
+    stops = [stop for name in names if (stop := unit_named(name, _STOPS))]
+    if len(stops) == len(names):
+        return wording_spec(rule, stops)
+    return _wording(rule, found[2], clause, match_case)
+
+
+def read_pattern(clause: Clause) -> Spec | None:
+    found = clause.match(
+        rf"(?:(?:(?P<verb>match(?:es|ing)?)|{HAS}|(?P<without>{WITHOUT})):? )?(?:the )?"
+        r"(?P<noun>(?:regexp?|regular expression|(?:regex )?pattern):? )?"
+        rf"(?P<pattern>{LITERAL}|\^\S+|\S*\\[dwsb]\S*)"
+    )
+    if not found or (found["without"] and clause.negated):
+        return None
+    pattern, slashed = found["pattern"], False
+    if re.fullmatch(LITERAL, pattern):
+        pattern, slashed = clause.literals.pattern(pattern)
+        # `matches "a formal tone"` and `the pattern "ABAB"` are no regular expressions.
+        named = (found["noun"] or "").lower().startswith("reg")
+        if not (slashed or named or re.search(r"[\\^$*+\[{|]", pattern)):
+            return None
+    # `contains /usr/bin/` names a folder.
+    symbols = slashed and re.search(r"[\\^$*+?\[{|]", pattern)
+    if "\ue000" in pattern or not (found["verb"] or found["noun"] or symbols):
+        return None
+    return pattern_spec(pattern, absent=clause.negated or bool(found["without"]))
+
+
+def _without_case_note(clause: Clause) -> tuple[Clause, bool | None]:
+    found = clause.match(_CASE)
+    return (replace(clause, text=found[1]), bool(found[2])) if found else (clause, None)
+
+
+def _wording(rule: str, words: str, clause: Clause, match_case: bool | None) -> Spec | None:
+    found = _NAMED.fullmatch(words)
+    if not found:
+        return None
+    noun, items, which = (found["noun"] or "").lower(), found["items"], found["which"] or ""
+    texts = clause.literals.texts(items) or _unquoted(found, clause)
+    if not texts or not all(text.strip() for text in texts):
+        return None
+    has_and = bool(re.search(r"(?i) (?:and|&) ", items)) or which.lower() in ("both", "all of")
+    has_or = bool(re.search(r"(?i) n?or ", items))
+    is_any = has_or or bool(re.search(r"(?i)either|any|one", which))
+    if has_and and (has_or or rule in ("starts", "ends")):
+        return None
+    if rule == "avoids" and which.lower() in ("both", "all of"):  # may allow one of them
+        return None
+    # One letter is sought inside words, unless it is a word itself.
+    is_letter = all(len(text) == 1 and text.isalpha() and text not in "aAI" for text in texts)
+    inside = noun in ("string", "substring", "letter", "character") or (is_letter and not noun)
+    if found["exact"] and match_case is None and rule != "avoids":
+        match_case = True
+    return wording_spec(
+        rule,
+        texts,
+        match_case=match_case,
+        any=is_any and rule == "contains",
+        inside_words=inside,
+        skip_punctuation=noun == "word" and rule in ("starts", "ends"),
+    )
+
+
+def _unquoted(found: re.Match[str], clause: Clause) -> list[str] | None:
+    """Words without quotation marks, where a noun before them says that they are spelled out."""
+    noun = (found["noun"] or "").lower()
+    texts = clause.literals.texts(found["items"], bare=True)
+    # In `the word bread and rhymes`, the second item is a demand of its own.
+    if not texts or (len(texts) > 1) != bool(found["plural"]):
+        return None
+    if noun in ("word", "keyword"):
+        return None if any(map(_NOT_SPELLED.fullmatch, texts)) else texts
+    if noun == "letter":
+        return texts if all(len(text) == 1 for text in texts) else None
+    return texts if noun in ("number", "") and all(map(str.isdigit, texts)) else None

@@ -1,0 +1,138 @@
+"""Checks of text that code decides.
+
+A rule is a JSON object, its spec, whose `rule` key names its kind. Runs store specs, so a kind
+keeps its keys for ever, and a new key needs a default.
+
+    count     unit, min?, max?
+    contains  texts, any?, min?, max?, match_case?, inside_words?
+    avoids    texts, match_case?, inside_words?
+    starts    texts (any of them), match_case?, inside_words?, skip_punctuation?
+    ends      the same
+    case      case: lower, upper, title or capital
+    quoted    marks: double, single or any
+    matches   pattern, absent?
+    json      type?: object or array; keys?
+    yaml      keys?
+    python
+    schema    schema
+    each      unit, check: a spec
+    all       checks: specs
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from iterant.checks.base import Criterion, Finding
+from iterant.checks.rules import counts, formats, letters, patterns, schemas, wording
+from iterant.checks.rules.fences import payload
+from iterant.checks.rules.report import Spec, amount, quote
+from iterant.checks.rules.units import UNITS
+
+__all__ = ["apply_rule", "describe", "payload", "reply_schema", "rule_criterion", "wants_payload"]
+
+
+def apply_rule(spec: dict[str, Any], text: str) -> Finding:
+    kind = _KINDS.get(spec["rule"])
+    if kind is None:
+        return Finding(False, f"the rule {quote(spec['rule'])} needs a newer release of iterant")
+    finding = kind.check(spec, text)
+    # Only a pass reaches 1, however near a failure comes.
+    return replace(finding, closeness=1.0 if finding.passed else min(finding.closeness, 0.999))
+
+
+def describe(spec: dict[str, Any]) -> str:
+    """What the rule demands, for the user to see."""
+    return _KINDS[spec["rule"]].describe(spec)
+
+
+def rule_criterion(spec: dict[str, Any], text: str | None = None) -> Criterion:
+    meaning = describe(spec)
+    return Criterion(text=text or meaning, kind="rule", spec=spec, meaning=meaning)
+
+
+def wants_payload(spec: dict[str, Any]) -> bool:
+    """Whether the rule is about a format, so that a fence around the reply should come off."""
+    if spec["rule"] == "all":
+        return any(map(wants_payload, spec["checks"]))
+    return spec["rule"] in ("json", "yaml", "python", "schema")
+
+
+def reply_schema(spec: dict[str, Any]) -> dict[str, Any] | None:
+    """A JSON Schema that a reply could be constrained to, if the rule implies one."""
+    if spec["rule"] == "all":
+        return next(filter(None, map(reply_schema, spec["checks"])), None)
+    if spec["rule"] == "schema":
+        return dict(spec["schema"])
+    if spec["rule"] != "json":
+        return None
+    if keys := spec.get("keys"):
+        return {"type": "object", "properties": {key: {} for key in keys}, "required": list(keys)}
+    # Plain "valid JSON" has none: the task, not the rule, says whether it is an object.
+    return {"type": spec["type"]} if "type" in spec else None
+
+
+def _check_all(spec: Spec, text: str) -> Finding:
+    findings = [apply_rule(check, text) for check in spec["checks"]]
+    failed = [finding for finding in findings if not finding.passed]
+    return Finding(
+        not failed,
+        "; ".join(finding.evidence for finding in failed or findings),
+        sum(finding.closeness for finding in findings) / len(findings),
+        fix=" ".join(finding.fix for finding in failed),
+        detail="\n".join(finding.detail for finding in failed if finding.detail),
+    )
+
+
+def _check_each(spec: Spec, text: str) -> Finding:
+    unit, check = UNITS[spec["unit"]], spec["check"]
+    parts = unit.find(text)
+    if not parts:
+        return Finding(False, f"no {unit.many}", fix=f"Write the answer as {unit.many}.")
+    findings = [apply_rule(check, part) for part in parts]
+    failed = [(at, finding) for at, finding in enumerate(findings, 1) if not finding.passed]
+    total = amount(len(parts), unit.one, unit.many)
+    if not failed:
+        at = 0
+        if check["rule"] == "count":
+            at = min(range(len(parts)), key=lambda index: counts.spare(check, parts[index]))
+        return Finding(True, f"true of {total}; {unit.one} {at + 1}: {findings[at].evidence}")
+    at, first = failed[0]
+    return Finding(
+        False,
+        f"fails in {len(failed)} of {total}; {unit.one} {at}: {first.evidence}",
+        sum(finding.closeness for finding in findings) / len(findings),
+        fix=f"In every {unit.one}: {first.fix}",
+        detail="\n".join(f"{quote(parts[at - 1])}: {found.evidence}" for at, found in failed[:10]),
+    )
+
+
+def _describe_all(spec: Spec) -> str:
+    return "; ".join(map(describe, spec["checks"]))
+
+
+def _describe_each(spec: Spec) -> str:
+    return f"each {UNITS[spec['unit']].one}: {describe(spec['check'])}"
+
+
+class _Kind(NamedTuple):
+    check: Callable[[Spec, str], Finding]
+    describe: Callable[[Spec], str]
+
+
+_KINDS = {
+    "count": _Kind(counts.check_count, counts.describe_count),
+    "contains": _Kind(wording.check_contains, wording.describe_contains),
+    "avoids": _Kind(wording.check_avoids, wording.describe_avoids),
+    "starts": _Kind(wording.check_edge, wording.describe_edge),
+    "ends": _Kind(wording.check_edge, wording.describe_edge),
+    "case": _Kind(letters.check_case, letters.describe_case),
+    "quoted": _Kind(letters.check_quoted, letters.describe_quoted),
+    "matches": _Kind(patterns.check_matches, patterns.describe_matches),
+    "json": _Kind(formats.check_json, formats.describe_format),
+    "yaml": _Kind(formats.check_yaml, formats.describe_format),
+    "python": _Kind(formats.check_python, formats.describe_format),
+    "schema": _Kind(schemas.check_schema, schemas.describe_schema),
+    "each": _Kind(_check_each, _describe_each),
+    "all": _Kind(_check_all, _describe_all),
+}

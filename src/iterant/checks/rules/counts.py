@@ -1,0 +1,73 @@
+"""How many of something the text has."""
+
+from iterant.checks.base import Finding
+from iterant.checks.rules.report import Spec, amount, quote
+from iterant.checks.rules.units import UNITS
+
+
+def check_count(spec: Spec, text: str) -> Finding:
+    unit = UNITS[spec["unit"]]
+    found = unit.find(text)
+    count, low, high = len(found), spec.get("min", 0), spec.get("max")
+    has = amount(count, unit.one, unit.many)
+    if high == 0:
+        if not found:
+            return Finding(True, f"no {unit.many}")
+        at = max(text.find(found[0]), 0)
+        near = quote(text[max(at - 20, 0) : at + 20].strip())
+        fix = f"Write it with no {unit.many} at all."
+        return Finding(False, f"{has}, the first in {near}", nearness(count, low, high), fix)
+    evidence = f"{has}; {margin(count, low, high)}"
+    if within(count, low, high):
+        return Finding(True, evidence)
+    change = "Add more" if count < low else "Cut it down"
+    fix = f"{change}: write {describe_count(spec)}."
+    return Finding(False, evidence, nearness(count, low, high), fix)
+
+
+def describe_count(spec: Spec) -> str:
+    unit = UNITS[spec["unit"]]
+    return bounds(spec.get("min", 0), spec.get("max"), unit.one, unit.many)
+
+
+def spare(spec: Spec, text: str) -> int:
+    """How far a passing text is from the nearer of its limits."""
+    count = len(UNITS[spec["unit"]].find(text))
+    return int(min(abs(count - spec[limit]) for limit in ("min", "max") if limit in spec))
+
+
+def within(count: int, low: int, high: int | None) -> bool:
+    return low <= count and (high is None or count <= high)
+
+
+def nearness(count: int, low: int, high: int | None) -> float:
+    if count < low:
+        return count / low
+    return 1.0 if high is None or count <= high else (high + 1) / (count + 1)
+
+
+def bounds(low: int, high: int | None, one: str, many: str) -> str:
+    if high is None:
+        return f"at least {amount(low, one, many)}"
+    if high == 0:
+        return f"no {many}"
+    if low == high:
+        return f"exactly {amount(low, one, many)}"
+    return f"{low:,} to {high:,} {many}" if low else f"at most {amount(high, one, many)}"
+
+
+def margin(count: int, low: int, high: int | None) -> str:
+    if low == high:
+        target = f"the target is exactly {low:,}"
+    elif high is None:
+        target = f"the minimum is {low:,}"
+    else:
+        target = f"the range is {low:,} to {high:,}" if low else f"the limit is {high:,}"
+    if count < low:
+        return f"{target}, so {low - count:,} too few"
+    if high is not None and count > high:
+        return f"{target}, so {count - high:,} too many"
+    if low == high:
+        return target
+    room = count - low if high is None else min(high - count, count - low if low else high)
+    return f"{target}, with {f'{room:,}' if room else 'none'} to spare"

@@ -1,0 +1,151 @@
+"""What counts as a word, a sentence, a comma, and everything else that a rule can count."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import NamedTuple
+
+# Scripts that put no space between words.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+
+_BULLET = re.compile(r"[ \t]*+(?:[-*+–]\s+|[•‣◦▪●]\s*|\d{1,3}[.)]\s+)(?=\S)")
+_DIVIDER = re.compile(r"\s*+(?:[-*_=]\s*+){3,}+$")
+_HEADING = re.compile(r" {0,3}#{1,6}\s")
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\s—…\u3040-\u30ff\u3400-\u9fff]+")
+_STOP = re.compile(r"""(?<![.!?…])[.!?…؟।]++["'”’»)\]*_]*+(?:\s++|$)|[。！？]++[」』”]*+""")
+_NEVER_LAST = re.compile(
+    r"\b(?:Mrs?|Ms|Dr|Prof|St|Mt|Rev|Gen|Capt|Sen|vs|cf|[eE]\.g|[iI]\.e|Fig|approx)\.\s*$"
+)
+_SHORTENED = re.compile(
+    r"(?:\b(?:etc|Inc|Ltd|Co|Corp|Jr|Sr|No|Vol|Ave|[A-Z][a-z]{2}(?=\.\s\d)|\w\.\w)\.|\.\.\.|…"
+    r"""|[.!?]["”’')])\s*$"""
+)
+_INITIAL = re.compile(r"(?:^|\b[A-Z]\w*\.?\s)[A-HJ-Z]\.\s$")
+_INITIALS = re.compile(r"\b(?:[A-Z]\.){2,}\s$|\b[A-Z]\.\s$")
+_OPENER = re.compile(
+    r"(?:The|A|An|It|Its|I|We|He|She|They|You|This|That|These|There|But|And|So|Then|In|If)\b(?!\.)"
+)
+
+
+def words(text: str) -> list[str]:
+    unmarked = "\n".join(map(_unmarked, text.splitlines())).replace("--", " ")
+    return [word for word in _WORD.findall(unmarked) if _has_content(word)]
+
+
+def lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def bullets(text: str) -> list[str]:
+    return [_unmarked(line) for line in lines(text) if _is_bullet(line)]
+
+
+def paragraphs(text: str) -> list[str]:
+    blocks: list[list[str]] = [[]]
+    for line in text.splitlines():
+        if not line.strip() or _DIVIDER.match(line) or _HEADING.match(line):
+            blocks.append([])
+        else:
+            blocks[-1].append(line)
+    return ["\n".join(block).strip() for block in blocks if block]
+
+
+def sentences(text: str) -> list[str]:
+    found: list[str] = []
+    for paragraph in paragraphs(text):
+        # A line break alone ends no sentence, since prose is often wrapped. A new bullet does.
+        runs: list[list[str]] = [[]]
+        for line in paragraph.splitlines():
+            if _is_bullet(line):
+                runs.append([])
+            runs[-1].append(_unmarked(line).strip())
+        for run in runs:
+            found += _split_sentences(" ".join(run))
+    return found
+
+
+def _split_sentences(text: str) -> list[str]:
+    ends = [stop.end() for stop in _STOP.finditer(text) if _ends_sentence(text, stop.end())]
+    parts = (text[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True))
+    return [part.strip() for part in parts if _has_content(part)]
+
+
+def _ends_sentence(text: str, at: int) -> bool:
+    before, after = text[max(at - 24, 0) : at], text[at : at + 8]
+    if _NEVER_LAST.search(before):
+        return False
+    if _INITIAL.search(before) or (_INITIALS.search(before) and re.match(r"[A-Z]\.", after)):
+        return bool(_OPENER.match(after))
+    if re.search(r"\b(?:[A-Z]\.){2,}\s$", before):
+        return bool(_OPENER.match(after))
+    return not (_SHORTENED.search(before) and (after[:1].islower() or after[:1].isdigit()))
+
+
+def _is_bullet(line: str) -> bool:
+    return bool(_BULLET.match(line)) and not _DIVIDER.match(line)
+
+
+def _unmarked(line: str) -> str:
+    marker = _BULLET.match(line)
+    return line[marker.end() :] if marker else line
+
+
+def _has_content(text: str) -> bool:
+    return any(map(str.isalnum, text))
+
+
+def characters(text: str) -> list[str]:
+    return list(unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n")))
+
+
+def _every(pattern: str) -> Callable[[str], list[str]]:
+    def find(text: str) -> list[str]:
+        import regex  # `re` lacks Unicode properties
+
+        return regex.findall(pattern, text)
+
+    return find
+
+
+class Unit(NamedTuple):
+    one: str
+    many: str
+    find: Callable[[str], list[str]]
+
+
+# The keys are stored in specs.
+UNITS = {
+    "words": Unit("word", "words", words),
+    "lines": Unit("line", "lines", lines),
+    "sentences": Unit("sentence", "sentences", sentences),
+    "paragraphs": Unit("paragraph", "paragraphs", paragraphs),
+    "bullets": Unit("bullet", "bullets", bullets),
+    "characters": Unit("character", "characters", characters),
+    "commas": Unit("comma", "commas", _every("[,，、،]")),
+    "periods": Unit("period", "periods", _every("[.。．]")),
+    "exclamations": Unit("exclamation mark", "exclamation marks", _every("[!！‼⁉❗❕]")),
+    "questions": Unit("question mark", "question marks", _every("[?？؟⁉❓❔]")),
+    "colons": Unit("colon", "colons", _every("[:：]")),
+    "semicolons": Unit("semicolon", "semicolons", _every("[;；؛]")),
+    "hyphens": Unit("hyphen", "hyphens", _every("[-‐‑]")),
+    "em_dashes": Unit("em dash", "em dashes", _every("[—―]")),
+    "dashes": Unit("dash or hyphen", "dashes or hyphens", _every(r"\p{Pd}")),
+    "ellipses": Unit("ellipsis", "ellipses", _every(r"…|\.{3,}")),
+    "apostrophes": Unit("apostrophe", "apostrophes", _every("['’ʼ]")),
+    "quotes": Unit(
+        "quotation mark", "quotation marks", _every(r"""["“”„«»「」‘]|(?<!\w)'(?=\w)""")
+    ),
+    "parentheses": Unit("parenthesis", "parentheses", _every("[()（）]")),
+    "asterisks": Unit("asterisk", "asterisks", _every(r"\*")),
+    "punctuation": Unit("punctuation mark", "punctuation marks", _every(r"\p{P}")),
+    "digits": Unit("digit", "digits", _every(r"\d")),
+    "capitals": Unit("capital letter", "capital letters", _every(r"[\p{Lu}\p{Lt}]")),
+    "spaces": Unit("space", "spaces", lambda text: re.findall(r"[^\S\r\n]", text.strip())),
+    "emoji": Unit(
+        "emoji",
+        "emoji",
+        _every(r"(?=\p{Emoji_Presentation}|.[\ufe0f\u20e3]|(?![©®™])\p{Extended_Pictographic})\X"),
+    ),
+    "hashtags": Unit("hashtag", "hashtags", _every(r"(?<![\w#&/])#\d*+[^\W\d]\w*")),
+    "urls": Unit("URL", "URLs", _every(r"(?i)\b(?:https?://|ftp://|www\.)\S+")),
+}

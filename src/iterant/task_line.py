@@ -1,0 +1,218 @@
+"""Read `TASK | CRITERIA | max:N` as the person who typed it meant it."""
+
+import re
+from dataclasses import dataclass
+
+from iterant.checks.phrases import read_rule
+from iterant.checks.rules.report import quote
+from iterant.errors import UsageError
+from iterant.task_marks import mask
+
+MAX_CHARACTERS = 1_000_000
+MAX_CRITERIA = 100
+
+_TURNS = r"(?:iterations?|iters?|attempts?|tries|loops?|rounds?)"
+# `max: 50 words` is a criterion; `max: 50` and `max: lots` are limits, readable or not.
+_LIMIT = re.compile(
+    rf"(?i)(?:--)?max(?:imum)?(?:[ _-]?{_TURNS})?"
+    rf"(?:\s*+[:=：]\s*+(?P<given>\S*+)|\s*+(?P<bare>[-+]?\d[\d.,]*+|$))(?:\s++{_TURNS})?\.?"
+)
+_BULLET = re.compile(r"\s*+(?:[-*+–]\s++(?:\[[ xX]\]\s++)?|[•‣◦▪●]\s*+|\(?\d{1,2}[.)]\s++|[-*]$)")
+_COMMAND = re.compile(r"(?is)passes\s*+:\s*+(.*)")
+_WRAPPED = re.compile(
+    r"""(?s)(?:```(?:(?:ba)?sh\n)?(.*)```|``(.*)``|`([^`]*)`|"((?:\\"|[^"])*)"|'([^']*)'"""
+    r"|“([^”]*)”|‘([^’]*)’)\.?"
+)
+_SOUNDS_LIKE_CRITERION = re.compile(
+    r"(?i)(?:and )?(?:[a-z'’-]+ ){0,4}?(?:is|are|has|have|must|should|no|not|does|uses|mentions"
+    r"|includes|contains|explains|handles|looks|sounds|reads|keeps|avoids|follows) \S"
+)
+_QUOTES = "\"'`“”‘’"
+_LONGEST_LIST = 12
+
+
+@dataclass(frozen=True)
+class TaskLine:
+    task: str
+    criteria: tuple[str, ...]
+    max_iterations: int | None
+
+
+def parse_task_line(line: str) -> TaskLine:
+    line = _tidy(line)
+    task, *segments = (part.strip() for part in _split(line, "|"))
+    if not task:
+        raise UsageError('The task is empty; write it first, as in "TASK | CRITERIA | max:N".')
+    limits: list[str] = []
+    criteria: list[str] = []
+    for segment in filter(None, segments):
+        if _LIMIT.fullmatch(segment):
+            limits.append(segment)
+        elif criteria:
+            raise _stray(segment, criteria[-1])
+        else:
+            for item in split_criteria(segment):
+                (limits if _LIMIT.fullmatch(item) else criteria).append(item)
+    if len(limits) > 1:
+        raise UsageError(
+            f"There are two limits, {quote(limits[0])} and {quote(limits[1])}; keep one."
+        )
+    return TaskLine(task, tuple(criteria), _read_limit(limits[0]) if limits else None)
+
+
+def split_criteria(text: str) -> tuple[str, ...]:
+    """The criteria in a list of them. A command comes back as `passes: CMD`, with no quotes."""
+    rows = _rows(_tidy(text))
+    criteria: list[str] = []
+    for row in rows:
+        # In a list of bullets each is one criterion, commas and all.
+        is_bullet = len(rows) > 1 and _BULLET.match(row)
+        pieces = [row] if is_bullet else [piece for piece in _split(row, ",") if piece.strip()]
+        if len(criteria) + len(pieces) > MAX_CRITERIA:
+            raise UsageError(f"There are more than {MAX_CRITERIA} criteria; give fewer.")
+        _refuse_cut_commands(pieces)
+        criteria += filter(None, map(_clean, _rejoin(pieces)))
+    return tuple(criteria)
+
+
+def _tidy(text: str) -> str:
+    if len(text) > MAX_CHARACTERS:
+        raise UsageError(
+            f"The task line is over the limit of {MAX_CHARACTERS:,} characters; "
+            "put long material in a file and name the file in the task."
+        )
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _split(text: str, separator: str) -> list[str]:
+    parts, start = [], 0
+    for masked in mask(text).split(separator):
+        parts.append(text[start : start + len(masked)])
+        start += len(masked) + 1
+    return parts
+
+
+def _rows(text: str) -> list[str]:
+    """The lines, with a wrapped bullet or a continued command put back together."""
+    rows: list[list[str]] = []
+    indent = None  # of the bullet that is open
+    for line in _split(text, "\n"):
+        depth = len(line) - len(line.lstrip())
+        if not line.strip() or re.fullmatch(r"(?i)(?:success )?criteria:", line.strip()):
+            indent = None
+        elif rows and rows[-1][-1].endswith(" \\"):
+            rows[-1][-1:] = [rows[-1][-1][:-2], line.strip()]
+        elif _BULLET.match(line):
+            rows.append([line.strip()])
+            indent = depth
+        elif indent is not None and depth > indent and not _LIMIT.fullmatch(line.strip()):
+            rows[-1].append(line.strip())
+        else:
+            rows.append([line.strip()])
+            indent = None
+    return [" ".join(row) for row in rows]
+
+
+def _bare(piece: str) -> str:
+    marker = _BULLET.match(piece)
+    piece = piece[marker.end() if marker else 0 :].strip()
+    return re.sub(r"(?i)^(?:and|&)\s+", "", piece)
+
+
+def _clean(piece: str) -> str:
+    piece = _bare(piece)
+    if not piece.endswith("\\,"):
+        piece = piece.removesuffix(",").rstrip()
+    if _COMMAND.match(_unwrap(piece)):
+        piece = _unwrap(piece)
+    found = _COMMAND.match(piece)
+    if not found:
+        return piece
+    if not (command := _unwrap(found[1])):
+        raise UsageError('"passes:" has no command; write one after it, as in passes: `pytest`.')
+    return f"passes: {command}"
+
+
+def _unwrap(text: str) -> str:
+    found = _WRAPPED.fullmatch(text)
+    if not found:
+        return text
+    inner = found[found.lastindex or 0].strip()
+    return inner.replace('\\"', '"') if text[0] == '"' else inner
+
+
+def _refuse_cut_commands(pieces: list[str]) -> None:
+    """A comma ends an unquoted command only if what follows is plainly a criterion."""
+    for piece, following in zip(pieces, pieces[1:], strict=False):
+        found = _COMMAND.match(_bare(piece))
+        if not found or _WRAPPED.fullmatch(found[1]):
+            continue
+        after = _bare(following)
+        if _COMMAND.match(after) or _LIMIT.fullmatch(after) or read_rule(after):
+            continue
+        if not (following[0].isspace() and _SOUNDS_LIKE_CRITERION.match(after)):
+            raise UsageError(
+                f"It is unclear whether {quote(after)} is part of the command {quote(found[1])}; "
+                "put the whole command in backticks, as in passes: `cut -d, -f1 a.csv`."
+            )
+
+
+def _rejoin(pieces: list[str]) -> list[str]:
+    """Undo the cuts inside one criterion, as in `contains "a", "b" and "c"`."""
+    joined: list[str] = []
+    at = 0
+    while at < len(pieces):
+        end = at + 1
+        if not _COMMAND.match(_bare(pieces[at])):
+            ends = range(min(at + _LONGEST_LIST, len(pieces)), at + 1, -1)
+            end = next((end for end in ends if _is_one(pieces[at:end])), end)
+            while end < len(pieces) and _continues(pieces[end - 1], pieces[end]):
+                end += 1
+        joined.append(",".join(pieces[at:end]))
+        at = end
+    return joined
+
+
+def _continues(piece: str, following: str) -> bool:
+    after = _bare(following)
+    if re.match(r"(?i)(?:n?or|e\.g\.|i\.e\.|such as|which|etc\.?)(?!\S)", after):
+        return True
+    # A quotation with nothing else is an item of the list before it.
+    items = re.split(r" (?:and|or) ", after)
+    return (
+        piece.rstrip()[-1] in _QUOTES
+        and all(_WRAPPED.fullmatch(item) for item in items)
+        and not _COMMAND.match(_unwrap(after))
+    )
+
+
+def _is_one(pieces: list[str]) -> bool:
+    """Whether the pieces make one rule, and those after the first make none alone."""
+    closes_list = re.search(r"(?i)\b(?:and|or|each)\b|^\s*(?:case|ignoring)\b", pieces[-1])
+    return bool(
+        closes_list
+        and read_rule(_bare(",".join(pieces)))
+        and not any(read_rule(_bare(piece)) for piece in pieces[1:])
+    )
+
+
+def _read_limit(text: str) -> int:
+    found = _LIMIT.fullmatch(text)
+    value = (found["given"] or found["bare"] or "").removesuffix(".") if found else ""
+    if re.fullmatch(r"\d{1,9}|\d{1,3},\d{3}", value) and (limit := int(value.replace(",", ""))):
+        return limit
+    raise UsageError(
+        f"Cannot read the limit {quote(text)}; give a whole number of 1 or more, as in max:5."
+    )
+
+
+def _stray(segment: str, last_criterion: str) -> UsageError:
+    if _COMMAND.match(last_criterion):
+        return UsageError(
+            f"The | before {quote(segment)} would cut a command short; put the whole command in "
+            "backticks, as in passes: `ls | wc -l`, or write a limit there as max:N."
+        )
+    return UsageError(
+        f"Cannot read {quote(segment)} as a limit; write max:N there, separate criteria with "
+        "commas, and put quotes or backticks around a | that is part of the text."
+    )
