@@ -1,0 +1,107 @@
+"""Writing stored files back into a workspace, without following a link or losing a byte."""
+
+import contextlib
+import io
+import itertools
+import os
+import shutil
+import stat
+from collections.abc import Callable, Container, Iterable, Mapping
+from pathlib import Path
+from typing import IO
+
+from iterant.workspace.globs import folders_of
+from iterant.workspace.ignore import CACHES, PARTIAL, list_folder
+from iterant.workspace.objects import LINK, Entry
+
+
+def _is_folder(location: Path) -> bool:
+    return location.is_dir() and not location.is_symlink()
+
+
+def _open_up(folder: Path) -> None:
+    """The work may have made a folder read-only, to keep what it wrote there."""
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        folder.chmod(folder.stat().st_mode | stat.S_IRWXU)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    """Caches do not count: a folder left with only bytecode would still import, as a package."""
+    names = list_folder(folder)
+    if all(name.endswith("/") and name[:-1] in CACHES for name in names):
+        for name in names:
+            shutil.rmtree(folder / name, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            folder.rmdir()
+
+
+def _clear(location: Path) -> None:
+    """Make room. What stands here is in no snapshot, so it is renamed, never deleted."""
+    if _is_folder(location):
+        for folder, _, _ in os.walk(location, topdown=False):
+            _remove_if_empty(Path(folder))
+    if os.path.lexists(location):
+        names = (location.with_name(f"{location.name}.displaced-{n}") for n in itertools.count(1))
+        location.rename(next(name for name in names if not os.path.lexists(name)))
+
+
+def _drop_bytecode(source: Path) -> None:
+    """Python trusts bytecode whose source has the same size and the same time, to the second."""
+    cache = source.parent / "__pycache__"
+    if source.suffix == ".py" and _is_folder(cache):
+        for name in list_folder(cache):
+            if name.startswith(source.stem + ".") and name.endswith(".pyc"):
+                _open_up(cache)
+                (cache / name).unlink(missing_ok=True)
+
+
+def _write(location: Path, entry: Entry, copy: Callable[[str, IO[bytes]], None]) -> None:
+    partial = location.with_name(PARTIAL)
+    if os.path.lexists(partial) and not _is_folder(partial):
+        partial.unlink()
+    _clear(partial)
+    try:
+        if entry.mode == LINK:
+            target = io.BytesIO()
+            copy(entry.blob, target)
+            os.symlink(os.fsdecode(target.getvalue()), partial)
+        else:
+            with open(partial, "xb") as file:
+                partial.chmod(entry.mode)
+                copy(entry.blob, file)
+        partial.replace(location)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def rewrite(
+    root: Path,
+    paths: Iterable[str],
+    now: Mapping[str, Entry],
+    wanted: Mapping[str, Entry],
+    copy: Callable[[str, IO[bytes]], None],
+    keep_folders: Container[str],
+) -> None:
+    """Bring `paths` from `now`, which a snapshot has just taken, to `wanted`."""
+    root.mkdir(exist_ok=True)
+    _open_up(root)
+    # Removals go first, since a file may be giving its name to a folder.
+    for path in sorted(paths, key=lambda path: (path in wanted, path)):
+        location = root / path
+        if path not in wanted:
+            _open_up(location.parent)
+            _drop_bytecode(location)
+            location.unlink(missing_ok=True)
+            for folder in reversed(folders_of(path)):
+                if folder not in keep_folders:
+                    _remove_if_empty(root / folder)
+            continue
+        for folder in folders_of(path):
+            if not _is_folder(root / folder):
+                _clear(root / folder)
+                (root / folder).mkdir()
+            _open_up(root / folder)
+        if path not in now:
+            _clear(location)
+        _drop_bytecode(location)
+        _write(location, wanted[path], copy)

@@ -1,0 +1,211 @@
+"""Following a check's command to the programs and scripts that it runs."""
+
+import contextlib
+import fnmatch
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Callable, Collection, Iterator
+
+_ASSIGNMENT = re.compile(r"\w+=")
+_WRAPPERS = re.compile(
+    r"env|exec|time|timeout|nice|nohup|command|xvfb-run|uv|uvx|poetry|pipenv|pdm|hatch|npx|bunx"
+    r"|bundle|cross-env|c8|nyc|if|then|else|elif|do|while|until|[!{]"
+)
+_VALUE_OPTIONS = {"-W", "-X", "-o", "-u", "--with", "--extra", "--group", "--python", "--source"}
+_SHELLS = re.compile(r"(ba|da|z|k)?sh|source|\.")
+_INTERPRETERS = re.compile(r"python|coverage|node|tsx|ts-node|deno|ruby|perl|php|lua|Rscript|bats")
+_CONFIG_OPTIONS = re.compile(r"-c|--(config(-file)?|rcfile|project|require|import|settings)")
+_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+# The ways in which a script names its own folder.
+_OWN_FOLDER = re.compile(r"""\$\(dirname [^()]*\)|`dirname [^`]*`|\$\{0%/\*\}""")
+
+
+def _simple_commands(script: str) -> Iterator[list[str]]:
+    """Each command's words. Here-documents and the like give extra words, which name no file."""
+    text = script.replace("\r\n", "\n").replace("\\\n", " ")
+    words: list[str] = []
+    tokens = r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s;&|()`<>"'\\])+|[;&|()`\n]"""
+    for token in re.findall(tokens, re.sub(r"(?m)(^|\s)#.*$", "", text) + "\n", re.DOTALL):
+        if token in ";&|()`\n":
+            yield words
+            words = []
+        else:
+            with contextlib.suppress(ValueError):
+                words += shlex.split(token)
+
+
+def _operands(words: list[str]) -> list[str]:
+    """The words from the first that is not an option."""
+    while words and (
+        words[0].startswith(("-", "+")) or re.fullmatch(r"run|[\d.]+[smh]?", words[0])
+    ):
+        takes_value = words[0] in _VALUE_OPTIONS or re.fullmatch(r"-[eux]+o", words[0])
+        words = words[2:] if takes_value else words[1:]
+    return words
+
+
+def _value(words: list[str], *options: str) -> str | None:
+    return next((words[i + 1] for i, word in enumerate(words[:-1]) if word in options), None)
+
+
+class Trace:
+    """What some commands run, as far as reading them can tell."""
+
+    def __init__(self, files: Collection[str], read: Callable[[str], str]) -> None:
+        self._files = files
+        self._read = read
+        self._followed: set[tuple[str, str]] = set()
+        self.programs: set[str] = set()  # by bare name, modules run with `python -m` included
+        self.scripts: set[str] = set()  # files that are run
+        self.inputs: set[str] = set()  # tests, settings and expected output named as arguments
+        self.folders: set[str] = {"."}  # where commands run
+        self.import_folders: set[str] = set()
+
+    def follow(self, script: str, folder: str = ".") -> None:
+        if (script, folder) in self._followed or folder.count("/") > 20:
+            return
+        self._followed.add((script, folder))
+        for words in _simple_commands(script):
+            if words[:1] == ["cd"] and words[1:]:
+                folder = self._enter(folder, words[1])
+            else:
+                self._command(words, folder)
+
+    def _enter(self, folder: str, name: str | None) -> str:
+        inner = posixpath.normpath(posixpath.join(folder, name or "."))
+        if inner == "." or any(path.startswith(inner + "/") for path in self._files):
+            self.folders.add(inner)
+            return inner
+        return folder
+
+    def _find(self, word: str, folder: str) -> list[str]:
+        # A variable at the front most often stands for the project's or the script's folder.
+        name = re.sub(r"^\$\{?\w+\}?/", "", word.partition("::")[0])
+        for path in (posixpath.normpath(posixpath.join(folder, name)), posixpath.normpath(name)):
+            if (
+                found := [path]
+                if path in self._files
+                else "*" in path and fnmatch.filter(self._files, path)
+            ):
+                return found
+        if name and word.startswith("$"):
+            return [path for path in self._files if path.endswith("/" + name)]
+        return []
+
+    def _command(self, words: list[str], folder: str) -> None:
+        while words and (_ASSIGNMENT.match(words[0]) or _WRAPPERS.fullmatch(words[0])):
+            if words[0].startswith("PYTHONPATH="):
+                for entry in words[0].partition("=")[2].split(":"):
+                    self.import_folders.add(posixpath.normpath(posixpath.join(folder, entry)))
+            self.programs.add(words[0])
+            words = _operands(words[1:])
+        if not words:
+            return
+        program, arguments = posixpath.basename(words[0]), words[1:]
+        program = re.sub(r"(?i)^(python|pypy)[\d.]*(\.exe)?$|^\$\{?python.*", "python", program)
+        self.programs.add(program)
+        self._note_inputs(program, arguments, folder)
+        if "/" in words[0] or words[0].endswith(".py"):
+            self._run_file(words[0], folder)
+        if program in ("make", "gmake"):
+            self._make(arguments, self._enter(folder, _value(arguments, "-C", "--directory")))
+        elif program in ("npm", "pnpm", "yarn", "bun"):
+            self._npm(arguments, self._enter(folder, _value(arguments, "--prefix", "--cwd", "-C")))
+        elif _SHELLS.fullmatch(program):
+            self._shell(arguments, folder)
+        elif _INTERPRETERS.fullmatch(program):
+            self._interpreter(arguments, folder)
+
+    def _note_inputs(self, program: str, arguments: list[str], folder: str) -> None:
+        runs_tests = program in ("pytest", "unittest", "jest", "mocha", "vitest", "rspec")
+        runs_tests &= not any(word.startswith("--doctest") for word in arguments)
+        words = [part for word in arguments for part in word.split("=", 1)]
+        for before, word in zip(["", *words], words, strict=False):
+            if (
+                _CONFIG_OPTIONS.fullmatch(before)
+                or (runs_tests and not before.startswith("--cov"))
+                or re.search(r"(?i)expected|golden", word)
+            ):
+                self.inputs.update(self._find(word, folder))
+            if program == "unittest" or (program == "pytest" and before == "-p"):
+                self.inputs.update(self._find(word.replace(".", "/") + ".py", folder))
+
+    def _run_file(self, word: str, folder: str, *, is_shell: bool = False) -> None:
+        for path in self._find(word, folder):
+            self.scripts.add(path)
+            text = self._read(path)
+            first_line = text.partition("\n")[0] if text.startswith("#!") else ""
+            own = posixpath.dirname(path) or "."
+            if path.endswith(".py") or "python" in first_line:
+                self.programs.add("python")
+                self.import_folders.add(own)
+            elif "node" in first_line:
+                self.programs.add("node")
+            elif is_shell or not first_line or re.search(r"sh\b", first_line):
+                self.follow(_OWN_FOLDER.sub(lambda _: posixpath.relpath(own, folder), text), folder)  # noqa: B023
+
+    def _shell(self, arguments: list[str], folder: str) -> None:
+        if operands := _operands(arguments):
+            options = arguments[: -len(operands)]
+            if any(re.fullmatch(r"-\w*c\w*", option) for option in options):
+                self.follow(operands[0], folder)
+            else:
+                self._run_file(operands[0], folder, is_shell=True)
+
+    def _interpreter(self, arguments: list[str], folder: str) -> None:
+        operands = _operands(arguments)
+        if not operands:
+            return
+        if "-m" not in arguments[: -len(operands)]:
+            self._run_file(operands[0], folder)
+            return
+        module = operands[0].replace(".", "/")
+        for name in (f"{module}.py", f"{module}/__main__.py"):
+            self._run_file(name, folder)
+            self._run_file(f"src/{name}", folder)
+        self._command(operands, folder)
+
+    def _npm(self, arguments: list[str], folder: str) -> None:
+        scripts = {}
+        with contextlib.suppress(ValueError, KeyError, TypeError, IndexError):
+            scripts = dict(json.loads(self._read(self._find("package.json", folder)[0]))["scripts"])
+        names = ["test" if word == "t" else word for word in arguments]
+        for name in (stage + name for name in names for stage in ("pre", "", "post")):
+            self.follow(str(scripts.get(name, "")), folder)
+        if not scripts.keys() & names:  # `yarn jest`, `npm exec vitest`
+            self._command(_operands(arguments), folder)
+
+    def _makefile(self, names: list[str], folder: str, seen: set[str]) -> str:
+        text = ""
+        for path in (path for name in names for path in self._find(name, folder)):
+            if path not in seen:
+                seen.add(path)
+                own = self._read(path).replace("\r\n", "\n").replace("\\\n", " ")
+                included = " ".join(re.findall(r"(?m)^[-s]?include (.*)", own)).split()
+                self.inputs.update(posixpath.normpath(f"{folder}/{name}") for name in included)
+                text += f"{own}\n{self._makefile(included, folder, seen)}"
+        return text
+
+    def _make(self, arguments: list[str], folder: str) -> None:
+        named = _value(arguments, "-f", "--file")
+        makefiles: set[str] = set()
+        text = self._makefile([named] if named else list(_MAKEFILES), folder, makefiles)
+        self.inputs |= makefiles
+        variables = {"MAKE": "make", "CURDIR": "."}
+        variables |= dict(re.findall(r"(?m)^(?:export +)?(\w+) *[:?]*= *(.*)", text))
+        for _ in range(3):  # variables made of variables
+            text = re.sub(r"\$[({](\w+)[)}]", lambda m: variables.get(m[1], "$" + m[1]), text)
+        rules = re.findall(
+            r"(?m)^([^\s:=#][^:=\n]*)::?(?![:=])(.*)((?:\n(?:\t.*|#.*|if.*|else.*|endif|$))*)", text
+        )
+        targets = [name for names, _, _ in rules for name in names.split() if name[0] != "."]
+        wanted = [word for word in arguments if word in targets] or targets[:1]
+        for target in wanted:  # which grows by each target's prerequisites
+            for names, rest, recipe in rules:
+                if target in names.split():
+                    needs, _, inline = rest.partition(";")
+                    wanted += [name for name in needs.split() if name not in wanted]
+                    for line in (inline, *recipe.split("\n")):
+                        self.follow(line.lstrip("\t @+-").replace("$$", "$"), folder)
