@@ -1,0 +1,221 @@
+"""Reading and changing text files without disturbing their encoding, BOM or line ends.
+
+Callers see text with "\\n" line ends and no BOM. A file that is not text, or is too large, raises
+UsageError; the system's own refusals raise OSError.
+"""
+
+import codecs
+import contextlib
+import difflib
+import errno
+import os
+import re
+import stat
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from iterant.errors import UsageError
+
+LARGEST = 10_000_000  # bytes
+_MOST_LINES_COMPARED = 2_000
+_BOMS = {  # UTF-32 first: its mark begins with that of UTF-16
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+_DECLARED = re.compile(rb"""(?:coding|charset)[:=][ \t]*["']?([-\w.]+)""")
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+
+
+class NotText(UsageError):
+    """A file that is binary or too large to be read as text."""
+
+
+@dataclass(frozen=True)
+class _Source:
+    raw: str = ""  # with its own line ends, and undecodable bytes as surrogates
+    encoding: str = "utf-8"
+    bom: bytes = b""
+
+    @property
+    def line_end(self) -> str:
+        if "\n" not in self.raw and "\r" in self.raw:
+            return "\r"
+        return "\r\n" if 2 * self.raw.count("\r\n") > self.raw.count("\n") else "\n"
+
+
+def read_source(path: Path) -> str:
+    source = _load(path)
+    return _view(source.raw, source.line_end)
+
+
+def write_source(path: Path, text: str) -> None:
+    """Replace or create a file in one step. Lines that stay the same keep their bytes."""
+    try:
+        source = _load(path)
+    except (FileNotFoundError, NotText):
+        source = _Source()
+    if source.raw or source.bom:
+        text = text.removeprefix("\ufeff") if source.bom else text
+        text = _restyle(source.raw, text.replace("\r\n", "\n"), source.line_end)
+    _save(path, source, text)
+
+
+def edit_source(path: Path, old: str, new: str) -> int:
+    """Replace the one occurrence of `old`, and return the number of the line where it starts."""
+    source = _load(path)
+    line_end = source.line_end
+    text = _view(source.raw, line_end)
+    old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+    start = _find_once(text, old)
+    same = len(os.path.commonprefix([old, new]))
+    same_end = len(os.path.commonprefix([old[same:][::-1], new[same:][::-1]]))
+    first = _raw_index(source.raw, start + same)
+    last = _raw_index(source.raw, start + len(old) - same_end)
+    middle = _restyle(source.raw[first:last], new[same : len(new) - same_end], line_end)
+    _save(path, source, source.raw[:first] + middle + source.raw[last:])
+    return text.count("\n", 0, start) + 1
+
+
+def _find_once(text: str, old: str) -> int:
+    if not old and text:
+        raise UsageError("`old` is empty: give the text to replace, or use write_file.")
+    starts: list[int] = []
+    while len(starts) < 6 and (at := text.find(old, starts[-1] + 1 if starts else 0)) >= 0:
+        starts.append(at)
+    if len(starts) > 1:
+        lines = ", ".join(str(text.count("\n", 0, at) + 1) for at in starts)
+        raise UsageError(
+            f"`old` occurs more than once (lines {lines}): add neighbouring lines to make it unique."
+        )
+    if not starts:
+        raise UsageError(f"`old` is not in the file. It must match exactly.{_closest(text, old)}")
+    return starts[0]
+
+
+def _closest(text: str, old: str) -> str:
+    lines, wanted = text.split("\n"), old.strip("\n").split("\n")
+    anchor = max(wanted, key=lambda line: len(line.strip()))
+    bare = [line.strip()[:200] for line in lines[:20_000]]
+    close = difflib.get_close_matches(anchor.strip()[:200], set(bare), n=1)
+    if not close:
+        return ""
+    first = max(bare.index(close[0]) - wanted.index(anchor), 0)
+    excerpt = "\n".join(lines[first : first + len(wanted)])[:2000]
+    return f" The closest text starts at line {first + 1}:\n{excerpt}"
+
+
+def _view(raw: str, line_end: str) -> str:
+    return _STRAY_BYTE.sub("\ufffd", raw.replace("\r" if line_end == "\r" else "\r\n", "\n"))
+
+
+def _raw_index(raw: str, index: int) -> int:
+    """Where a position in the view lies in the raw text, whose CRLFs count twice."""
+    for crlf in re.finditer("\r\n", raw):
+        if crlf.start() >= index:
+            break
+        index += 1
+    return index
+
+
+def _restyle(raw: str, text: str, line_end: str) -> str:
+    """`text` in the style of `raw`, which it replaces."""
+    plain = text.replace("\n", line_end)
+    if _view(raw, line_end).replace("\n", line_end) == raw or line_end == "\r":
+        return plain
+    before, after = split_lines(raw), split_lines(text)
+    seen = [_view(line, line_end) for line in before]
+    if max(len(seen), len(after)) > _MOST_LINES_COMPARED:  # comparing takes quadratic time
+        originals: dict[str, list[str]] = {}
+        for line, original in zip(reversed(seen), reversed(before), strict=True):
+            originals.setdefault(line, []).append(original)
+        return "".join(
+            originals[line].pop() if originals.get(line) else line.replace("\n", line_end)
+            for line in after
+        )
+    pieces = []
+    for tag, i, j, k, m in difflib.SequenceMatcher(None, seen, after).get_opcodes():
+        if tag == "equal":
+            pieces += before[i:j]
+            continue
+        for at, line in enumerate(after[k:m], i):
+            replaced = before[at] if at < j else ""  # a changed line keeps its own end
+            end = re.search(r"\r?\n\Z", replaced)
+            pieces.append(line.replace("\n", end[0] if end else line_end))
+    return "".join(pieces)
+
+
+def split_lines(text: str) -> list[str]:
+    return re.findall(r"[^\n]*\n|[^\n]+", text)  # `splitlines` also breaks at form feeds
+
+
+def _load(path: Path) -> _Source:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        what = "a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file"
+        raise UsageError(f"{path.name} is {what}.")
+    if status.st_size > LARGEST:
+        raise NotText(f"{path.name} is over {LARGEST // 10**6} MB: use the shell on parts of it.")
+    data = path.read_bytes()
+    bom = next((mark for mark in _BOMS if data.startswith(mark)), b"")
+    body = data[len(bom) :]
+    for encoding in [_BOMS[bom]] if bom else _likely_encodings(body):
+        with contextlib.suppress(UnicodeError, LookupError):
+            raw = body.decode(encoding, "surrogateescape" if encoding == "utf-8" else "strict")
+            if "\0" not in raw and raw.encode(encoding, "surrogateescape") == body:
+                return _Source(raw, encoding, bom)
+    raise NotText(f"{path.name} is a binary file ({len(data):,} bytes).")
+
+
+def _likely_encodings(data: bytes) -> list[str]:
+    if b"\0" in data:
+        return []
+    found = _DECLARED.search(b"\n".join(data[:500].split(b"\n")[:2]))
+    declared = [found[1].decode()] if found else []
+    if data.isascii():  # a declaration then only says how to write what is added
+        return [*(name for name in declared if _reads_as_ascii(data, name)), "utf-8"]
+    valid = data.decode(errors="ignore")
+    stray = len(data) - len(valid.encode())
+    if stray <= len(valid) - len(valid.encode("ascii", "ignore")) and not (stray and declared):
+        return ["utf-8"]
+    return [*declared, "cp1252", "latin-1"]
+
+
+def _reads_as_ascii(data: bytes, encoding: str) -> bool:
+    try:
+        return data.decode(encoding) == data.decode()
+    except (UnicodeError, LookupError):
+        return False
+
+
+def _save(path: Path, source: _Source, raw: str) -> None:
+    try:
+        data = source.bom + raw.encode(source.encoding, "surrogateescape")
+    except UnicodeEncodeError as error:
+        raise UsageError(
+            f"{path.name} is encoded as {source.encoding}, which has no "
+            f"{error.object[error.start]!r}: use an escape or another character."
+        ) from None
+    path = Path(os.path.realpath(path))
+    before = path.stat() if path.exists() else None
+    if before and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # The same name each time, so that a write after a crash clears away the last one's draft.
+    draft = path.with_name(f".iterant-{zlib.crc32(os.fsencode(path.name)):08x}.tmp")
+    draft.unlink(missing_ok=True)
+    try:
+        with draft.open("xb") as file:
+            if before:
+                with contextlib.suppress(OSError):
+                    os.fchown(file.fileno(), before.st_uid, before.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(before.st_mode))
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
