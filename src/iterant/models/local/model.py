@@ -1,0 +1,192 @@
+"""The embedded model as a `Model`."""
+
+import importlib.util
+import json
+import os
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from iterant.errors import UsageError
+from iterant.models.base import Listener, Model, ModelError, Reply, Request, Tokens, Traits
+from iterant.models.local import control, grammar, prompted, server, weights, wire
+from iterant.models.local.job import Job
+
+if TYPE_CHECKING:
+    import httpx2
+
+_PACKAGES = ("xllamacpp", "huggingface_hub", "gguf", "numpy")
+_SMALL_BELOW = 6_500_000_000  # parameters; models sold as 7B start at 6.7
+_TEMPERATURE = 0.3
+_THINKING_TEMPERATURE = 0.6  # colder reasoning tends to go round in circles
+_SMALL_REPLY, _LARGE_REPLY = 1024, 4096
+
+
+class LocalModel(Model):
+    def __init__(self, source: str | None = None) -> None:
+        if any(importlib.util.find_spec(package) is None for package in _PACKAGES):
+            raise UsageError(
+                'The embedded model is not installed: run pip install ".[local]" in a clone of '
+                'iterant, or pip install "iterant[local] @ git+URL" with the URL of its repository.'
+            )
+        self._source = weights.parse_source(source)
+        self._context = _number("ITERANT_LOCAL_CONTEXT", 8192, 256, 1 << 20)
+        self._parallel = _number("ITERANT_LOCAL_PARALLEL", 1, 1, 64)
+        self._weights: weights.Weights | None = None
+        self._server: server.Server | None = None
+        self._native_tools = False
+        self.name = f"local:{self._source}" if self._source else "local"
+
+    async def prepare(self, listener: Listener) -> None:
+        await self._running(listener)
+
+    async def complete(self, request: Request, listener: Listener) -> Reply:
+        import httpx2
+
+        if any(message.images for message in request.messages):
+            raise ModelError("refused", f"{self.name} cannot see images: use a model that can.")
+        running = await self._running(listener)
+        try:
+            async with running.client() as client:
+                request = await _with_enforceable_schemas(running, client, request, listener)
+                reply = await self._ask(client, request, listener)
+        except httpx2.HTTPError as error:
+            raise self._died(running) from error
+        calls = [
+            replace(c, arguments=control.restore(c.arguments)) for c in reply.message.tool_calls
+        ]
+        text = control.restore(reply.message.text)
+        message = replace(reply.message, text=text, tool_calls=tuple(calls))
+        return replace(reply, message=message, model=self.name, cost=0.0)
+
+    def price(self, tokens: Tokens) -> float:
+        return 0.0
+
+    async def _running(self, listener: Listener) -> server.Server:
+        import httpx2
+
+        if self._server and self._server.alive:
+            return self._server
+        running = await Job(listener).run(self._start)
+        try:
+            async with running.client() as client:
+                props = (await client.get("/props")).raise_for_status().json()
+                about = (await client.get("/v1/models")).raise_for_status().json()
+        except httpx2.HTTPError as error:
+            raise self._died(running) from error
+        able = props["chat_template_caps"]
+        self._native_tools = able["supports_tools"] and able["supports_tool_calls"]
+        self.traits = Traits(
+            small=about["data"][0]["meta"]["n_params"] < _SMALL_BELOW,
+            context=props["default_generation_settings"]["n_ctx"],
+        )
+        self._server = running
+        return running
+
+    def _start(self, job: Job) -> server.Server:
+        self._weights = self._weights or weights.find(self._source, job)
+        self.name = f"local:{self._weights.name}"
+        settings = server.Settings(self._weights.file, self._context, self._parallel)
+        return server.shared(settings, job)
+
+    def _died(self, running: server.Server) -> ModelError:
+        return ModelError(
+            "outage",
+            f"llama.cpp stopped while running {self.name} ({running.last_words()}): if memory ran "
+            "out, lower ITERANT_LOCAL_CONTEXT or use a smaller model.",
+        )
+
+    async def _ask(
+        self, client: "httpx2.AsyncClient", request: Request, listener: Listener
+    ) -> Reply:
+        body = self._sampling(request)
+        messages = request.messages if self._native_tools else prompted.as_plain_chat(request)
+        body["messages"] = await control.defuse(client, wire.encode_messages(messages))
+        if request.tools and not self._native_tools:
+            body["grammar"] = grammar.for_calls(request.tools, request.must_call, request.schema)
+            hider = prompted.CallHider(listener)
+            reply = await self._stream(client, body, hider)
+            hider.finish()
+            return replace(reply, message=prompted.read_calls(reply.message.text))
+        if request.tools:
+            body["tools"] = await control.defuse(client, wire.encode_tools(request.tools))
+            body["tool_choice"] = "required" if request.must_call else "auto"
+            if request.schema is not None and not request.must_call:
+                body["response_format"] = {"type": "json_object", "schema": request.schema}
+        elif request.schema is not None:
+            body["grammar"] = grammar.for_schema(request.schema)
+        return await self._stream(client, body, listener)
+
+    def _sampling(self, request: Request) -> dict[str, Any]:
+        # A schema's grammar holds from the first token, which leaves no room to think.
+        thinks = request.reasoning_effort not in (None, "none") and request.schema is None
+        usual = _THINKING_TEMPERATURE if thinks else _TEMPERATURE
+        cap = _SMALL_REPLY if self.traits.small and not thinks else _LARGE_REPLY
+        return {
+            "stream": True,
+            "stream_options": {"include_usage": True},
+            "return_progress": True,  # each report lets the server find that the caller has gone
+            "temperature": usual if request.temperature is None else request.temperature,
+            "max_tokens": request.max_tokens or cap,
+            # Seeds have 32 bits, and the last of them means a random one.
+            "seed": -1 if request.seed is None else request.seed % 0xFFFFFFFF,
+            "chat_template_kwargs": {"enable_thinking": thinks},
+        }
+
+    async def _stream(
+        self, client: "httpx2.AsyncClient", body: dict[str, Any], listener: Listener
+    ) -> Reply:
+        """Leaving early, for any reason, closes the connection, and that stops the generation."""
+        assembly = wire.Assembly(listener)
+        content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        async with client.stream("POST", "/v1/chat/completions", content=content) as response:
+            if not response.is_success:
+                raise self._refusal(json.loads(await response.aread())["error"])
+            # Not `aiter_lines`, which also splits at U+2028 and its kin inside a JSON string.
+            pending = b""
+            async for data in response.aiter_bytes():
+                *lines, pending = (pending + data).split(b"\n")
+                for line in lines:
+                    if line.startswith(b"data: {"):
+                        chunk = json.loads(line.removeprefix(b"data: "))
+                        if "error" in chunk:
+                            raise self._refusal(chunk["error"])
+                        assembly.add(chunk)
+        return assembly.reply()
+
+    def _refusal(self, error: dict[str, Any]) -> ModelError:
+        if error.get("type") == "exceed_context_size_error":
+            return ModelError(
+                "overflow",
+                f"The prompt has {error['n_prompt_tokens']} tokens and {self.name} has room for "
+                f"{error['n_ctx']}: shorten it, or raise ITERANT_LOCAL_CONTEXT if the model "
+                "takes more.",
+                context=error["n_ctx"],
+            )
+        reason = " ".join(str(error.get("message")).split())[:300]
+        return ModelError("refused", f"llama.cpp refused the request to {self.name}: {reason}")
+
+
+async def _with_enforceable_schemas(
+    running: server.Server, client: "httpx2.AsyncClient", request: Request, listener: Listener
+) -> Request:
+    async def checked(schema: dict[str, Any], what: str) -> dict[str, Any]:
+        key = json.dumps(schema)
+        if key not in running.schemas:
+            running.schemas[key] = await grammar.enforceable(client, schema)
+            if running.schemas[key] != schema:
+                listener.notice(f"The embedded model is held only to the outline of {what}.")
+        return running.schemas[key]
+
+    tools = [
+        replace(tool, parameters=await checked(tool.parameters, f"the arguments of {tool.name}"))
+        for tool in request.tools
+    ]
+    schema = None if request.schema is None else await checked(request.schema, "the schema")
+    return replace(request, tools=tools, schema=schema)
+
+
+def _number(variable: str, default: int, least: int, most: int) -> int:
+    text = os.environ.get(variable, "").strip() or str(default)
+    if not text.isdecimal() or not least <= int(text) <= most:
+        raise UsageError(f"{variable} is {text!r}: set it to a number from {least} to {most}.")
+    return int(text)
