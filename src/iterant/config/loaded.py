@@ -1,0 +1,219 @@
+"""A config file that has been read, and what it asks of a run."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from iterant import keys
+from iterant.config import rules
+from iterant.config.masking import mask
+from iterant.config.reader import Location, Reader
+from iterant.config.settings import IterativeConfig, Memory, Server, Settings
+from iterant.config.yaml_tree import Problem, parse
+from iterant.errors import UsageError
+from iterant.text_files import read_text_file
+from iterant.tools.sources import McpServer, ToolSources
+
+MAX_BYTES = 512 * 1024
+
+_MODEL_OPTIONS = ("model", "base_url", "api_key")
+_TOP_LEVEL_OPTIONS = (
+    *rules.AGENTUP_KEYS,
+    *("seed", "reasoning_effort", "judge", "fallback", "escalate"),
+    *("max_iterations", "token_budget", "max_cost", "timeout", "check_timeout"),
+    *("criteria", "checks", "dir", "protect", "allow_edit"),
+)
+_GOAL_OPTIONS: dict[str, Location] = {
+    "max_iterations": ("iterative_config", "max_iterations"),
+    "timeout": ("iterative_config", "timeout_minutes"),
+    "reflection_interval": ("iterative_config", "reflection_interval"),
+    "require_explicit_completion": ("iterative_config", "require_explicit_completion"),
+    "completion_confidence_threshold": ("iterative_config", "completion_confidence_threshold"),
+    "memory": ("memory", "persistence"),
+    "memory_max_entries": ("memory", "max_entries"),
+    "memory_ttl_hours": ("memory", "ttl_hours"),
+    "agent_name": ("name",),
+}
+_TOOL_KEYS = (("tools",), ("allow_private_hosts",), ("mcp", "enabled"), ("mcp", "client_enabled"))
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    settings: Settings
+    _reader: Reader = field(repr=False)
+
+    @classmethod
+    def read(cls, path: Path, *, named_by_user: bool) -> Self:
+        text = read_text_file(path, limit=MAX_BYTES)
+        reader = Reader()
+        try:
+            settings = reader.settings(parse(text))
+            rules.check(settings, reader)
+            if not named_by_user:
+                rules.check_workspace_is_inside(settings, reader, path.parent)
+        except Problem as problem:
+            raise UsageError(f"{path}, line {problem.line}: {problem}") from None
+        return cls(path.absolute(), settings, reader)
+
+    @property
+    def name(self) -> str | None:
+        return self.settings.name
+
+    @property
+    def agent_type(self) -> str:
+        return self.settings.agent_type
+
+    def strategy(self) -> str:
+        """What `iterant run` does."""
+        self._need_variables(("agent_type",))
+        return "goal" if self.agent_type == "iterative" else "ask"
+
+    @property
+    def iterative_config(self) -> IterativeConfig:
+        return self.settings.iterative_config
+
+    @property
+    def memory(self) -> Memory:
+        return self.settings.memory
+
+    @property
+    def warnings(self) -> list[str]:
+        """All that `validate` reports."""
+        unset = [
+            f"{self.path.name}, line {place.line}: {place.key} needs {variable}, which is not set."
+            for place, variable in self._reader.unset
+            if not self._is_switched_off(place.location)
+        ]
+        return [*self.run_warnings, *unset]
+
+    @property
+    def run_warnings(self) -> list[str]:
+        """The warnings that matter to a run, where an unset variable is an error or is unused."""
+        ignored = list(dict.fromkeys(self._reader.ignored))
+        if "security" in self.settings.model_fields_set:
+            ignored = ["security", *(key for key in ignored if not key.startswith("security."))]
+        warnings = [
+            f"{self.path.name}, line {place.line}: {place.key} is ignored, "
+            "because only command-line flags can change the sandbox."
+            for place in self._reader.flags_only
+        ]
+        if ignored:
+            warnings.append(f"{self.path.name}: iterant does not act on {', '.join(ignored)}.")
+        return warnings
+
+    def resolved(self) -> dict[str, Any]:
+        """The settings as plain data, with defaults filled in and secrets masked."""
+        data = self.settings.model_dump(mode="json")
+        for option, location in rules.AGENTUP_KEYS.items():
+            if data[option] is None:
+                data[option] = self._written(location)
+        data["model"] = self._model()
+        goal, written = data["iterative_config"], self.iterative_config.model_fields_set
+        if self.settings.max_iterations and "max_iterations" not in written:
+            goal["max_iterations"] = self.settings.max_iterations
+        if self.settings.timeout and "timeout_minutes" not in written:
+            goal["timeout_minutes"] = self.settings.timeout / 60
+        for shown, server in zip(data["mcp"]["servers"], self.settings.mcp.servers, strict=True):
+            shown["transport"] = _transport(server) if server.enabled else server.transport
+        masked: dict[str, Any] = mask(data, self._reader.secrets)
+        return masked
+
+    def run_options(
+        self, strategy: str, *, model_overridden: bool, overridden: Collection[str] = ()
+    ) -> dict[str, Any]:
+        """What the file sets, as keyword arguments of the Python API.
+
+        Options named in `overridden` are left out, so their variables need not be set.
+        """
+        locations: list[tuple[str, Location]] = [(name, (name,)) for name in _TOP_LEVEL_OPTIONS]
+        locations += [*rules.AGENTUP_KEYS.items(), ("model", ("ai_provider", "provider"))]
+        if strategy == "goal":
+            locations += _GOAL_OPTIONS.items()
+        options = {}
+        for name, location in locations:
+            if name in overridden or (model_overridden and name in _MODEL_OPTIONS):
+                continue
+            self._need_variables(location)
+            value = self._written(location)
+            if value is not None:
+                options[name] = value * 60 if location[-1] == "timeout_minutes" else value
+        if "model" in options:
+            options["model"] = self._model()
+        if "dir" in options:
+            options["dir"] = rules.beside(self.path.parent, options["dir"])
+        return options
+
+    def tool_sources(self) -> ToolSources:
+        for location in _TOOL_KEYS:
+            self._need_variables(location)
+        servers = []
+        for index, server in enumerate(self.settings.mcp.servers):
+            if not self._is_switched_off(("mcp", "servers", index)):
+                self._need_variables(("mcp", "servers", index))
+                servers.append(self._mcp_server(server))
+        return ToolSources(
+            folder=self.path.parent,
+            references=tuple(self.settings.tools),
+            servers=tuple(servers),
+            allow_private_hosts=tuple(self.settings.allow_private_hosts),
+        )
+
+    def _mcp_server(self, server: Server) -> McpServer:
+        tokens = {name: value.rpartition(" ")[2] for name, value in server.headers.items()}
+        return McpServer(
+            name=server.name,
+            transport=_transport(server),
+            command=server.command or "",
+            args=tuple(server.args),
+            env=server.env,
+            folder=rules.beside(self.path.parent, server.working_dir or "."),
+            url=server.url or "",
+            headers=server.headers,
+            timeout=server.timeout,
+            tool_scopes=server.tool_scopes,
+            secrets=frozenset(keys.secrets_in({**server.env, **tokens})),
+        )
+
+    def _model(self) -> str | None:
+        section = self.settings.ai_provider
+        if section.provider is None:
+            return self.settings.model or section.model
+        provider = rules.provider_name(section.provider)
+        if section.model in (None, "local") and provider == "local":
+            return provider
+        return f"{provider}:{(section.model or '').removeprefix(f'{provider}:')}"
+
+    def _written(self, location: Location) -> Any:
+        """The value that the file gives, never a default."""
+        value: Any = self.settings
+        for name in location:
+            if name not in value.model_fields_set:
+                return None
+            value = getattr(value, str(name))
+        return value
+
+    def _is_switched_off(self, location: Location) -> bool:
+        mcp = self.settings.mcp
+        match location:
+            case ("mcp", "servers", int(index), *_):
+                return not (mcp.enabled and mcp.client_enabled and mcp.servers[index].enabled)
+        return False
+
+    def _need_variables(self, location: Location) -> None:
+        for place, variable in self._reader.unset:
+            if place.location[: len(location)] == location:
+                raise UsageError(
+                    f"{self.path}, line {place.line}: {place.key} needs {variable}, which is not "
+                    f"set; set it, or give a default as ${{{variable}:-VALUE}}."
+                )
+
+
+def _transport(server: Server) -> str:
+    if server.transport:
+        return server.transport
+    if server.command:
+        return "stdio"
+    path = (server.url or "").partition("?")[0]
+    return "sse" if path.rstrip("/").endswith("/sse") else "streamable_http"

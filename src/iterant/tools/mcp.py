@@ -1,0 +1,245 @@
+"""Tools from an MCP server. Whatever the server does, a call comes back as a result."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import re
+from collections.abc import AsyncIterator, Callable, Collection
+from fnmatch import fnmatchcase
+from typing import Any
+
+import httpx2
+from mcp import Client, types
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from iterant.keys import known_secrets, redact
+from iterant.models.base import ToolSpec
+from iterant.shell.output import shorten
+from iterant.tools.base import Tool, ToolResult
+from iterant.tools.functions import LIMIT
+from iterant.tools.mcp_process import MAX_MESSAGE_BYTES, process_transport
+from iterant.tools.sources import McpServer
+
+MAX_TOOLS = 1000
+MAX_RESTARTS = 3
+LEAST_START_SECONDS = 15.0  # a short limit for calls must not cut off an interpreter's start
+
+# Without a handler, Python prints the SDK's tracebacks over the progress display.
+for _logger in ("mcp", "client"):
+    logging.getLogger(_logger).addHandler(logging.NullHandler())
+
+
+class Connection:
+    """One server, connected again on the next call after it is lost."""
+
+    def __init__(self, server: McpServer, notice: Callable[[str], None]) -> None:
+        self._server = server
+        self._notice = notice
+        self._secrets = known_secrets(*server.secrets)
+        self._label = f"The MCP server {server.name!r}"
+        self._session = _Session(server)
+        self._restarts = 0
+        self._restarting = asyncio.Lock()
+
+    async def tools(self, scopes: Collection[str]) -> list[Tool]:
+        """The tools that a caller with these scopes may use; none if the server cannot start."""
+        if not await self._session.started():
+            self._notice(
+                f"{self._label} did not start, so its tools are missing ({self._session.why()}); "
+                "check its entry in the config."
+            )
+            return []
+        listed = {tool.name: tool for tool in self._session.tools}
+        if unlisted := [name for name in listed if self._server.scopes_for(name) is None]:
+            self._notice(
+                f"{self._label} has tools that are not in its tool_scopes, "
+                f"and so are not offered: {_one_line(', '.join(unlisted))}."
+            )
+        return [self._tool(tool) for name, tool in listed.items() if self._allows(name, scopes)]
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    def _allows(self, tool: str, held: Collection[str]) -> bool:
+        needed = self._server.scopes_for(tool)
+        return needed is not None and all(
+            any(fnmatchcase(scope, pattern) for pattern in held) for scope in needed
+        )
+
+    def _tool(self, tool: types.Tool) -> Tool:
+        async def call(arguments: dict[str, Any]) -> ToolResult:
+            result = await self._call(tool.name, arguments)
+            text = shorten(redact(result.text, self._secrets), LIMIT)
+            return ToolResult(text.replace("\0", "\ufffd"), result.is_error)
+
+        spec = ToolSpec(tool.name, tool.description or tool.title or "", tool.input_schema)
+        return Tool(spec, call, bool(tool.annotations and tool.annotations.read_only_hint))
+
+    async def _call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        session = await self._live_session()
+        if not await session.started() or session.client is None:
+            return ToolResult(f"{self._label} is not running ({session.why()}).", is_error=True)
+        try:
+            async with asyncio.timeout(self._server.timeout):
+                result = await session.client.call_tool(name, arguments)
+        except TimeoutError:
+            failure = f"gave no answer in {self._server.timeout:g} s; the call's outcome is unknown"
+        except (ConnectionClosedError, SessionNotFoundError) as error:
+            await session.close()
+            failure = f"was lost during the call, whose outcome is unknown ({session.why(error)})"
+        except Exception as error:
+            failure = f"failed: {_describe(error)}"
+        else:
+            return ToolResult(_text(result), bool(result.is_error))
+        return ToolResult(f"{self._label} {failure}.", is_error=True)
+
+    async def _live_session(self) -> "_Session":
+        async with self._restarting:
+            if self._session.ended and self._restarts < MAX_RESTARTS:
+                self._restarts += 1
+                self._notice(f"{self._label} was lost; connecting again.")
+                await self._session.close()
+                self._session = _Session(self._server)
+            return self._session
+
+
+class _Session:
+    """Holds the SDK's client in a task of its own.
+
+    When a transport fails, the SDK cancels the task that opened it. That must not be the run's.
+    """
+
+    def __init__(self, server: McpServer) -> None:
+        self.client: Client | None = None
+        self.tools: list[types.Tool] = []
+        self._server = server
+        self._stderr = bytearray()
+        self._refusal = ""
+        self._error: BaseException | None = None
+        self._settled = asyncio.Event()
+        self._closing = asyncio.Event()
+        self._task = asyncio.create_task(self._hold())
+        self._task.add_done_callback(lambda _: self._settled.set())
+
+    @property
+    def ended(self) -> bool:
+        return self._closing.is_set() or self._task.done()
+
+    async def started(self) -> bool:
+        limit = max(self._server.timeout, LEAST_START_SECONDS)
+        try:
+            await asyncio.wait_for(self._settled.wait(), limit)
+        except TimeoutError:
+            await self.close()
+            self._error = TimeoutError(f"no answer in {limit:g} s")
+        return not self.ended
+
+    async def close(self) -> None:
+        if not self._settled.is_set() and not self._closing.is_set():
+            self._task.cancel()
+        self._closing.set()
+        # Unlike awaiting the task, this lets it finish stopping the server if we are cancelled.
+        _, pending = await asyncio.wait([self._task], timeout=5)
+        for task in pending:
+            task.cancel()
+
+    def why(self, error: BaseException | None = None) -> str:
+        error = self._error or error
+        secrets = known_secrets(*self._server.secrets)
+        reason = self._refusal or (_describe(error) if error else "the connection closed")
+        said = redact(self._stderr.decode(errors="replace"), secrets).strip()
+        if said:
+            reason += f"; its last output: {_one_line(said[-300:])}"
+        return redact(reason, secrets)
+
+    async def _hold(self) -> None:
+        try:
+            async with Client(self._transport(), cache=None) as client:
+                self.tools = await _all_tools(client)
+                self.client, self._refusal = client, ""
+                self._settled.set()
+                await self._closing.wait()
+        except Exception as error:
+            self._error = error
+
+    @contextlib.asynccontextmanager
+    async def _transport(self) -> AsyncIterator[Any]:
+        server = self._server
+        async with contextlib.AsyncExitStack() as stack:
+            if server.transport == "stdio":
+                transport = process_transport(server, self._stderr)
+            elif server.transport == "sse":
+                transport = sse_client(
+                    server.url,
+                    httpx_client_factory=self._http_client,
+                    max_sse_event_size=MAX_MESSAGE_BYTES,
+                )
+            else:
+                transport = streamable_http_client(
+                    server.url,
+                    http_client=await stack.enter_async_context(self._http_client()),
+                    max_sse_event_size=MAX_MESSAGE_BYTES,
+                    keep_open_on_network_error=True,
+                )
+            yield await stack.enter_async_context(transport)
+
+    def _http_client(self, *_: object, **__: object) -> httpx2.AsyncClient:
+        async def note_refusal(response: httpx2.Response) -> None:
+            # The SDK's error leaves out the status, which tells a wrong key from a wrong URL.
+            if response.is_error and self.client is None:
+                self._refusal = f"HTTP {response.status_code} {response.reason_phrase}"
+
+        # No limit on reads: an event stream is silent between calls, and each call has its own.
+        return httpx2.AsyncClient(
+            headers=dict(self._server.headers),
+            timeout=httpx2.Timeout(self._server.timeout, read=None),
+            event_hooks={"response": [note_refusal]},
+        )
+
+
+async def _all_tools(client: Client) -> list[types.Tool]:
+    page = await client.list_tools()
+    tools = list(page.tools)
+    while page.next_cursor and len(tools) <= MAX_TOOLS:
+        page = await client.list_tools(cursor=page.next_cursor)
+        tools += page.tools
+    if len(tools) > MAX_TOOLS:
+        raise ValueError(f"it lists more than {MAX_TOOLS:,} tools")
+    return tools
+
+
+def _text(result: types.CallToolResult) -> str:
+    parts = [_block_text(block) for block in result.content]
+    has_text = any(isinstance(block, types.TextContent) for block in result.content)
+    if result.structured_content is not None and not has_text:
+        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    return "\n".join(parts) or "(no output)"
+
+
+def _block_text(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent(text=text):
+            return text
+        case types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+            return text
+        case types.EmbeddedResource(resource=resource):
+            return f"[binary resource {resource.uri}, not shown]"
+        case types.ResourceLink():
+            return f"[{block.name}: {block.uri}]"
+    return f"[{block.mime_type} content, not shown]"
+
+
+def _describe(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, MCPError) and isinstance(error.__cause__, httpx2.HTTPError):
+        error = error.__cause__
+    # A URL may hold a key.
+    return re.sub(r"https?://\S+", "(its URL)", str(error).rstrip(".")) or type(error).__name__
+
+
+def _one_line(text: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in text[:1000]).split())

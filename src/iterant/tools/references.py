@@ -1,0 +1,86 @@
+"""Python tools by name: `file.py:function`, `module:function`, or an entry point."""
+
+import contextlib
+import hashlib
+import importlib
+import importlib.metadata
+import importlib.util
+import operator
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from iterant.errors import UsageError
+from iterant.tools.base import Tool
+from iterant.tools.functions import function_tool
+from iterant.tools.sources import ToolSources
+
+ENTRY_POINTS = "iterant.tools"
+
+
+def load_reference(reference: str, sources: ToolSources) -> list[tuple[str, Tool]]:
+    """The tools that a reference names, each with a short name for where it came from."""
+    if reference == "fetch_url":
+        from iterant.tools.fetch_url import fetch_url_tool
+
+        return [("iterant", fetch_url_tool(sources.allow_private_hosts))]
+    try:
+        # Standard output is kept for the result, whatever a module prints as it loads.
+        with contextlib.redirect_stdout(sys.stderr):
+            origin, found = _find(reference, sources.folder)
+    except UsageError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise UsageError(
+            f"Cannot load the tool {reference} ({type(error).__name__}: {error}); "
+            "correct it, or remove it from the config's tools."
+        ) from error
+    functions = found if isinstance(found, list | tuple) else [found]
+    if not all(map(callable, functions)):
+        raise UsageError(f"The tool {reference} must be a function or a list of functions.")
+    return [(origin, function_tool(function)) for function in functions]
+
+
+def _find(reference: str, folder: Path) -> tuple[str, Any]:
+    place, _, attribute = reference.rpartition(":")
+    if not place:
+        return reference, _entry_point(reference)
+    if place.endswith(".py"):
+        path = (folder / Path(place).expanduser()).resolve()
+        return path.stem, operator.attrgetter(attribute)(_file_module(path))
+    _make_importable(folder)
+    importlib.invalidate_caches()
+    return place.rpartition(".")[2], operator.attrgetter(attribute)(importlib.import_module(place))
+
+
+def _entry_point(name: str) -> object:
+    installed = importlib.metadata.entry_points(group=ENTRY_POINTS)
+    if name not in installed.names:
+        raise UsageError(
+            f"No installed package has a tool called {name}; name one of "
+            f"{', '.join(sorted({'fetch_url', *installed.names}))}, or write file.py:function."
+        )
+    return installed[name].load()
+
+
+def _file_module(path: Path) -> ModuleType:
+    # Named by its path, so that two projects' tools.py are two modules.
+    name = f"{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec and spec.loader  # every path that ends in .py has both
+        _make_importable(path.parent)
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _make_importable(folder: Path) -> None:
+    # Last, so that a file which a model writes there cannot stand in for an installed module.
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))

@@ -1,0 +1,40 @@
+"""Where a config's tools come from, before any of them is started or imported."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+# An entry point's name, or a module or a file with a function's name.
+TOOL_REFERENCE = re.compile(r"[\w.-]+(?<!\.py)|(?:[\w.]+|.+\.py):[\w.]+")
+
+
+@dataclass(frozen=True)
+class McpServer:
+    name: str
+    transport: str  # stdio, streamable_http or sse
+    command: str = ""
+    args: tuple[str, ...] = field(default=(), repr=False)
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    folder: Path | None = None
+    url: str = field(default="", repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    timeout: float = 30
+    tool_scopes: Mapping[str, Sequence[str]] | None = None  # None offers every tool
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)  # masked in what it says
+
+    def scopes_for(self, tool: str) -> Sequence[str] | None:
+        """The scopes that a caller needs for a tool, or None if nobody may use it."""
+        if self.tool_scopes is None:
+            return ()
+        return self.tool_scopes.get(f"{self.name}:{tool}", self.tool_scopes.get(tool))
+
+
+@dataclass(frozen=True)
+class ToolSources:
+    folder: Path  # what references are relative to
+    references: tuple[str, ...] = ()
+    servers: tuple[McpServer, ...] = ()
+    allow_private_hosts: tuple[str, ...] = ()
+    # What the caller holds, with patterns such as "files:*". The config's owner holds every scope.
+    scopes: frozenset[str] = frozenset({"*"})
