@@ -13,8 +13,8 @@ _SECRET_NAME = re.compile(
     r"|(?:TOKEN|SECRETS?|(?:API|ACCESS|PRIVATE|SECRET)KEY)(?:_|$|\d)"
     r"|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|CONNECTION_STRING|._PWD$|(?:OTLP|CUSTOM)_\w*HEADERS$"
 )
-# Git refuses to start when one of its numbered settings is missing.
-_HARMLESS_NAME = re.compile(r"GIT_CONFIG_KEY_\d+")
+# Git refuses to start when one of its numbered settings is missing. A model's tokens are no keys.
+_HARMLESS_NAME = re.compile(r"GIT_CONFIG_KEY_\d+|\w*TOKEN_(?:BUDGET|LIMIT|COUNT)")
 # These say where or how a key is used. A command goes without them, but their values are no secret.
 _ABOUT_A_KEY = re.compile(r"_(?:FILE|PATH|DIR|SOCK|TYPE|MODE|METHOD|NAME|USER|HOST|DOMAIN)$")
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")

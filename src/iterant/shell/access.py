@@ -20,7 +20,7 @@ class Access:
 
 @dataclass(frozen=True)
 class Policy:
-    """Existing paths without links. Where two nest, the inner one decides. The rest is read-only."""
+    """Real, existing paths. Where two nest, the inner one decides. All else is read-only."""
 
     writable: tuple[Path, ...] = ()
     read_only: tuple[Path, ...] = ()

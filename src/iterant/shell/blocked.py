@@ -10,14 +10,15 @@ from iterant.shell.access import Policy, real, within
 _NETWORK = re.compile(
     r"network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED|connection refused"
     r"|failure in name resolution|could(?: not|n't) (?:resolve|connect)|name or service not known"
-    r"|failed to (?:connect|lookup address)|cannot connect to|UnknownHostException|dial (?:tcp|unix)"
+    r"|failed to (?:connect|lookup address)|cannot connect to|UnknownHostException"
     r"|\.connect\(.*\n(?:.*\n)?.*PermissionError|connect.{0,80}(?:permission denied|EACCES)"
-    r"|permission denied while trying to connect",
+    r"|dial (?:tcp|unix)|permission denied while trying to connect",
     re.IGNORECASE,
 )
 _REFUSED = re.compile(
     r"read-only file system|EROFS|permission denied|EACCES|resource busy", re.IGNORECASE
 )
+_NOT_EXECUTABLE = 126
 _QUOTED = re.compile(r"""['"‘`]([^'"’`\n]+)['"’`]""")
 _BARE = re.compile(r"(\S+): (?:read-only|permission denied)", re.IGNORECASE)
 
@@ -31,13 +32,19 @@ def missing_variable(output: str, withheld: Iterable[str]) -> str | None:
     return None
 
 
-def by_sandbox(output: str, root: Path, policy: Policy) -> str | None:
+def by_sandbox(
+    output: str, code: int | None, root: Path, policy: Policy, covers: bool
+) -> str | None:
+    """`covers` is whether the sandbox can lay a mount over a hidden path."""
     if not policy.network and _NETWORK.search(output):
         return "The sandbox has no network: --allow-network opens it."
     for line in [line[:2000] for line in output.splitlines() if _REFUSED.search(line)][:50]:
         names = _BARE.findall(line) + _QUOTED.findall(line)
         for name in names:
-            if reason := _about_path(real(root / name), root, policy):
+            path = real(root / name)
+            if code == _NOT_EXECUTABLE and not os.access(path, os.X_OK):
+                continue
+            if reason := _about_path(path, root, policy, covers):
                 return reason
         if not names and "read-only" in line.lower():
             return (
@@ -46,7 +53,7 @@ def by_sandbox(output: str, root: Path, policy: Policy) -> str | None:
     return None
 
 
-def _about_path(path: Path, root: Path, policy: Policy) -> str | None:
+def _about_path(path: Path, root: Path, policy: Policy, covers: bool) -> str | None:
     inside = path.is_relative_to(root)
     if any(within(path, [p]) and not (inside and within(root, [p])) for p in policy.hidden):
         return f"The sandbox hides {path}, which may hold keys: --env NAME passes a variable."
@@ -61,4 +68,10 @@ def _about_path(path: Path, root: Path, policy: Policy) -> str | None:
     for kept in policy.read_only:
         if path.is_relative_to(kept):
             return f"The sandbox keeps {kept} read-only: --allow-write {kept} opens it."
+    for neighbour in policy.hidden if not covers else ():
+        if path.is_relative_to(neighbour.parent) and within(neighbour, policy.writable):
+            return (
+                f"To hide {neighbour}, this sandbox lets new files beside it be read only from "
+                "the next command on: run it again, install bubblewrap, or pass --no-sandbox."
+            )
     return None

@@ -37,7 +37,7 @@ def confinement(policy: Policy, empty: Path) -> Confinement:
 
 def _mounts(policy: Policy, empty: Path) -> list[str]:
     mounts = {Path("/"): ["--ro-bind", "/"]}
-    mounts |= {path: ["--bind", str(path)] for path in policy.writable}
+    mounts |= {path: ["--dev-bind", str(path)] for path in policy.writable}  # a GPU, perhaps
     mounts |= {path: ["--ro-bind", str(path)] for path in policy.read_only}
     mounts |= {Path("/dev"): ["--dev"], Path("/proc"): ["--proc"]}
     folders = [path for path in policy.hidden if path.is_dir()]

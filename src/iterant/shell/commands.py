@@ -1,6 +1,7 @@
 """Running shell commands in a workspace, and running the user's own agent."""
 
 import contextlib
+import functools
 import os
 import shutil
 import tempfile
@@ -10,15 +11,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from iterant import keys, paths
+from iterant import keys
 from iterant.errors import MachineError, UsageError
 from iterant.shell import blocked, environment, hidden, private, sandbox
 from iterant.shell.access import Access, Policy, real, within
+from iterant.shell.layout import Layout
 from iterant.shell.output import Capture
-from iterant.shell.process import Confinement, Process
+from iterant.shell.process import Confinement, NotStarted, Process
 from iterant.threads import in_thread
 
-_ALWAYS_READ_ONLY = (".git", "iterant.yml", "agentup.yml")
 _SHELL = shutil.which("bash", path=os.defpath) or "/bin/sh"
 _LONGEST_ARGUMENT = 100_000  # bytes; Linux refuses one of 128 KiB
 _LARGEST_REPORT = 32_000_000
@@ -41,6 +42,7 @@ class Shell:
     def __init__(
         self, root: Path, access: Access, *, writable: bool = True, secrets: Sequence[str] = ()
     ) -> None:
+        _require_posix()
         self.root = real(root)
         self.kind = sandbox.sandbox_kind() if access.sandbox else None
         if access.sandbox and not self.kind:
@@ -49,38 +51,20 @@ class Shell:
                 "or pass --no-sandbox to run commands with all your own rights."
             )
         self._access = access
-        allowed = [real(self._path(name)) for name in access.allow_write]
-        self._writable = [*allowed, self.root] if writable else allowed
-        kept = [self._path(name) for name in (*_ALWAYS_READ_ONLY, *access.read_only)]
-        self._read_only = [
-            path
-            for path in dict.fromkeys(kept)
-            if within(path, self._writable) and real(path) not in allowed
-        ]
-        env_files = hidden.env_files(self.root, deep=writable)
-        own_files = [path for path in env_files if path.is_relative_to(self.root)]
-        self._secrets = keys.known_secrets(*secrets, *hidden.secrets_in_files(own_files))
+        self._covers = self.kind == "bubblewrap" or (bool(self.kind) and sandbox.has_namespaces())
         self._given_secrets = secrets
-        self._hidden = [paths.home(), *map(self._path, access.hidden), *env_files]
-        if self.kind and self.root in map(real, self._hidden):
-            raise UsageError(
-                f"{self.root} is both the workspace and where runs are stored: "
-                "set ITERANT_HOME to another folder."
-            )
+        with _machine_errors():
+            self._layout = Layout(self.root, access, writable=writable)
+            self._private = private.PrivateFolder()
+        self._secrets = (*secrets, *hidden.secrets_in_files(self._layout.own_env_files))
         # A mount needs something to stand on, and cannot hold a link in place.
         self.unenforced = tuple(
             path
-            for path in self._read_only
+            for path in self._layout.read_only
             if self.kind != "bubblewrap" or os.path.islink(path) or not os.path.exists(path)
-        )
-        self._tracker = hidden.Tracker()
-        with _machine_errors():
-            for path in allowed:
-                if self.kind and not os.path.exists(path):
-                    path.mkdir(parents=True)
-            self._private = private.PrivateFolder()
+        ) + tuple(() if self._covers else self._layout.own_env_files)
         self._finalizers = [
-            weakref.finalize(self, part.close) for part in (self._private, self._tracker)
+            weakref.finalize(self, part.close) for part in (self._private, self._layout)
         ]
 
     def close(self) -> None:
@@ -109,7 +93,7 @@ class Shell:
         if "\0" in command:
             return Completed(126, "A command cannot contain a NUL character.")
         secrets = keys.known_secrets(*self._secrets)
-        output = Capture(limit, secrets, on_output)
+        capture = functools.partial(Capture, limit, secrets, on_output)
         with _machine_errors(), self._private.for_command() as folder:
             scratch, caches = folder / "tmp", self._private.cache(cache)
             scratch.mkdir()
@@ -118,61 +102,51 @@ class Shell:
             variables |= {k: os.environ[k] for k in self._access.env if k in os.environ}
             variables |= {k: v.replace("{scratch}", str(scratch)) for k, v in env.items()}
             variables |= {k: str(_write(folder / f"{k}.txt", text)) for k, text in files.items()}
-            policy, confinement = Policy(), Confinement()
-            if self.kind:
-                policy = self._policy(folder, caches)
-                confinement = sandbox.confinement(self.kind, policy, _write(folder / "empty", ""))
-            with (
-                _input(stdin, folder) as source,
-                Process(confinement, source, merge=True) as process,
-            ):
-                argv = _argv(command, folder)
-                await in_thread(lambda: process.start(argv, self.root, variables))
-                code = await process.finish(timeout, output)
+            start = (_argv(command, folder), variables, stdin, timeout)
+            try:
+                code, output, policy = await self._attempt(folder, caches, capture(), *start)
+            except NotStarted:  # a path to be hidden may have vanished just as it was covered
+                code, output, policy = await self._attempt(folder, caches, capture(), *start)
             collected = {
                 name: keys.redact(text, secrets)
                 for name, file in collect.items()
                 if (text := private.read_report(scratch / file, scratch, _LARGEST_REPORT))
                 is not None
             }
-            text, reason = output.text(), None
+            reason = None
             if code != 0:
-                reason = blocked.missing_variable(text, withheld)
+                reason = blocked.missing_variable(output, withheld)
                 if self.kind and not reason:
-                    reason = blocked.by_sandbox(text, self.root, policy)
-        return Completed(code, text, code is None, reason, collected)
+                    reason = blocked.by_sandbox(output, code, self.root, policy, self._covers)
+        return Completed(code, output, code is None, reason, collected)
 
-    def _path(self, name: str) -> Path:
-        return self.root / os.path.expanduser(name)
+    async def _attempt(
+        self,
+        folder: Path,
+        caches: Path,
+        output: Capture,
+        argv: list[str],
+        variables: Mapping[str, str],
+        stdin: str | None,
+        timeout: float,
+    ) -> tuple[int | None, str, Policy]:
+        policy, confinement = Policy(), Confinement()
+        if self.kind:
+            policy = self._layout.policy(self._private.path, [folder, caches])
+            confinement = sandbox.confinement(self.kind, policy, _write(folder / "empty", ""))
+        with _input(stdin, folder) as source, Process(confinement, source, merge=True) as process:
+            await in_thread(lambda: process.start(argv, self.root, variables))
+            code = await process.finish(timeout, output)
+        return code, output.text(), policy
 
     def _private_variables(self, folder: Path, caches: Path) -> dict[str, str]:
         variables = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(folder / "tmp"))
         # With a prefix, Python ignores every __pycache__ folder, stale or planted.
         variables |= {"PYTHONPYCACHEPREFIX": str(caches / "bytecode"), "PWD": str(self.root)}
-        if self.kind and not within(real(Path.home() / ".cache"), self._writable):
-            private.make_home(folder / "home", caches, self._writable)
+        if self.kind and not within(real(Path.home() / ".cache"), self._layout.writable):
+            private.make_home(folder / "home", caches, self._layout.writable)
             variables |= environment.for_private_home(folder / "home", caches)
         return variables
-
-    def _policy(self, *own: Path) -> Policy:
-        writable = [path for path in (*self._writable, *own) if os.path.exists(path)]
-        read_only = [real(path) for path in self._read_only if os.path.exists(path)]
-        # A link that leads out of the workspace must not bring a hidden place back into view.
-        read_only = [path for path in read_only if within(path, [self.root])]
-        if not within(self.root, writable):
-            read_only.append(self.root)
-        shown = {*writable, *read_only}
-        wanted = {real(p) for p in (*self._hidden, *self._tracker.paths()) if os.path.exists(p)}
-        usual = {real(path) for path in hidden.credential_paths() if os.path.exists(path)}
-        wanted |= {path for path in usual - shown if not path.is_char_device()}
-        hide: list[Path] = []
-        for path in sorted(wanted):
-            nearest = next((p for p in path.parents if p in shown or p in hide), None)
-            if nearest not in hide:
-                hide.append(path)
-                if within(path, writable):
-                    self._tracker.add(path)
-        return Policy(tuple(writable), tuple(read_only), tuple(hide), self._access.allow_network)
 
 
 async def run_agent(
@@ -186,6 +160,7 @@ async def run_agent(
     secrets: Sequence[str] = (),
 ) -> Completed:
     """Run the user's own program as they would: with their environment, and no sandbox."""
+    _require_posix()
     known = keys.known_secrets(*secrets)
     output = Capture(_AGENT_OUTPUT, known, on_output)
     errors = Capture(_AGENT_ERRORS, known, on_output)
@@ -198,6 +173,11 @@ async def run_agent(
         await in_thread(lambda: process.start([_SHELL, "-c", command], root.absolute(), variables))
         code = await process.finish(timeout, output, errors)
     return Completed(code, output.text(), code is None, errors=errors.text())
+
+
+def _require_posix() -> None:
+    if os.name != "posix":
+        raise UsageError("Commands need a POSIX system: on Windows, run iterant inside WSL.")
 
 
 def _argv(command: str, folder: Path) -> list[str]:

@@ -19,7 +19,7 @@ _FILE_RIGHTS = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _NEW_MOUNTS, _NEW_USER, _NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
-_MS_RDONLY, _MS_BIND, _MS_REC, _MS_SLAVE = 1, 1 << 12, 1 << 14, 1 << 19
+_MS_RDONLY, _MS_REMOUNT, _MS_BIND, _MS_REC, _MS_SLAVE = 1, 1 << 5, 1 << 12, 1 << 14, 1 << 19
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 22, 38
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 _CAP_DAC_OVERRIDE, _CAP_FOWNER = 1 << 1, 1 << 3
@@ -77,6 +77,9 @@ def _cover(covers: list[tuple[str, str]]) -> None:
             _call("mount", b"tmpfs", os.fsencode(path), b"tmpfs", _MS_RDONLY, None)
         elif os.path.exists(path):
             _call("mount", os.fsencode(cover), os.fsencode(path), None, _MS_BIND, None)
+            locked = os.statvfs(path).f_flag & (os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC)
+            flags = _MS_REMOUNT | _MS_BIND | _MS_RDONLY | locked
+            _call("mount", None, os.fsencode(path), None, flags, None)
 
 
 def _start_loopback() -> None:
@@ -105,7 +108,7 @@ def _landlock(handled: int, scoped: int, rules: list[tuple[str, int]]) -> None:
 
 
 def _drop_capabilities() -> None:
-    """Root keeps only its way past file modes: in a container, another user often owns the files."""
+    """Root keeps only its way past file modes: in a container, the files are often not its own."""
     header = ctypes.create_string_buffer(struct.pack("Ii", 0x20080522, 0))
     held = ctypes.create_string_buffer(24)
     _call("capget", header, held)
@@ -114,12 +117,9 @@ def _drop_capabilities() -> None:
     _call("capset", header, struct.pack("6I", kept, kept, 0, 0, 0, 0))
 
 
-_libc = ctypes.CDLL(None, use_errno=True)
-
-
 def _call(name: str, *arguments: object) -> int:
     widened = [ctypes.c_long(value) if isinstance(value, int) else value for value in arguments]
-    result: int = getattr(_libc, name)(*widened)
+    result: int = getattr(ctypes.CDLL(None, use_errno=True), name)(*widened)
     if result < 0:
         raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
     return result

@@ -1,7 +1,6 @@
 """The private folders that commands get: temporary files, a home, and caches."""
 
 import contextlib
-import fcntl
 import os
 import re
 import shutil
@@ -27,8 +26,7 @@ class PrivateFolder:
     def __init__(self) -> None:
         _remove_abandoned()
         self.path = real(tempfile.mkdtemp(prefix=_PREFIX))
-        self._lock = os.open(self.path, os.O_RDONLY)
-        fcntl.flock(self._lock, fcntl.LOCK_SH)
+        self._lock = _lock(self.path)
 
     @contextlib.contextmanager
     def for_command(self) -> Iterator[Path]:
@@ -107,12 +105,20 @@ def _remove_abandoned() -> None:
             status = folder.lstat()
             if status.st_uid != os.getuid() or time.time() - status.st_mtime < 60:
                 continue
-            handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                _remove(folder)
-            finally:
-                os.close(handle)
+            os.close(_lock(folder))
+            _remove(folder)
+
+
+def _lock(folder: Path) -> int:
+    import fcntl  # absent on Windows, where the rest of iterant must still import
+
+    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(handle)
+        raise
+    return handle
 
 
 def _remove(folder: Path) -> None:

@@ -12,8 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-import psutil
-
 from iterant.errors import MachineError
 from iterant.shell import confine, supervisor
 from iterant.shell.output import Capture
@@ -33,13 +31,17 @@ modules = supervisor, confine = {}, {}
 for code, module in zip(codes, modules): exec(code, module)
 supervisor["supervise"](control, *command, limits and (lambda: confine["confine"](**limits)))
 """
-PYTHON = os.path.realpath(sys.executable)
+PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))  # not a venv's copy
 
 
 @dataclass(frozen=True)
 class Confinement:
     wrapper: Sequence[str] = ()  # a program that the supervisor runs inside
     limits: dict[str, Any] | None = None  # the arguments of `confine.confine`
+
+
+class NotStarted(MachineError):
+    """The command did not run at all."""
 
 
 class Process:
@@ -95,7 +97,7 @@ class Process:
             return None
         if not self._started():
             reason = (errors or out).text().strip() or "no reason was given"
-            raise MachineError(f"The command could not be started ({reason}).")
+            raise NotStarted(f"The command could not be started ({reason}).")
         code = self.child.returncode
         return code if code >= 0 else 128 - code
 
@@ -122,6 +124,8 @@ class Process:
         except subprocess.TimeoutExpired:
             pass
         # The supervisor was itself killed or stopped, so its session is all there is to go by.
+        import psutil
+
         for pid in psutil.pids():
             with contextlib.suppress(OSError):
                 if os.getsid(pid) == self.child.pid:

@@ -37,9 +37,13 @@ def file_tools(
 ) -> list[Tool]:
     """`refuse_write` gets a resolved path relative to `root`, and returns a reason or None."""
     files = _Files(real(root), refuse_write, hidden, keys.known_secrets(*secrets))
-    reading = map(function_tool, (files.read_file, files.list_files, files.search_files))
-    read, *finding = (dataclasses.replace(tool, read_only=True) for tool in reading)
-    return [read, function_tool(files.write_file), function_tool(files.edit_file), *finding]
+    return [
+        dataclasses.replace(function_tool(files.read_file), read_only=True),
+        function_tool(files.write_file),
+        function_tool(files.edit_file),
+        dataclasses.replace(function_tool(files.list_files), read_only=True),
+        dataclasses.replace(function_tool(files.search_files), read_only=True),
+    ]
 
 
 class _Files:
@@ -62,7 +66,7 @@ class _Files:
         self._hidden = [path for path in every if root in path.parents]
         self._writing = threading.Lock()
 
-    def read_file(self, path: str, start_line: int = 1, end_line: int | None = None) -> str:
+    def read_file(self, path: str, start_line: int = 1, end_line: int = -1) -> str:
         """Read a text file, or a range of its lines."""
         with _explained(path):
             text = self._read(self._resolve(path))
@@ -70,7 +74,7 @@ class _Files:
             return "(the file is empty)"
         lines = text_edit.split_lines(text)
         first = max(start_line, 1)
-        last = len(lines) if end_line is None or end_line < 1 else min(end_line, len(lines))
+        last = len(lines) if end_line < 1 else min(end_line, len(lines))
         if first > last:
             raise UsageError(f"That range is empty: {path} has {len(lines)} lines.")
         wanted = lines[first - 1 : last]
@@ -190,7 +194,7 @@ class _Files:
         if name.startswith("~/") or not path.is_relative_to(self._root) or real(path) != path:
             raise UsageError(f"{name} is outside the workspace: give a path inside it.")
         if self._is_hidden(path) or (keys.is_env_file(given) and not os.path.isdir(path)):
-            raise UsageError(f"{name} is off limits: .git and files that hold keys are not yours.")
+            raise UsageError(f"{name} is off limits: it is part of .git or may hold keys.")
         return path
 
     def _resolve_for_writing(self, name: str) -> Path:

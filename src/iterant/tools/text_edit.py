@@ -27,6 +27,7 @@ _BOMS = {  # UTF-32 first: its mark begins with that of UTF-16
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
 _DECLARED = re.compile(rb"""(?:coding|charset)[:=][ \t]*["']?([-\w.]+)""")
+_CRLF = re.compile(r"(?<!\r)\r+\n")  # a file that was converted twice has CR CR LF
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -71,13 +72,18 @@ def edit_source(path: Path, old: str, new: str) -> int:
     text = _view(source.raw, line_end)
     old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     start = _find_once(text, old)
-    same = len(os.path.commonprefix([old, new]))
-    same_end = len(os.path.commonprefix([old[same:][::-1], new[same:][::-1]]))
+    same = _shared_start(old, new)
+    same_end = _shared_start(old[same:][::-1], new[same:][::-1])
     first = _raw_index(source.raw, start + same)
     last = _raw_index(source.raw, start + len(old) - same_end)
     middle = _restyle(source.raw[first:last], new[same : len(new) - same_end], line_end)
     _save(path, source, source.raw[:first] + middle + source.raw[last:])
     return text.count("\n", 0, start) + 1
+
+
+def _shared_start(one: str, other: str) -> int:
+    differing = (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
 
 
 def _find_once(text: str, old: str) -> int:
@@ -89,7 +95,7 @@ def _find_once(text: str, old: str) -> int:
     if len(starts) > 1:
         lines = ", ".join(str(text.count("\n", 0, at) + 1) for at in starts)
         raise UsageError(
-            f"`old` occurs more than once (lines {lines}): add neighbouring lines to make it unique."
+            f"`old` occurs more than once (lines {lines}): add nearby lines to make it unique."
         )
     if not starts:
         raise UsageError(f"`old` is not in the file. It must match exactly.{_closest(text, old)}")
@@ -109,15 +115,16 @@ def _closest(text: str, old: str) -> str:
 
 
 def _view(raw: str, line_end: str) -> str:
-    return _STRAY_BYTE.sub("\ufffd", raw.replace("\r" if line_end == "\r" else "\r\n", "\n"))
+    text = raw.replace("\r", "\n") if line_end == "\r" else _CRLF.sub("\n", raw)
+    return _STRAY_BYTE.sub("\ufffd", text)
 
 
 def _raw_index(raw: str, index: int) -> int:
-    """Where a position in the view lies in the raw text, whose CRLFs count twice."""
-    for crlf in re.finditer("\r\n", raw):
+    """Where a position in the view lies in the raw text, whose line ends are longer."""
+    for crlf in _CRLF.finditer(raw):
         if crlf.start() >= index:
             break
-        index += 1
+        index += len(crlf[0]) - 1
     return index
 
 
