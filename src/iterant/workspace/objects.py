@@ -23,7 +23,9 @@ _CHUNK = 1 << 20
 _FILES = {
     "config": "[core]\n\trepositoryformatversion = 0\n\tbare = true\n",
     # `git archive` gives every file back as it was, whatever a stored .gitattributes says.
-    "info/attributes": "* -text -filter -ident -export-ignore -export-subst -working-tree-encoding\n",
+    "info/attributes": (
+        "* -text -filter -ident -export-ignore -export-subst -working-tree-encoding\n"
+    ),
     "info/as-binary": "* -diff\n",
     "HEAD": "ref: refs/heads/unused\n",
 }
@@ -158,7 +160,8 @@ def patch(store: Path, old: str, new: str) -> str:
         return re.split(rb"(?m)^(?=diff --git )", output)
 
     # Text in another encoding would not survive being printed, so it goes as a binary patch.
-    texts, as_binary = [], []
+    texts = []
+    as_binary: list[bytes] = []
     for index, section in enumerate(sections()):
         try:
             texts.append(section.decode())

@@ -12,22 +12,13 @@ from pathlib import Path
 from iterant.errors import UsageError
 from iterant.workspace import runners
 from iterant.workspace.globs import escape, folders_of, matches
+from iterant.workspace.naming import named_as_work
 from iterant.workspace.scripts import Trace
 from iterant.workspace.snapshots import Snapshots
 
 _MODULE = re.compile(r"(\w+)(?:\.pyc?|(?:\.[\w-]+)?\.(?:so|pyd)|/.+)?", re.DOTALL)
 # Ignored folders that runners do not look in, and where builds leave copies of tests and settings.
 _BUILT = (".*/", "build/", "_build/", "dist/", "target/", "venv/", "site-packages/")
-_AS_JUDGE_BEFORE = re.compile(
-    r"\b(?:not|never|without|\w+n['’]t|leave|keep|except)\b(?: \S+){0,3} $"
-    r"|\b(?:until|that|so|pass(?:es|ing)?|satisf\w+|run(?:ning|s)?|using|with|by|against|per|see"
-    r"|from|for|when|fail\w*(?: \w+)? in|(?:tests?|checks?|assert\w*|cases) (?:in|of))"
-    r"(?: (?:the|script|python3?|bash|sh|node))* $"
-)
-_AS_JUDGE_AFTER = re.compile(
-    r"(?: \w+){0,2}? (?:pass|succeed|green|happy|exit|fail|report|complain|say|check|verif|test"
-    r"|accept|is red|show|alone|unchanged)"
-)
 
 
 @dataclass(frozen=True)
@@ -36,11 +27,16 @@ class Protection:
 
     tests: list[str] = field(default_factory=list)  # paths
     scripts: list[str] = field(default_factory=list)  # paths, with the settings that checks name
-    settings: list[str] = field(default_factory=list)  # patterns, from here on
+    settings: list[str] = field(default_factory=list)  # patterns
+    # Patterns from each of `folders`: where the checks run, and those above a test.
+    folder_settings: list[str] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
     protect: list[str] = field(default_factory=list)
     allow_edit: list[str] = field(default_factory=list)
-    # Folders on Python's import path, each with the names that a new module there may not take.
-    modules: dict[str, list[str]] = field(default_factory=dict)
+    # The names that a new module may not take, and the folders on Python's import path, each with
+    # the names that are free there.
+    modules: list[str] = field(default_factory=list)
+    import_folders: dict[str, list[str]] = field(default_factory=dict)
     ignored: str = ""  # a snapshot of the protected files that an ignore rule hides
 
     def covers(self, path: str) -> bool:
@@ -52,6 +48,10 @@ class Protection:
             or matches(self.settings, path)
             or matches(self.protect, path)
             or self._stands_in(path)
+            or any(
+                folder in self.folders and matches(self.folder_settings, path[len(folder) :])
+                for folder in ("", *folders_of(path))
+            )
         )
 
     def describe(self) -> list[str]:
@@ -60,14 +60,15 @@ class Protection:
             f"{place} ({count} file{'s' * (count > 1)})" if place.endswith("/") else place
             for place, count in places.items()
         ]
-        names = (name.removeprefix("**/").lstrip("/") for name in self.settings)
+        settings = [*self.settings[:2], *self.folder_settings, *self.settings[2:]]
+        names = (name.removeprefix("**/").lstrip("/") for name in settings)
         lines = {
             "tests": tests,
             "what the checks run": self.scripts,
             "settings, present or not": list(dict.fromkeys(names)),
             "new modules": ["any that would replace one the checks import"] if self.modules else [],
             "by --protect": self.protect,
-            "except, by --allow-edit": self.allow_edit,
+            "free to edit": [pattern.lstrip("/") for pattern in self.allow_edit],
         }
         return [f"{label}: {_some(items)}" for label, items in lines.items() if items]
 
@@ -80,14 +81,17 @@ class Protection:
         package = re.fullmatch(r"(.*)(?:/__init__\.pyc?|(?:\.[\w-]+)?\.(?:so|pyd))", path)
         if package and package[1] + ".py" in self._paths:
             return True
-        for folder in ("", *folders_of(path)):
-            module = _MODULE.fullmatch(path[len(folder) :]) if folder in self.modules else None
-            if not module or module[1] not in self.modules[folder]:
+        for folder in self.import_folders.keys() & {"", *folders_of(path)}:
+            module = _MODULE.fullmatch(path[len(folder) :])
+            if not module or module[1] not in self.modules:
                 continue
-            # A folder replaces a module only as a package; a bare name may be a link to one.
-            inside = path[len(folder) :].partition("/")[2]
-            if module[1] in runners.PYTHON_RUNNER or not inside or inside.startswith("__init__."):
-                return module[0] != module[1] or module[1] in runners.PYTHON_RUNNER
+            if module[1] in self.import_folders[folder]:
+                continue
+            # A folder replaces a module only as a package. A bare name may be a link to one, but
+            # is more often a program, so it counts only for the runner's own names.
+            rest = module[0].removeprefix(module[1])
+            if module[1] in runners.PYTHON_RUNNER or rest.startswith((".", "/__init__.")):
+                return True
         return False
 
     def _looks_at(self, path: str) -> bool:
@@ -98,7 +102,7 @@ class Protection:
         return (
             not matches(_BUILT, path)
             or any(name.startswith(path) for name in named)
-            or matches([*self.settings, *self.protect], path)
+            or matches([*self.settings, *self.folder_settings, *self.protect], path)
         )
 
 
@@ -124,26 +128,6 @@ def _patterns(globs: Sequence[str], root: Path, option: str) -> list[str]:
     return patterns
 
 
-def _named_as_work(task: str, path: str) -> bool:
-    """Whether the task names this file as a thing to change, and never as what must pass."""
-    text = " ".join(re.sub(r"[`\"*]|(?<!\w)'|'(?!\w)", "", task.lower()).split())
-    name = re.escape(posixpath.basename(path).lower())
-    if "." not in posixpath.basename(path):  # a script called `test` is not named by that word
-        name = rf"(?:(?<=/){name})"
-    mentions = list(re.finditer(rf"(?<![\w./-])(?:[\w./-]*/)?{name}(?![\w/-]|\.\w)", text))
-    for mention in mentions:
-        before, after = text[: mention.start()], text[mention.end() :]
-        if re.search(
-            r"(?:^|[.;,:] |\b(?:please|and) )(?:fix|repair|edit|rewrite|update) $", before
-        ):
-            return True
-    return bool(mentions) and not any(
-        _AS_JUDGE_BEFORE.search(text[: mention.start()])
-        or _AS_JUDGE_AFTER.match(text[mention.end() :])
-        for mention in mentions
-    )
-
-
 def _folder(name: str) -> str:
     return "" if name in ("", ".") else name + "/"
 
@@ -156,9 +140,9 @@ def _top_names(folder: str, files: Iterable[str]) -> set[str]:
 
 def _reserved_modules(
     trace: Trace, tests: list[str], files: Collection[str], task: str
-) -> dict[str, list[str]]:
+) -> tuple[list[str], dict[str, list[str]]]:
     if not runners.runs_python(trace.programs):
-        return {}
+        return [], {}
     roots = {_folder(name) + inner for name in trace.folders for inner in ("", "src/")}
     # pytest puts a test's folder on the path, or the first one above it that is not a package.
     beside_tests = {
@@ -167,27 +151,15 @@ def _reserved_modules(
         if re.search(r"(?:^|/)(?:test[^/]*|[^/]*_test|conftest)\.py$", path)
     }
     asked_for = set(re.findall(r"(\w+)\.py\b", task)) - runners.PYTHON_RUNNER
-    imported = (runners.PYTHON_IMPORTS | trace.programs) - asked_for
-    own = {name for root in roots for name in _top_names(root, files)}
-    return {
-        folder: sorted(
-            (imported if folder in roots else imported | own) - _top_names(folder, files)
-        )
-        for folder in sorted(roots | beside_tests | set(map(_folder, trace.import_folders)))
-    }
-
-
-def _settings(trace: Trace, tests: list[str], files: Collection[str]) -> list[str]:
-    local, anywhere = runners.steering_files(trace.programs)
-    folders = {
-        folder
-        for path in [*tests, *(_folder(name) + "." for name in trace.folders)]
-        for folder in ("", *folders_of(path))
-        if folder.count("/") <= 2 or folder[:-1] in trace.folders
-    }
-    placed = [escape(folder) + name for folder in sorted(folders) for name in local]
-    present = [escape(path) for path in files if matches(local, path) and not path.endswith(".pth")]
-    return [*anywhere[:1], *present, *anywhere[1:], *placed, *runners.ITERANT_CONFIG]
+    imported = (runners.PYTHON_IMPORTS | set(filter(str.isidentifier, trace.modules))) - asked_for
+    sources = [path for path in files if path.endswith(".py")]
+    # A copy of the project's own module, put beside a test, would be tested in its place.
+    own = {name for root in roots for name in _top_names(root, sources)} - {"__init__"}
+    free = {}
+    for folder in sorted(roots | beside_tests | set(map(_folder, trace.import_folders))):
+        present = _top_names(folder, sources) & (imported | own)
+        free[folder] = sorted(present | (own - imported) if folder in roots else present)
+    return sorted(imported | own), free
 
 
 def choose_protection(
@@ -228,14 +200,27 @@ def choose_protection(
     for command in commands:
         trace.follow(command)
     tests = sorted(path for path in files if matches(runners.TESTS, path))
-    scripts = {path for path in trace.scripts if not _named_as_work(task, path)} | trace.inputs
-    linked = _link_targets(root, [*tests, *scripts], files)
+    expected = [path for path in files if runners.EXPECTED_OUTPUT.search(path)]
+    judges = {*trace.scripts, *expected}
+    work = sorted(path for path in judges - set(tests) if named_as_work(task, path))
+    allowed = [*chosen.allow_edit, *(escape(p) for p in work if not matches(chosen.protect, p))]
+    tests += expected
+    scripts = (trace.scripts | trace.inputs) - set(tests)
+    tests += _link_targets(root, [*tests, *scripts], files)
+    local, anywhere = runners.steering_files(trace.programs)
+    present = [escape(path) for path in files if matches(local, path) and not path.endswith(".pth")]
+    places = [*tests, *(_folder(name) + "." for name in trace.folders)]
+    modules, import_folders = _reserved_modules(trace, tests, files, task)
     chosen = replace(
         chosen,
-        tests=[path for path in sorted({*tests, *linked}) if not matches(chosen.allow_edit, path)],
-        scripts=sorted(p for p in scripts - set(tests) if not matches(chosen.allow_edit, p)),
-        settings=_settings(trace, tests, files),
-        modules=_reserved_modules(trace, tests, files, task),
+        tests=sorted({path for path in tests if not matches(allowed, path)}),
+        scripts=sorted(path for path in scripts if not matches(allowed, path)),
+        settings=[*anywhere, *runners.ITERANT_CONFIG, *present],
+        folder_settings=["/" + name for name in local],
+        folders=sorted({"", *(folder for path in places for folder in folders_of(path))}),
+        allow_edit=allowed,
+        modules=modules,
+        import_folders=import_folders,
     )
     return replace(chosen, ignored=snapshots.take_ignored(chosen._looks_at))
 

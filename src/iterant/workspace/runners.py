@@ -1,5 +1,6 @@
 """What is known of test runners and linters: which files are tests, and which steer the tool."""
 
+import re
 import sys
 from collections.abc import Collection
 from typing import NamedTuple
@@ -13,6 +14,11 @@ TESTS = (  # noqa: SIM905
     "**/spec/fixtures/ *Test.java *Tests.java *Test.kt *Tests.cs *Test.php *.bats *.golden *.snap "
     "*.feature !**/src/**/testing/"
 ).split()
+
+EXPECTED_OUTPUT = re.compile(
+    r"(?:^|[/_.-])(?:expected|golden|fixtures?)(?:[_.-][^/]*)?\.(?:txt|out|jsonl?|[ct]sv|ya?ml|xml)$"
+    r"|(?:^|/)(?:expected|golden)/|\.expected$|(?:^|/)cases\.(?:txt|jsonl?|[ct]sv|ya?ml)$"
+)
 
 # Modules that a Python test run imports, and that a file of the same name would replace.
 PYTHON_RUNNER = frozenset(
@@ -33,7 +39,7 @@ _PYTHON = Runner(
     "python pytest py.test unittest tox nox coverage uv poetry pdm hatch pipenv",
     "pyproject.toml setup.cfg tox.ini tox.toml noxfile.py .coveragerc uv.toml hatch.toml "
     ".python-version *.pth",
-    "conftest.py conftest.pyc pytest.ini .pytest.ini pytest.toml .pytest.toml sitecustomize.* "
+    "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml sitecustomize.* "
     "sitecustomize/ usercustomize.* usercustomize/ **/*.dist-info/ **/*.egg-info/entry_points.txt",
 )
 _RUNNERS = (

@@ -57,7 +57,8 @@ class Trace:
         self._files = files
         self._read = read
         self._followed: set[tuple[str, str]] = set()
-        self.programs: set[str] = set()  # by bare name, modules run with `python -m` included
+        self.programs: set[str] = set()  # by bare name, modules included
+        self.modules: set[str] = set()  # run with `python -m`
         self.scripts: set[str] = set()  # files that are run
         self.inputs: set[str] = set()  # tests, settings and expected output named as arguments
         self.folders: set[str] = {"."}  # where commands run
@@ -161,6 +162,7 @@ class Trace:
         if "-m" not in arguments[: -len(operands)]:
             self._run_file(operands[0], folder)
             return
+        self.modules.add(operands[0].partition(".")[0])
         module = operands[0].replace(".", "/")
         for name in (f"{module}.py", f"{module}/__main__.py"):
             self._run_file(name, folder)
@@ -184,7 +186,12 @@ class Trace:
                 seen.add(path)
                 own = self._read(path).replace("\r\n", "\n").replace("\\\n", " ")
                 included = " ".join(re.findall(r"(?m)^[-s]?include (.*)", own)).split()
-                self.inputs.update(posixpath.normpath(f"{folder}/{name}") for name in included)
+                # One that is not there yet would be read as soon as it was.
+                self.inputs.update(
+                    posixpath.normpath(f"{folder}/{n}")
+                    for n in included
+                    if "$" not in n and not n.endswith(".d")
+                )
                 text += f"{own}\n{self._makefile(included, folder, seen)}"
         return text
 
@@ -192,7 +199,7 @@ class Trace:
         named = _value(arguments, "-f", "--file")
         makefiles: set[str] = set()
         text = self._makefile([named] if named else list(_MAKEFILES), folder, makefiles)
-        self.inputs |= makefiles
+        self.scripts |= makefiles
         variables = {"MAKE": "make", "CURDIR": "."}
         variables |= dict(re.findall(r"(?m)^(?:export +)?(\w+) *[:?]*= *(.*)", text))
         for _ in range(3):  # variables made of variables

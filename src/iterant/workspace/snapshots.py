@@ -18,7 +18,7 @@ from typing import Literal
 from iterant.errors import MachineError, UsageError
 from iterant.workspace import git, objects
 from iterant.workspace.globs import folders_of
-from iterant.workspace.ignore import PARTIAL, Rules, Survey, list_folder, survey
+from iterant.workspace.ignore import DEPENDENCIES, PARTIAL, Rules, Survey, list_folder, survey
 from iterant.workspace.rewrite import rewrite
 from iterant.workspace.scan import Scanner, Signature, settled
 
@@ -143,8 +143,9 @@ class Snapshots:
         return any(map(self._rules.skips, [*folders_of(name), name]))
 
     def dependency_folders(self) -> list[Path]:
-        """Those that were there when the run started."""
-        return sorted(self.root / folder for folder in self._rules.survey.dependencies)
+        """Those that were there at the start, and any that the last snapshot found."""
+        new = (path for path in self._scanner.skipped if Path(path).name in DEPENDENCIES)
+        return sorted({self.root / path for path in (*self._rules.survey.dependencies, *new)})
 
     def recovery_command(self, id: str) -> str:
         """A shell command that writes a snapshot's files to an archive in the current folder."""

@@ -12,7 +12,8 @@ _NOISE = (
     (r"\bat 0x[0-9a-fA-F]{6,}|(?<=\.\.\.)[0-9a-fx]{4,}(?=>)|\b0x[0-9a-f]{9,}\b", "0x…"),
     (r"(<\w*Mock [^>]*?) ?id='\d+'", r"\1"),
     (
-        rf" (?:in|after|took) {_SECONDS}(?: \(\d+:\d\d:\d\d\))?| ?[(\[]{_SECONDS}[)\]]|\t{_SECONDS}",
+        rf" (?:in|after|took) {_SECONDS}(?: \(\d+:\d\d:\d\d\))?"
+        rf"| ?[(\[]{_SECONDS}[)\]]|\t{_SECONDS}",
         "",
     ),
     (r"(?im)^\W*(?:duration(?:_ms)?|time|elapsed|start at)\b:? +[\d.:]+.*\n?", ""),

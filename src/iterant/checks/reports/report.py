@@ -74,7 +74,7 @@ def missing_tests(before: Report | None, now: Report | None) -> str | None:
         skipped = f" ({now.skipped} skipped)" if now.skipped else ""
         return f"The command exited 0 after running {_tests(count)}{skipped}, but {had}."
     if now.skipped > before.skipped and not before.unloaded and not _kept_all(before, now):
-        return f"The command exited 0, but skipped {_tests(now.skipped - before.skipped)} more than before."
+        return f"The command exited 0, but skipped {_tests(now.skipped)}, up from {before.skipped}."
     return None
 
 
