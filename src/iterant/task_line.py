@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from iterant.checks.phrases import read_rule
 from iterant.checks.rules.report import quote
@@ -12,11 +13,10 @@ MAX_CHARACTERS = 1_000_000
 MAX_CRITERIA = 100
 
 _TURNS = r"(?:iterations?|iters?|attempts?|tries|loops?|rounds?)"
-# `max: 50 words` is a criterion; `max: 50` and `max: lots` are limits, readable or not.
 _LIMIT = re.compile(
-    rf"(?i)(?:--)?max(?:imum)?(?:[ _-]?{_TURNS})?"
-    rf"(?:\s*+[:=：]\s*+(?P<given>\S*+)|\s*+(?P<bare>[-+]?\d[\d.,]*+|$))(?:\s++{_TURNS})?\.?"
+    rf"(?is)(?:--)?max(?:imum)?(?:[ _-]?{_TURNS})?\s*+(?:[:=：]\s*+|(?=[-+]?\d|$))(?P<value>.*)"
 )
+_LIMIT_VALUE = re.compile(rf"(?i)(\d{{1,9}}|\d{{1,3}},\d{{3}})(?:\s+{_TURNS})?\.?")
 _BULLET = re.compile(r"\s*+(?:[-*+–]\s++(?:\[[ xX]\]\s++)?|[•‣◦▪●]\s*+|\(?\d{1,2}[.)]\s++|[-*]$)")
 _COMMAND = re.compile(r"(?is)passes\s*+:\s*+(.*)")
 _WRAPPED = re.compile(
@@ -29,6 +29,7 @@ _SOUNDS_LIKE_CRITERION = re.compile(
 )
 _QUOTES = "\"'`“”‘’"
 _LONGEST_LIST = 12
+_LIST_END = r"(?i)\b(?:and|or|each)\b|^\s*(?:case|ignoring|including)\b"
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,13 @@ def parse_task_line(line: str) -> TaskLine:
     limits: list[str] = []
     criteria: list[str] = []
     for segment in filter(None, segments):
-        if _LIMIT.fullmatch(segment):
+        if _is_limit(segment):
             limits.append(segment)
         elif criteria:
             raise _stray(segment, criteria[-1])
         else:
-            for item in split_criteria(segment):
-                (limits if _LIMIT.fullmatch(item) else criteria).append(item)
+            for item in _peel_limit(split_criteria(segment)):
+                (limits if _is_limit(item) else criteria).append(item)
     if len(limits) > 1:
         raise UsageError(
             f"There are two limits, {quote(limits[0])} and {quote(limits[1])}; keep one."
@@ -65,9 +66,10 @@ def split_criteria(text: str) -> tuple[str, ...]:
     rows = _rows(_tidy(text))
     criteria: list[str] = []
     for row in rows:
-        # In a list of bullets each is one criterion, commas and all.
-        is_bullet = len(rows) > 1 and _BULLET.match(row)
-        pieces = [row] if is_bullet else [piece for piece in _split(row, ",") if piece.strip()]
+        pieces = [piece for piece in _split(row, ",") if piece.strip()]
+        # A bullet is one criterion, commas and all, unless the line is `1. this, 2. that`.
+        if _BULLET.match(row) and (len(rows) > 1 or not any(map(_BULLET.match, pieces[1:]))):
+            pieces = [row]
         if len(criteria) + len(pieces) > MAX_CRITERIA:
             raise UsageError(f"There are more than {MAX_CRITERIA} criteria; give fewer.")
         _refuse_cut_commands(pieces)
@@ -100,17 +102,21 @@ def _rows(text: str) -> list[str]:
         depth = len(line) - len(line.lstrip())
         if not line.strip() or re.fullmatch(r"(?i)(?:success )?criteria:", line.strip()):
             indent = None
-        elif rows and rows[-1][-1].endswith(" \\"):
-            rows[-1][-1:] = [rows[-1][-1][:-2], line.strip()]
+        elif rows and _is_unfinished_command(rows[-1]):
+            rows[-1][-1:] = [rows[-1][-1].removesuffix("\\").rstrip(), line.strip()]
         elif _BULLET.match(line):
             rows.append([line.strip()])
             indent = depth
-        elif indent is not None and depth > indent and not _LIMIT.fullmatch(line.strip()):
+        elif indent is not None and depth > indent and not _is_limit(line.strip()):
             rows[-1].append(line.strip())
         else:
             rows.append([line.strip()])
             indent = None
     return [" ".join(row) for row in rows]
+
+
+def _is_unfinished_command(row: list[str]) -> bool:
+    return row[-1].lower().endswith((" \\", "&&", "||", "passes:"))
 
 
 def _bare(piece: str) -> str:
@@ -143,12 +149,12 @@ def _unwrap(text: str) -> str:
 
 def _refuse_cut_commands(pieces: list[str]) -> None:
     """A comma ends an unquoted command only if what follows is plainly a criterion."""
-    for piece, following in zip(pieces, pieces[1:], strict=False):
+    for piece, following in pairwise(pieces):
         found = _COMMAND.match(_bare(piece))
         if not found or _WRAPPED.fullmatch(found[1]):
             continue
         after = _bare(following)
-        if _COMMAND.match(after) or _LIMIT.fullmatch(after) or read_rule(after):
+        if _COMMAND.match(after) or _is_limit(after) or read_rule(after):
             continue
         if not (following[0].isspace() and _SOUNDS_LIKE_CRITERION.match(after)):
             raise UsageError(
@@ -168,7 +174,10 @@ def _rejoin(pieces: list[str]) -> list[str]:
             end = next((end for end in ends if _is_one(pieces[at:end])), end)
             while end < len(pieces) and _continues(pieces[end - 1], pieces[end]):
                 end += 1
-        joined.append(",".join(pieces[at:end]))
+        criterion = ",".join(pieces[at:end])
+        if joined and _is_tail_of_choice(pieces[at:end]) and not _COMMAND.match(_bare(joined[-1])):
+            criterion = f"{joined.pop()},{criterion}"
+        joined.append(criterion)
         at = end
     return joined
 
@@ -186,20 +195,44 @@ def _continues(piece: str, following: str) -> bool:
     )
 
 
+def _is_tail_of_choice(pieces: list[str]) -> bool:
+    """In `names a cat, a dog, or a bird`, `a dog` is no longer than the last choice."""
+    first, last = pieces[0].split(), pieces[-1].split()
+    return len(pieces) > 1 and last[0].lower() in ("or", "nor") and len(first) < len(last)
+
+
 def _is_one(pieces: list[str]) -> bool:
     """Whether the pieces make one rule, and those after the first make none alone."""
-    closes_list = re.search(r"(?i)\b(?:and|or|each)\b|^\s*(?:case|ignoring)\b", pieces[-1])
+    *middle, closes_list = (re.search(_LIST_END, piece) for piece in pieces[1:])
     return bool(
-        closes_list
+        not any(middle)
+        and (closes_list or not read_rule(_bare(pieces[0])))
         and read_rule(_bare(",".join(pieces)))
         and not any(read_rule(_bare(piece)) for piece in pieces[1:])
     )
 
 
+def _is_limit(text: str) -> bool:
+    """`max: 50 words` is a criterion; `max: 50` and `max: lots` are limits, readable or not."""
+    found = _LIMIT.fullmatch(text)
+    if not found:
+        return False
+    counts_something = re.match(rf"(?i)[\d,]++\s++(?!(?:{_TURNS}|or|to)\b)[^\W\d]", found["value"])
+    return not (counts_something or read_rule(_split(text, ",")[0]))
+
+
+def _peel_limit(items: tuple[str, ...]) -> tuple[str, ...]:
+    """Take `max:3` off the last criterion, where the `|` before it was forgotten."""
+    found = items and re.fullmatch(r"(?is)(.*\S) (max[:=]\s?\d+)", items[-1])
+    if not found or _COMMAND.match(items[-1]) or read_rule(items[-1]):
+        return items
+    return (*items[:-1], found[1], found[2])
+
+
 def _read_limit(text: str) -> int:
     found = _LIMIT.fullmatch(text)
-    value = (found["given"] or found["bare"] or "").removesuffix(".") if found else ""
-    if re.fullmatch(r"\d{1,9}|\d{1,3},\d{3}", value) and (limit := int(value.replace(",", ""))):
+    value = found and _LIMIT_VALUE.fullmatch(found["value"])
+    if value and (limit := int(value[1].replace(",", ""))):
         return limit
     raise UsageError(
         f"Cannot read the limit {quote(text)}; give a whole number of 1 or more, as in max:5."

@@ -2,36 +2,38 @@
 
 import re
 
-HIDDEN = "\ue002"
+_HIDDEN = "\ue002"
 
 # No alternative reads past the next place where it could start, which keeps the scan linear.
 _SPAN = re.compile(
     r"""
+    (?:^|(?<=\|)|(?=[^\w\s]|[mrpeMRPE]))(?:  # a quick refusal of most places
     ^[ \t]*+\|[^\n]*+\n[ \t]*+\|[ :]*+-[-:| ]*+$(?:\n[ \t]*+\|[^\n]*\|[ \t]*+$)*+  # a table
   | (?<!`)`{3,}+(?s:.*?)`{3,}+ | ^~~~(?s:.*?)^~~~
   | (?<!`)``(?:[^`]|`(?!`))++``
   | (?<![`\w])`[^`]++(?:(?<!\s)`|`(?![^\s,|.;)]))
   | \\[|,"'()\[\]{}]
     # A mark after a digit is inches. One that seems to open a quotation does not close this one.
-  | (?:(?<!\w)|(?<=\b[rfb]))"(?:\\.|[^"\\“”]|“[^"“”]*+”)*+
-    (?:(?<![\s(=])["”]|"(?=$|[\s|)]|[,.;](?!")))
-  | [“„][^“”„"]*+(?:[”"]|(?<!\s)“) | «[^«»]*+» | 「[^「」]*+」
+  | (?:(?<!\w)|(?<=\b[a-z])(?=.\S))"(?:\\.|[^"\\“”]|“[^"“”]*+”)*+
+    (?:(?<![\s(=])["”]|"(?![^\s|),.;]|[^\w"]{1,3}"(?![^\s|),.])))
+  | [“„](?:[^“”„"]|(?<=\s)"(?:\\.|[^"\\“”])*+")*+(?:”|(?<!\s)[“"]) | «[^«»]*+» | 「[^「」]*+」
   | (?<![\w)\]'’])['‘](?!(?i:\d\ds?|tis|twas|em|til|cause|bout|round|n)\b(?!['’]))
-    (?:[^'‘’\n]|(?<=\w)['’](?=\w))*+(?:(?<!\s)['’](?!\w)|['’](?=$|[\s|)]|,(?!')))
+    (?:[^'‘’\n]|(?<=\w)['’](?=\w))*+
+    (?:(?<!\s)['’](?!\w)|['’](?![^\s|),]|[^\w']{1,3}'(?![^\s|),.])))
   | (?i:\b(?:match(?:es|ing)?|regexp?|pattern|expression):?[ ])
     /(?:\\.|(?!\s/[^\s,|])[^\n\\])+?/[imsx]*+(?![^\s,|.;)])
   | (?<!\S)/(?:\\\S|[^\s\\])+?/[imsx]*+(?![^\s,|.;)])
   | [\[(]-?[\w.]++,[ ]?-?[\w.∞]++[\])]                                          # [0, 1)
   | (?<![^\s,|])[:;]['-]?[()](?![^\s,|.!])                                      # an emoticon
-  | (?:^|(?<=\|))[ \t]*+(?P<marker>\d{1,2}\))(?=[ ][^\W\d])
+  | (?:^|(?<=\|))[ \t]*+\d{1,2}\)(?=[ ][^\W\d])                                   # 1) item
   | (?<=\d),(?=\d{3}\b)
   | \|\|(?![ ]*+(?i:max))
-    """,
+    )""",
     re.VERBOSE | re.MULTILINE,
 )
 _OPENERS = {")": "(", "]": "[", "}": "{", "）": "（"}
-_SEPARATORS = str.maketrans(dict.fromkeys("|,\n", HIDDEN))
-_MARKS = str.maketrans(dict.fromkeys("|,\n()[]{}（）", HIDDEN))
+_SEPARATORS = str.maketrans(dict.fromkeys("|,\n", _HIDDEN))
+_MARKS = str.maketrans(dict.fromkeys("|,\n()[]{}（）", _HIDDEN))
 
 
 def mask(text: str) -> str:

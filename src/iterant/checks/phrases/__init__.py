@@ -116,10 +116,10 @@ class _Reader:
         if found := re.fullmatch(rf"(?i)(?:each|every|all) ({_PART}):? (.+)", words):
             return self._per(found[1], found[2])
         if found := re.fullmatch(
-            rf"(?i)no ({_PART}) (?:is |has |may be )?((?:over|(?:longer|more) than|exceeds) [^,;]+)",
+            rf"(?i)no ({_PART}) (?:is |has |may be )?((?:over|(?:longer|more) than|exceeds) .+)",
             words,
         ):
-            return None if _JOINT.search(found[2]) else self._per(found[1], f"is not {found[2]}")
+            return self._per(found[1], f"is not {found[2]}", alone=True)
         if found := re.fullmatch(
             rf"(?i)(.+) (?:per|(?:in|on|for) (?:each|every)) ({_PART})", words
         ):

@@ -8,7 +8,7 @@ from iterant.checks.rules.report import Spec
 
 HAS = r"(?:ha(?:s|ve|ving)|contain(?:s|ing)?|includ(?:es?|ing)|us(?:es?|ing)|with)"
 WITHOUT = (
-    rf"(?:(?:{HAS} )?no(?: use of)?|without(?: using)?|free (?:of|from)"
+    rf"(?:(?:{HAS} )?(?:no(?: use of)?|none of|neither)|without(?: using)?|free (?:of|from)"
     r"|(?:avoid(?:s|ing)?|omits?|excludes?)(?: using| the use of)?)"
 )
 

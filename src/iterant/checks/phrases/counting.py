@@ -4,7 +4,7 @@ import re
 
 from iterant.checks.phrases.clause import HAS, WITHOUT, Clause, all_of
 from iterant.checks.phrases.literals import AND_OR
-from iterant.checks.phrases.quantities import read_limits
+from iterant.checks.phrases.quantities import opposite, read_limits
 from iterant.checks.rules.report import Spec
 from iterant.checks.rules.specs import count_spec
 
@@ -44,7 +44,16 @@ _ABSENT = _MARKS | {
 }
 _COUNTED = _LENGTHS | _MARKS
 _UNIT = "|".join(_COUNTED.values())
-_VERB = rf"(?:(?:{HAS}|consists? of|made (?:up )?of|fits? (?:in|on)|(?:written )?(?:in|on|as)) )?"
+# What can be said around a count without changing it.
+_PADDING = (
+    (r"^(?:a )?one-liner$", "1 line"),
+    (r"^(?:the )?(word|line|sentence|paragraph|character) count(?: is| of|:)? (.+)", r"\2 \1"),
+    (r"^(?:the )?length(?: is| of|:)? | (?:long|in length|(?:in )?total)\b", ""),
+    (r"(characters|chars),? \(?(?:including|with|counting) spaces\)?", r"\1"),
+    (rf"^(?:{HAS}|consists? of|made (?:up )?of|fits? (?:in|on)|(?:written )?(?:in|on|as)) ", ""),
+    (r"^a total of |^a list of (?=.*bullet)", ""),
+)
+_LARGEST_CAST = 7  # "at least 3 characters" may be about the people in a story
 
 
 def unit_named(name: str, units: dict[str, str]) -> str | None:
@@ -53,32 +62,21 @@ def unit_named(name: str, units: dict[str, str]) -> str | None:
 
 def read_count(clause: Clause) -> Spec | None:
     text = clause.text.lower()
-    text = re.sub(r"^(?:a )?one-liner$", "1 line", text)
-    text = re.sub(
-        r"^(?:the )?(word|line|sentence|paragraph|character) count(?: is| of|:)? (.+)",
-        r"\2 \1",
-        text,
-    )
-    text = re.sub(r"^(?:the )?length(?: is| of|:)? | (?:long|in length|(?:in )?total)\b", "", text)
-    text = re.sub(rf"^{_VERB}(?:a total of )?", "", text)
+    for padding, replacement in _PADDING:
+        text = re.sub(padding, replacement, text)
     found = re.search(rf"\b(?:{_UNIT})(?!\w)", text)
     if not found:
         return None
-    shape = f"{text[: found.start()]}@{text[found.end() :]}"
     unit = unit_named(found[0], _COUNTED)
-    limits = read_limits(shape)
-    if unit is None or limits is None:
+    limits = read_limits(f"{text[: found.start()]}@{text[found.end() :]}")
+    if limits and clause.negated:
+        limits = opposite(limits)
+    if unit is None or limits is None or limits in ((0, None), (None, None)):
         return None
-    low, high = limits
-    if clause.negated:
-        if low and high is None:
-            low, high = None, low - 1
-        elif low is None and high is not None:
-            low, high = high + 1, None
-        else:
-            return None
-    # "Has one comma" may or may not allow a second.
-    return count_spec(unit, low, high) if low or high is not None else None
+    is_few = max(limit or 0 for limit in limits) <= _LARGEST_CAST
+    if found[0].startswith("character") and is_few and not clause.match(".*(?:long|length).*"):
+        return None
+    return count_spec(unit, *limits)
 
 
 def read_absence(clause: Clause) -> Spec | None:
@@ -86,6 +84,8 @@ def read_absence(clause: Clause) -> Spec | None:
         return count_spec("lines", None, 1)
     opening = rf"{HAS}(?: any| an?)?" if clause.negated else rf"{WITHOUT}(?: any)?"
     found = clause.match(rf"{opening} (.+?)(?: at all| anywhere| allowed| used)?")
+    if not found and not clause.negated:
+        found = clause.match(r"(.+)-free")
     if not found:
         return None
     names = re.split(AND_OR, found[1].lower())

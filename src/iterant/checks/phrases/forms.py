@@ -8,7 +8,7 @@ from iterant.checks.rules.report import Spec
 
 _FORMAT = (
     r"(?:(?:parses|parseable|formatted|written|returned|compiles) as |(?:written )?in "
-    r"|(?:returns?|outputs?) )?(?:only )?(?:an? )?(?:single )?"
+    r"|(?:return|output) )?(?:only )?(?:an? )?(?:single )?"
     r"(?P<valid>(?:syntactically )?valid |well[- ]formed |parse?able )?(?P<name>json|ya?ml|python)"
     r"(?: (?P<type>object|array|list)| format| syntax| code| document| output)?(?: only)?"
     rf"(?:,? (?:that |and )?{HAS} (?P<keys>.+))?"
@@ -50,7 +50,9 @@ def _keys(words: str, clause: Clause) -> list[str] | None:
         return quoted
     keys = clause.literals.texts(items, bare=True)
     # `keys sorted` describes the keys, and `key id and pretty` goes on to another demand.
-    return keys if keys and (len(keys) > 1) == bool(found["plural"]) else None
+    if not keys or keys[0].endswith(("ed", "ly")):
+        return None
+    return keys if (len(keys) > 1) == bool(found["plural"]) else None
 
 
 def read_case(clause: Clause) -> Spec | None:

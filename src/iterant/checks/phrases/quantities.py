@@ -42,7 +42,8 @@ _SHAPES = {
     "exactly": r"(?:(?:exactly|precisely|just|only|==?) ?)?# @(?: exactly| only)?",
     "range": r"between # and # @|(?:from |between )?#(?: to | ?[-–—] ?)# @",
     "either": r"# or # @",
-    "both": rf"(?:{_AT_LEAST}) ?#,? (?:and |but )?(?:{_AT_MOST}) ?# @",
+    "both": rf"(?:{_AT_LEAST}|(?P<over>{_OVER})) ?#,? (?:and |but )?"
+    rf"(?:{_AT_MOST}|(?P<under>{_UNDER})) ?# @",
 }
 
 
@@ -51,6 +52,7 @@ def read_limits(shape: str) -> Limits | None:
     if "#" in shape:
         return None
     shape = re.sub(r"\b(?:a )?single[- ]@", "1 @", shape).replace("-@", " @")
+    shape = re.sub(r"^((?:max|min)\w* )?@(?:[:=] ?| (?=[<>≤≥]))(.+)", r"\1\2 @", shape)
     numbers = [_value(number) for number in _NUMBER.findall(shape)]
     shape = _NUMBER.sub("#", shape)
     name = next((name for name, form in _SHAPES.items() if re.fullmatch(form, shape)), None)
@@ -59,6 +61,8 @@ def read_limits(shape: str) -> Limits | None:
     first, last = numbers[0], numbers[-1]
     if name == "either" and last != first + 1:
         return None
+    if both := re.fullmatch(_SHAPES["both"], shape):
+        return first + bool(both["over"]), last - bool(both["under"])
     one_sided: dict[str, Limits] = {
         "at most": (None, first),
         "at least": (first, None),
@@ -66,6 +70,14 @@ def read_limits(shape: str) -> Limits | None:
         "over": (first + 1, None),
     }
     return one_sided.get(name, (first, last))
+
+
+def opposite(limits: Limits) -> Limits | None:
+    """What `not` makes of a limit. "Not 3" and "not 3 to 5" are no single range."""
+    low, high = limits
+    if low and high is None:
+        return None, low - 1
+    return (high + 1, None) if low is None and high is not None else None
 
 
 def _value(number: str) -> int:

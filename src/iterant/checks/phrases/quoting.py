@@ -6,7 +6,7 @@ from dataclasses import replace
 from iterant.checks.phrases.clause import HAS, WITHOUT, Clause
 from iterant.checks.phrases.counting import unit_named
 from iterant.checks.phrases.literals import LITERAL
-from iterant.checks.phrases.quantities import read_limits
+from iterant.checks.phrases.quantities import opposite, read_limits
 from iterant.checks.rules.patterns import pattern_spec
 from iterant.checks.rules.report import Spec
 from iterant.checks.rules.specs import limits, wording_spec
@@ -14,7 +14,7 @@ from iterant.checks.rules.specs import limits, wording_spec
 _SAYS = rf"(?:{HAS}|mention(?:s|ing)?|says?)"
 _NAMED = re.compile(
     r"(?:(?P<which>both|either|(?:all|each|any|(?:at least )?one) of|any) )?"
-    r"(?:(?:the|these) )?(?:following )?(?P<exact>exact |literal )?"
+    r"(?P<the>(?:the|these) )?(?:following )?(?P<exact>exact |literal )?"
     r"(?:(?P<noun>(?:key)?word|phrase|term|(?:sub)?string|text|letter|character|symbol|number)"
     r"(?P<plural>s)?:? )?(?P<items>.+)",
     re.IGNORECASE,
@@ -32,16 +32,19 @@ _STOPS = {
     ",": "comma",
 }
 # After "the word" or "the letter", these describe it and do not spell it.
-_NOT_SPELLED = re.compile(r"(?i)count|limit|order|list|given|above|below|provided|twice|once|only")
+_NOT_SPELLED = re.compile(
+    r"(?i)count|limit|order|list|given|above|below|provided|twice|once|only|again|listed"
+    r"|(?:correct|proper|natural|sparing|appropriate|accurate|consistent)ly"
+)
 
 
 def read_contains(clause: Clause) -> Spec | None:
     clause, match_case = _without_case_note(clause)
-    if found := clause.match(rf"{WITHOUT} (?:mention of )?(.+)"):
+    if found := clause.match(rf"{WITHOUT}:? (?:mention of )?(.+)"):
         return None if clause.negated else _wording("avoids", found[1], clause, match_case)
     if found := clause.match(r"(.+?) (?:(?:must|should) )?(?:appears?|occurs?)( .+)?"):
         clause = replace(clause, text=f"has {found[1]}{found[2] or ''}")
-    found = clause.match(rf"{_SAYS} (.+)")
+    found = clause.match(rf"{_SAYS}:? (.+)")
     if not found:
         return None
     if spec := _wording("avoids" if clause.negated else "contains", found[1], clause, match_case):
@@ -54,13 +57,11 @@ def _repeated(words: str, clause: Clause, match_case: bool | None) -> Spec | Non
         shape = words[space.end() :].lower().replace("once", "1 @").replace("twice", "2 @")
         times = read_limits(re.sub(r"\btimes?\b", "@", shape))
         spec = times and _wording("contains", words[: space.start()], clause, match_case)
+        if times and clause.negated:
+            times = opposite(times)
         if not times or not spec or spec.get("any"):
             continue
         low, high = times
-        if clause.negated:
-            if not low or high is not None:
-                return None
-            low, high = 0, low - 1
         if not low:  # a ceiling, which like a ban holds in any case
             spec = wording_spec(
                 "avoids", spec["texts"], match_case=match_case, inside_words="inside_words" in spec
@@ -76,17 +77,17 @@ def read_edge(clause: Clause) -> Spec | None:
     found = clause.match(
         r"(?:(start|begin|beginn|open)|end|finish|close)(?:e?s|ing)? (?:with|in) (.+)"
     )
-    if not found or clause.negated:
+    if not found:
         return None
     rule = "starts" if found[1] else "ends"
     names = [re.sub("^an? ", "", name) for name in re.split(",? or |, ", found[2].lower())]
     if rule == "starts" and re.fullmatch(
         r"capital(?: letter)?|upper-?case letter", "|".join(names)
     ):
-        return {"rule": "case", "case": "capital"}
+        return None if clause.negated else {"rule": "case", "case": "capital"}
     stops = [stop for name in names if (stop := unit_named(name, _STOPS))]
     if len(stops) == len(names):
-        return wording_spec(rule, stops)
+        return wording_spec(rule, stops, absent=clause.negated)
     return _wording(rule, found[2], clause, match_case)
 
 
@@ -128,14 +129,16 @@ def _wording(rule: str, words: str, clause: Clause, match_case: bool | None) -> 
     has_and = bool(re.search(r"(?i) (?:and|&) ", items)) or which.lower() in ("both", "all of")
     has_or = bool(re.search(r"(?i) n?or ", items))
     is_any = has_or or bool(re.search(r"(?i)either|any|one", which))
-    if has_and and (has_or or rule in ("starts", "ends")):
+    at_edge = rule in ("starts", "ends")
+    all_words = all(text[0].isalnum() and text[-1].isalnum() for text in texts)
+    if has_and and (has_or or at_edge):
         return None
     if rule == "avoids" and which.lower() in ("both", "all of"):  # may allow one of them
         return None
     # One letter is sought inside words, unless it is a word itself.
     is_letter = all(len(text) == 1 and text.isalpha() and text not in "aAI" for text in texts)
     inside = noun in ("string", "substring", "letter", "character") or (is_letter and not noun)
-    if found["exact"] and match_case is None and rule != "avoids":
+    if found["exact"] and match_case is None and rule != "avoids" and not clause.negated:
         match_case = True
     return wording_spec(
         rule,
@@ -143,7 +146,8 @@ def _wording(rule: str, words: str, clause: Clause, match_case: bool | None) -> 
         match_case=match_case,
         any=is_any and rule == "contains",
         inside_words=inside,
-        skip_punctuation=noun == "word" and rule in ("starts", "ends"),
+        skip_punctuation=at_edge and (noun == "word" or clause.negated) and all_words,
+        absent=at_edge and clause.negated,
     )
 
 
@@ -155,7 +159,9 @@ def _unquoted(found: re.Match[str], clause: Clause) -> list[str] | None:
     if not texts or (len(texts) > 1) != bool(found["plural"]):
         return None
     if noun in ("word", "keyword"):
-        return None if any(map(_NOT_SPELLED.fullmatch, texts)) else texts
+        # Without "the", `word play` and `keyword arguments` are things, not spellings.
+        is_spelled = found["the"] or ": " in found[0]
+        return texts if is_spelled and not any(map(_NOT_SPELLED.fullmatch, texts)) else None
     if noun == "letter":
         return texts if all(len(text) == 1 for text in texts) else None
     return texts if noun in ("number", "") and all(map(str.isdigit, texts)) else None

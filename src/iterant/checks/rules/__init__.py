@@ -6,7 +6,7 @@ keeps its keys for ever, and a new key needs a default.
     count     unit, min?, max?
     contains  texts, any?, min?, max?, match_case?, inside_words?
     avoids    texts, match_case?, inside_words?
-    starts    texts (any of them), match_case?, inside_words?, skip_punctuation?
+    starts    texts (any of them), match_case?, inside_words?, skip_punctuation?, absent?
     ends      the same
     case      case: lower, upper, title or capital
     quoted    marks: double, single or any

@@ -28,7 +28,8 @@ def check_case(spec: Spec, text: str) -> Finding:
         return Finding(False, "no letters that have a case", fix=fix)
     if case == "capital":
         first = words(text)[0] if words(text) else cased[0]
-        return Finding(_initial(first).isupper(), f"starts with {quote(first)}", fix=fix)
+        passed = _initial(first).isupper()
+        return Finding(passed, f"starts with {quote(first)}", fix="" if passed else fix)
     if case == "title":
         wrong = _untitled(text)
     else:

@@ -1,6 +1,7 @@
 """JSON Schema: taking one from the user, and validating a result against it."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 from iterant.checks.base import Finding
 from iterant.checks.rules import patterns
+from iterant.checks.rules.fences import payload
 from iterant.checks.rules.formats import invalid
 from iterant.checks.rules.parsing import parse_json, parse_yaml
 from iterant.checks.rules.report import Spec, amount, one_line, quote
@@ -19,7 +21,7 @@ _MAX_ERRORS = 100
 
 
 def read_schema(path: Path) -> Any:
-    text = read_text_file(path, limit=MAX_SCHEMA_BYTES)
+    text = payload(read_text_file(path, limit=MAX_SCHEMA_BYTES))
     suffix = path.suffix.lower()
     is_json = suffix not in (".yml", ".yaml") and text.lstrip().startswith(("{", "[", "/"))
     try:
@@ -29,7 +31,8 @@ def read_schema(path: Path) -> Any:
         raise UsageError(f"{path} is not valid {name} ({error}); correct it.") from None
     documents = [document for document in documents if document is not None]
     if len(documents) != 1:
-        raise UsageError(f"{path} holds {len(documents)} documents; put one JSON Schema in it.")
+        fault = "holds several documents" if documents else "is empty"
+        raise UsageError(f"{path} {fault}; put one JSON Schema in it.")
     return documents[0]
 
 
@@ -93,8 +96,6 @@ def _check_parts(schema: Spec, name: str) -> None:
 
 
 def check_schema(spec: Spec, text: str) -> Finding:
-    import re
-
     from referencing.exceptions import Unresolvable
 
     try:
@@ -103,7 +104,9 @@ def check_schema(spec: Spec, text: str) -> Finding:
         return invalid("JSON", str(error))
     try:
         errors = list(islice(_validator(spec["schema"]).iter_errors(value), _MAX_ERRORS))
-    except (Unresolvable, RecursionError, TimeoutError, OverflowError, re.error) as error:
+    except TimeoutError:
+        return Finding(False, f"a pattern was stopped after {patterns.TIMEOUT_SECONDS:g} s")
+    except (Unresolvable, RecursionError, OverflowError, re.error) as error:
         return Finding(False, one_line(f"the schema could not be applied: {error}"))
     if not errors:
         return Finding(True, "valid JSON that fits the schema", data=value)

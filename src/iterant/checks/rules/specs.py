@@ -23,6 +23,7 @@ def wording_spec(
 ) -> Spec:
     """Unless told, a capital in wanted text must be matched, and banned text is so in any case."""
     if match_case is None:
-        match_case = rule != "avoids" and any(text != text.lower() for text in texts)
+        is_ban = rule == "avoids" or options.get("absent")
+        match_case = not is_ban and any(text != text.lower() for text in texts)
     chosen = {key: True for key, on in {"match_case": match_case, **options}.items() if on}
     return {"rule": rule, "texts": list(texts)} | chosen

@@ -11,7 +11,8 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _BULLET = re.compile(r"[ \t]*+(?:[-*+–]\s+|[•‣◦▪●]\s*|\d{1,3}[.)]\s+)(?=\S)")
 _DIVIDER = re.compile(r"\s*+(?:[-*_=]\s*+){3,}+$")
 _HEADING = re.compile(r" {0,3}#{1,6}\s")
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\s—…\u3040-\u30ff\u3400-\u9fff]+")
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\s\u3040-\u30ff\u3400-\u9fff]+")
+_WORD_BREAK = re.compile(r"--|[—…]|[,;](?=[^\W\d])")
 _STOP = re.compile(r"""(?<![.!?…])[.!?…؟।]++["'”’»)\]*_]*+(?:\s++|$)|[。！？]++[」』”]*+""")
 _NEVER_LAST = re.compile(
     r"\b(?:Mrs?|Ms|Dr|Prof|St|Mt|Rev|Gen|Capt|Sen|vs|cf|[eE]\.g|[iI]\.e|Fig|approx)\.\s*$"
@@ -20,16 +21,17 @@ _SHORTENED = re.compile(
     r"(?:\b(?:etc|Inc|Ltd|Co|Corp|Jr|Sr|No|Vol|Ave|[A-Z][a-z]{2}(?=\.\s\d)|\w\.\w)\.|\.\.\.|…"
     r"""|[.!?]["”’')])\s*$"""
 )
-_INITIAL = re.compile(r"(?:^|\b[A-Z]\w*\.?\s)[A-HJ-Z]\.\s$")
-_INITIALS = re.compile(r"\b(?:[A-Z]\.){2,}\s$|\b[A-Z]\.\s$")
+# `J. K.` or `U.S.`, or the `F.` of `John F. Kennedy`, but not the `B.` of `plan B.`
+_INITIAL = re.compile(r"(?:^|\b[A-Z]\w*\.?\s|\b[A-Z]\.)[A-Z]\.\s$")
+_LONE_CAPITAL = re.compile(r"\b[A-Z]\.\s$")
 _OPENER = re.compile(
     r"(?:The|A|An|It|Its|I|We|He|She|They|You|This|That|These|There|But|And|So|Then|In|If)\b(?!\.)"
 )
 
 
 def words(text: str) -> list[str]:
-    unmarked = "\n".join(map(_unmarked, text.splitlines())).replace("--", " ")
-    return [word for word in _WORD.findall(unmarked) if _has_content(word)]
+    spaced = _WORD_BREAK.sub(" ", "\n".join(map(_unmarked, text.splitlines())))
+    return [word for word in _WORD.findall(spaced) if _has_content(word)]
 
 
 def lines(text: str) -> list[str]:
@@ -74,9 +76,7 @@ def _ends_sentence(text: str, at: int) -> bool:
     before, after = text[max(at - 24, 0) : at], text[at : at + 8]
     if _NEVER_LAST.search(before):
         return False
-    if _INITIAL.search(before) or (_INITIALS.search(before) and re.match(r"[A-Z]\.", after)):
-        return bool(_OPENER.match(after))
-    if re.search(r"\b(?:[A-Z]\.){2,}\s$", before):
+    if _LONE_CAPITAL.search(before) and (_INITIAL.search(before) or re.match(r"[A-Z]\.", after)):
         return bool(_OPENER.match(after))
     return not (_SHORTENED.search(before) and (after[:1].islower() or after[:1].isdigit()))
 

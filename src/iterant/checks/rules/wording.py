@@ -56,9 +56,13 @@ def check_edge(spec: Spec, text: str) -> Finding:
     else:
         shown = f"…{plain[-width:]}" if len(plain) > width else plain
         evidence = f"ends with {quote(shown, width + 1)}"
-    if regex.match(edge, plain, regex.V1):
+    found = regex.match(edge, plain, regex.V1)
+    if bool(found) != spec.get("absent", False):
         return Finding(True, evidence)
     names = listed(spec["texts"], "or")
+    if found:
+        fix = f"{'Begin' if starts else 'Finish'} with something other than {names}."
+        return Finding(False, evidence, fix=fix)
     fix = f"Begin with {names}." if starts else f"Finish with {names}, as the very last thing."
     misplaced = any(_count(spec, wanted, text) for wanted in spec["texts"])
     return Finding(False, f"{evidence}, not {names}", 0.5 if misplaced else 0.0, fix)
@@ -76,7 +80,8 @@ def describe_avoids(spec: Spec) -> str:
 
 
 def describe_edge(spec: Spec) -> str:
-    return f"{spec['rule']} with {listed(spec['texts'], 'or')}{_manner(spec)}"
+    verb = f"does not {spec['rule'].removesuffix('s')}" if spec.get("absent") else spec["rule"]
+    return f"{verb} with {listed(spec['texts'], 'or')}{_manner(spec)}"
 
 
 def _manner(spec: Spec) -> str:

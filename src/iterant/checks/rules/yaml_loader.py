@@ -31,7 +31,7 @@ class Loader(yaml.SafeLoader):
         return self.construct_sequence(node) if isinstance(node, yaml.SequenceNode) else node.value
 
 
-Loader.add_multi_constructor("!", Loader.construct_tagged)  # type: ignore[no-untyped-call]
+Loader.add_multi_constructor("!", Loader.construct_tagged)
 for _name, _pattern in {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
@@ -39,6 +39,4 @@ for _name, _pattern in {
     "float": r"[-+]?(?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))(?:[eE][-+]?[0-9]+)?",
     "merge": "<<",
 }.items():
-    Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
-        _TAG + _name, re.compile(f"(?:{_pattern})$"), None
-    )
+    Loader.add_implicit_resolver(_TAG + _name, re.compile(f"(?:{_pattern})$"), None)
