@@ -12,6 +12,9 @@ def main() -> None:
     settings = json.loads(sys.stdin.readline())
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever llama.cpp prints belongs in the log
+    # By default a thread spins for milliseconds at each step of each layer. Beside any other
+    # busy program, such as a check, that keeps the thread that it waits for off the CPU.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
     import xllamacpp  # type: ignore[import-untyped]
 

@@ -7,14 +7,18 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from iterant.errors import UsageError
+from iterant.models import chat_wire
 from iterant.models.base import Listener, Model, ModelError, Reply, Request, Tokens, Traits
-from iterant.models.local import control, grammar, prompted, server, weights, wire
+from iterant.models.local import control, grammar, prompted, server, weights
 from iterant.models.local.job import Job
+from iterant.models.quirks import Quirks
 
 if TYPE_CHECKING:
     import httpx2
 
 _PACKAGES = ("xllamacpp", "huggingface_hub", "gguf", "numpy")
+# Mistral's chat templates raise on a call id of any other form.
+_QUIRKS = Quirks(call_ids="[A-Za-z0-9]{9}")
 _SMALL_BELOW = 6_500_000_000  # parameters; models sold as 7B start at 6.7
 _TEMPERATURE = 0.3
 _THINKING_TEMPERATURE = 0.6  # colder reasoning tends to go round in circles
@@ -31,6 +35,7 @@ class LocalModel(Model):
         self._source = weights.parse_source(source)
         self._context = _number("ITERANT_LOCAL_CONTEXT", 8192, 256, 1 << 20)
         self._parallel = _number("ITERANT_LOCAL_PARALLEL", 1, 1, 64)
+        self._threads = _number("ITERANT_LOCAL_THREADS", server.usual_threads(), 1, 512)
         self._weights: weights.Weights | None = None
         self._server: server.Server | None = None
         self._native_tools = False
@@ -56,7 +61,7 @@ class LocalModel(Model):
         ]
         text = control.restore(reply.message.text)
         message = replace(reply.message, text=text, tool_calls=tuple(calls))
-        return replace(reply, message=message, model=self.name, cost=0.0)
+        return replace(reply, message=message, cost=0.0)
 
     def price(self, tokens: Tokens) -> float:
         return 0.0
@@ -85,7 +90,7 @@ class LocalModel(Model):
     def _start(self, job: Job) -> server.Server:
         self._weights = self._weights or weights.find(self._source, job)
         self.name = f"local:{self._weights.name}"
-        settings = server.Settings(self._weights.file, self._context, self._parallel)
+        settings = server.Settings(self._weights.file, self._context, self._parallel, self._threads)
         return server.shared(settings, job)
 
     def _died(self, running: server.Server) -> ModelError:
@@ -98,45 +103,49 @@ class LocalModel(Model):
     async def _ask(
         self, client: "httpx2.AsyncClient", request: Request, listener: Listener
     ) -> Reply:
-        body = self._sampling(request)
-        messages = request.messages if self._native_tools else prompted.as_plain_chat(request)
-        body["messages"] = await control.defuse(client, wire.encode_messages(messages))
-        if request.tools and not self._native_tools:
-            body["grammar"] = grammar.for_calls(request.tools, request.must_call, request.schema)
-            hider = prompted.CallHider(listener)
-            reply = await self._stream(client, body, hider)
+        hider = prompted.CallHider(listener) if request.tools else None
+        assembler = chat_wire.Assembler(request, hider or listener, self.name)
+        body = self._body(request)
+        for part in body.keys() & {"messages", "tools"}:
+            body[part] = await control.defuse(client, body[part])
+        await self._stream(client, body, assembler)
+        reply = assembler.reply()
+        if hider:
             hider.finish()
-            return replace(reply, message=prompted.read_calls(reply.message.text))
-        if request.tools:
-            body["tools"] = await control.defuse(client, wire.encode_tools(request.tools))
-            body["tool_choice"] = "required" if request.must_call else "auto"
-            if request.schema is not None and not request.must_call:
-                body["response_format"] = {"type": "json_object", "schema": request.schema}
-        elif request.schema is not None:
-            body["grammar"] = grammar.for_schema(request.schema)
-        return await self._stream(client, body, listener)
+        return reply
 
-    def _sampling(self, request: Request) -> dict[str, Any]:
+    def _body(self, request: Request) -> dict[str, Any]:
         # A schema's grammar holds from the first token, which leaves no room to think.
         thinks = request.reasoning_effort not in (None, "none") and request.schema is None
         usual = _THINKING_TEMPERATURE if thinks else _TEMPERATURE
         cap = _SMALL_REPLY if self.traits.small and not thinks else _LARGE_REPLY
-        return {
-            "stream": True,
-            "stream_options": {"include_usage": True},
-            "return_progress": True,  # each report lets the server find that the caller has gone
-            "temperature": usual if request.temperature is None else request.temperature,
-            "max_tokens": request.max_tokens or cap,
+        settled = replace(
+            request if self._native_tools else prompted.as_plain_chat(request, _QUIRKS),
+            temperature=usual if request.temperature is None else request.temperature,
+            max_tokens=request.max_tokens or cap,
             # Seeds have 32 bits, and the last of them means a random one.
-            "seed": -1 if request.seed is None else request.seed % 0xFFFFFFFF,
-            "chat_template_kwargs": {"enable_thinking": thinks},
-        }
+            seed=None if request.seed is None else request.seed % 0xFFFFFFFF,
+            reasoning_effort=request.reasoning_effort if thinks else None,
+        )
+        if settled.tools:  # llama.cpp makes the grammar, from the model's own format for calls
+            schema = None if request.must_call else request.schema
+            body = chat_wire.encode(replace(settled, schema=schema), self.name, _QUIRKS)
+        else:
+            body = chat_wire.encode(replace(settled, schema=None), self.name, _QUIRKS)
+            if request.tools:
+                body["grammar"] = grammar.for_calls(
+                    request.tools, request.must_call, request.schema
+                )
+            elif request.schema is not None:
+                body["grammar"] = grammar.for_schema(request.schema)
+        body["chat_template_kwargs"] = {"enable_thinking": thinks}
+        body["return_progress"] = True  # each report lets the server find that the caller has gone
+        return body
 
     async def _stream(
-        self, client: "httpx2.AsyncClient", body: dict[str, Any], listener: Listener
-    ) -> Reply:
+        self, client: "httpx2.AsyncClient", body: dict[str, Any], assembler: chat_wire.Assembler
+    ) -> None:
         """Leaving early, for any reason, closes the connection, and that stops the generation."""
-        assembly = wire.Assembly(listener)
         content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
         async with client.stream("POST", "/v1/chat/completions", content=content) as response:
             if not response.is_success:
@@ -150,8 +159,7 @@ class LocalModel(Model):
                         chunk = json.loads(line.removeprefix(b"data: "))
                         if "error" in chunk:
                             raise self._refusal(chunk["error"])
-                        assembly.add(chunk)
-        return assembly.reply()
+                        assembler.feed(chunk)
 
     def _refusal(self, error: dict[str, Any]) -> ModelError:
         if error.get("type") == "exceed_context_size_error":

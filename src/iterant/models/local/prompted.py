@@ -1,26 +1,22 @@
 """Tools for a model whose chat template knows none: calls and results travel as plain text."""
 
 import json
-import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 
-from iterant.models.base import Listener, Message, Request, ToolCall, ToolSpec
+from iterant.models.base import Listener, Message, Request, ToolSpec
+from iterant.models.history import sendable
 from iterant.models.local.grammar import CLOSE, OPEN
+from iterant.models.quirks import Quirks
 
 
-def as_plain_chat(request: Request) -> list[Message]:
-    """System, user and assistant turns only, and never two running from one side."""
-    system = [Message("system", _describe(request.tools))] if request.tools else []
-    given = [_as_text(message) for message in request.messages]
-    leading = int(bool(given) and given[0].role == "system")
-    turns: list[Message] = []
-    for message in [*given[:leading], *system, *given[leading:]]:
-        if turns and turns[-1].role == message.role:
-            turns[-1] = replace(message, text=f"{turns[-1].text}\n\n{message.text}")
-        else:
-            turns.append(message)
-    return turns
+def as_plain_chat(request: Request, quirks: Quirks) -> Request:
+    """The same conversation with its tools, calls and results written into the text."""
+    messages = [_as_text(message) for message in sendable(request, quirks)]
+    if request.tools:
+        after_system = int(bool(messages) and messages[0].role == "system")
+        messages.insert(after_system, Message("system", _describe(request.tools)))
+    return replace(request, messages=messages, tools=())
 
 
 def _describe(tools: Sequence[ToolSpec]) -> str:
@@ -38,8 +34,7 @@ def _describe(tools: Sequence[ToolSpec]) -> str:
 
 def _as_text(message: Message) -> Message:
     if message.role == "tool":
-        error = "Error: " if message.is_error else ""
-        return Message("user", f"<tool_response>\n{error}{message.text}\n</tool_response>")
+        return Message("user", f"<tool_response>\n{message.text}\n</tool_response>")
     calls = [{"name": call.name, "arguments": call.arguments} for call in message.tool_calls]
     return Message(message.role, message.text + (f"{OPEN}{_dump(calls)}{CLOSE}" if calls else ""))
 
@@ -72,25 +67,10 @@ class CallHider(Listener):
     def unseen(self, piece: str) -> None:
         self._listener.unseen(piece)
 
+    def restart(self) -> None:
+        self._held, self._in_calls = "", False
+        self._listener.restart()
+
     def finish(self) -> None:
         if self._held:
             self._listener.text(self._held)
-
-
-def read_calls(reply: str) -> Message:
-    """Read a reply that the grammar shaped, so that only a length limit can have damaged it."""
-    text, tag, rest = reply.partition(OPEN)
-    if not tag:
-        return Message("assistant", text)
-    try:
-        listed = json.JSONDecoder().raw_decode(rest.lstrip())[0]
-        calls = [ToolCall(_new_id(), call["name"], call["arguments"]) for call in listed]
-    except (ValueError, KeyError, TypeError):
-        name = rest.partition('"name": "')[2].partition('"')[0] or "unknown"
-        problem = "The call hit the length limit and was not run. Send a shorter one."
-        calls = [ToolCall(_new_id(), name, problem=problem)]
-    return Message("assistant", text, tool_calls=tuple(calls))
-
-
-def _new_id() -> str:
-    return f"call_{uuid.uuid4().hex[:12]}"

@@ -31,6 +31,7 @@ class Settings:
     file: Path
     context: int
     parallel: int
+    threads: int
 
 
 class Server:
@@ -49,7 +50,7 @@ class Server:
             bufsize=0,
             start_new_session=True,  # Ctrl-C is for the parent to act on
         )
-        told = vars(settings) | {"file": str(self._file), "key": self._key, "threads": _threads()}
+        told = vars(settings) | {"file": str(self._file), "key": self._key}
         cast(IO[bytes], self._process.stdin).write(json.dumps(told).encode() + b"\n")
         threading.Thread(target=self._await_address, daemon=True).start()
 
@@ -122,7 +123,7 @@ def _stop_all() -> None:
         server.stop()
 
 
-def _threads() -> int:
+def usual_threads() -> int:
     import psutil
 
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
