@@ -119,25 +119,22 @@ class LocalModel(Model):
         thinks = request.reasoning_effort not in (None, "none") and request.schema is None
         usual = _THINKING_TEMPERATURE if thinks else _TEMPERATURE
         cap = _SMALL_REPLY if self.traits.small and not thinks else _LARGE_REPLY
+        # Given both tools and a schema, llama.cpp's own grammar allows no call.
+        native = self._native_tools and not (request.tools and request.schema is not None)
         settled = replace(
-            request if self._native_tools else prompted.as_plain_chat(request, _QUIRKS),
+            request if native else prompted.as_plain_chat(request, _QUIRKS),
+            schema=None,
             temperature=usual if request.temperature is None else request.temperature,
             max_tokens=request.max_tokens or cap,
             # Seeds have 32 bits, and the last of them means a random one.
             seed=None if request.seed is None else request.seed % 0xFFFFFFFF,
             reasoning_effort=request.reasoning_effort if thinks else None,
         )
-        if settled.tools:  # llama.cpp makes the grammar, from the model's own format for calls
-            schema = None if request.must_call else request.schema
-            body = chat_wire.encode(replace(settled, schema=schema), self.name, _QUIRKS)
-        else:
-            body = chat_wire.encode(replace(settled, schema=None), self.name, _QUIRKS)
-            if request.tools:
-                body["grammar"] = grammar.for_calls(
-                    request.tools, request.must_call, request.schema
-                )
-            elif request.schema is not None:
-                body["grammar"] = grammar.for_schema(request.schema)
+        body = chat_wire.encode(settled, self.name, _QUIRKS)
+        if request.tools and not native:
+            body["grammar"] = grammar.for_calls(request.tools, request.must_call, request.schema)
+        elif request.schema is not None:
+            body["grammar"] = grammar.for_schema(request.schema)
         body["chat_template_kwargs"] = {"enable_thinking": thinks}
         body["return_progress"] = True  # each report lets the server find that the caller has gone
         return body
