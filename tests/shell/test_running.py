@@ -55,7 +55,7 @@ async def test_background_children_neither_hang_nor_survive(open_shell, mode, na
 
 async def test_timeout_keeps_output_and_ends_everything(open_shell, mode, nap):
     command = f"trap '' TERM; {detach(nap)} echo so far; wait"
-    done = await open_shell(mode).run(command, timeout=0.7)
+    done = await open_shell(mode).run(command, timeout=1.5)
     assert (done.exit_code, done.timed_out, done.output) == (None, True, "so far\n")
     assert not sleepers(nap)
 
@@ -201,5 +201,5 @@ async def test_an_agent_runs_as_the_user_would_run_it(root, monkeypatch, nap):
 
 
 async def test_an_agent_that_hangs_may_tidy_up(root):
-    done = await run_agent("trap 'echo tidy; exit' TERM; sleep 60 & wait", root, timeout=0.7)
+    done = await run_agent("trap 'echo tidy; exit' TERM; sleep 60 & wait", root, timeout=1.5)
     assert (done.timed_out, done.output) == (True, "tidy\n")

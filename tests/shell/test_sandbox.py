@@ -105,6 +105,13 @@ async def test_an_env_file_is_kept_whole_or_listed(open_shell, sandboxed, root):
         assert "hides" in done.blocked
 
 
+async def test_a_suite_that_needs_its_env_file_is_told(open_shell, sandboxed, root):
+    put(root / ".env", "EMPTY=\nexport APP_KEY='abc123def456'\n")
+    command = ". ./.env; echo ${APP_KEY?}"
+    assert "--env" in (await open_shell(sandboxed).run(command, timeout=20)).blocked
+    assert (await open_shell("none").run(command, timeout=20)).output == "[redacted]\n"
+
+
 async def test_an_allowed_path_cannot_be_swapped_for_a_link(open_shell, sandboxed, root):
     outside = put(root.parent / "outside/file", "kept")
     shell = open_shell(sandboxed, allow_write=("a/outside",))

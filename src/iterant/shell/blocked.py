@@ -24,12 +24,19 @@ _BARE = re.compile(r"(\S+): (?:read-only|permission denied)", re.IGNORECASE)
 
 
 def missing_variable(output: str, withheld: Iterable[str]) -> str | None:
-    for name in withheld:
-        if re.search(rf"\b{re.escape(name)}\b", output):
-            return (
-                f"{name} was kept from the command as it looks like a key: --env {name} passes it."
-            )
-    return None
+    name = _mentioned(output, withheld)
+    return name and f"{name} was withheld because it looks like a key: --env {name} passes it."
+
+
+def hidden_variable(output: str, in_env_files: Iterable[str]) -> str | None:
+    name = _mentioned(output, in_env_files)
+    return (
+        name and f"The sandbox hides the .env file that sets {name}: export it, with --env {name}."
+    )
+
+
+def _mentioned(output: str, names: Iterable[str]) -> str | None:
+    return next((name for name in names if re.search(rf"\b{re.escape(name)}\b", output)), None)
 
 
 def by_sandbox(

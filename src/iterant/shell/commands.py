@@ -56,7 +56,10 @@ class Shell:
         with _machine_errors():
             self._layout = Layout(self.root, access, writable=writable)
             self._private = private.PrivateFolder()
-        self._secrets = (*secrets, *hidden.secrets_in_files(self._layout.own_env_files))
+        dotenvs = [hidden.variables_in(path) for path in self._layout.own_env_files]
+        self._secrets = (*secrets, *(key for each in dotenvs for key in keys.secrets_in(each)))
+        # A one-word name, such as DEBUG, turns up in output by chance.
+        self._dotenv_names = [name for each in dotenvs for name in each if "_" in name]
         # A mount needs something to stand on, and cannot hold a link in place.
         self.unenforced = tuple(
             path
@@ -117,7 +120,9 @@ class Shell:
             if code != 0:
                 reason = blocked.missing_variable(output, withheld)
                 if self.kind and not reason:
+                    unset = [name for name in self._dotenv_names if name not in variables]
                     reason = blocked.by_sandbox(output, code, self.root, policy, self._covers)
+                    reason = reason or blocked.hidden_variable(output, unset)
         return Completed(code, output, code is None, reason, collected)
 
     async def _attempt(

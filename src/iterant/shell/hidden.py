@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from iterant import keys
@@ -36,7 +36,7 @@ _NAMED_BY = (
 _NOT_SEARCHED = {".git", "node_modules", "site-packages", "__pycache__"}
 _MOST_ENTRIES = 200_000
 _MOST_NEIGHBOURS = 500
-_ASSIGNMENT = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*=\s*["']?([^"'\s]+)""", re.MULTILINE)
+_ASSIGNMENT = re.compile(r"""^[ \t]*(?:export +)?(\w+) *= *["']?([^"'\s]+)""", re.MULTILINE)
 
 
 def credential_paths() -> list[Path]:
@@ -62,15 +62,12 @@ def env_files(root: Path, *, deep: bool) -> list[Path]:
     return [real(path) for path in found if os.path.isfile(path)]
 
 
-def secrets_in_files(files: Iterable[Path]) -> list[str]:
-    found = []
-    for path in files:
-        with (
-            contextlib.suppress(OSError),
-            path.open(encoding="utf-8-sig", errors="replace") as file,
-        ):
-            found += keys.secrets_in(dict(_ASSIGNMENT.findall(file.read(100_000))))
-    return found
+def variables_in(env_file: Path) -> dict[str, str]:
+    try:
+        with env_file.open(encoding="utf-8-sig", errors="replace") as file:
+            return dict(_ASSIGNMENT.findall(file.read(100_000)))
+    except OSError:
+        return {}
 
 
 class Tracker:

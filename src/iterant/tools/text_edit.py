@@ -130,9 +130,10 @@ def _raw_index(raw: str, index: int) -> int:
 
 def _restyle(raw: str, text: str, line_end: str) -> str:
     """`text` in the style of `raw`, which it replaces."""
-    plain = text.replace("\n", line_end)
-    if _view(raw, line_end).replace("\n", line_end) == raw or line_end == "\r":
-        return plain
+    if line_end == "\r":
+        return _restyle(raw.replace("\r", "\n"), text, "\n").replace("\n", "\r")
+    if _view(raw, line_end).replace("\n", line_end) == raw:
+        return text.replace("\n", line_end)
     before, after = split_lines(raw), split_lines(text)
     seen = [_view(line, line_end) for line in before]
     if max(len(seen), len(after)) > _MOST_LINES_COMPARED:  # comparing takes quadratic time
