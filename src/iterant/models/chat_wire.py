@@ -4,12 +4,13 @@ import json
 from typing import Any
 
 from iterant.models.base import Image, Listener, Message, ModelError, Request, Tokens, ToolSpec
-from iterant.models.draft import Draft, count, native_of
-from iterant.models.history import sendable
+from iterant.models.draft import Draft, count
+from iterant.models.history import native_of, sendable
 from iterant.models.quirks import Quirks
 from iterant.models.schemas import is_strict
 from iterant.models.text_calls import RawCall
 
+PATH = "/chat/completions"
 PLAIN = Quirks()
 # Gemini's documented value for a call that another model made.
 NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -25,7 +26,7 @@ def encode(request: Request, model: str = "", quirks: Quirks = PLAIN) -> dict[st
         "temperature": request.temperature,
         "seed": request.seed,
         quirks.max_tokens_field: output_limit(request, quirks),
-        "response_format": _response_format(request, quirks),
+        "response_format": reply_format(request, quirks),
     }
     if request.tools and quirks.native_tools:
         body["tools"] = [function_tool(tool) for tool in request.tools]
@@ -59,10 +60,10 @@ def data_url(image: Image) -> str:
     return f"data:{image.media_type};base64,{image.base64}"
 
 
-def _response_format(request: Request, quirks: Quirks) -> dict[str, Any] | None:
-    if request.schema is None or quirks.structured == "words":
+def reply_format(request: Request, quirks: Quirks) -> dict[str, Any] | None:
+    if request.schema is None or quirks.structure(request.schema) == "words":
         return None
-    if quirks.structured == "object":
+    if quirks.structure(request.schema) == "object":
         return {"type": "json_object"} if request.schema.get("type") == "object" else None
     shape = {"name": "reply", "schema": request.schema, "strict": is_strict(request.schema)}
     return {"type": "json_schema", "json_schema": shape}
@@ -72,7 +73,7 @@ def _message(message: Message, model: str, quirks: Quirks) -> dict[str, Any]:
     if message.role == "tool":
         return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
     if message.role == "assistant":
-        return _assistant(message, (quirks.native and native_of(message, model)) or {}, quirks)
+        return _assistant(message, native_of(message, model, quirks), quirks)
     if not message.images:
         return {"role": message.role, "content": message.text}
     parts: list[Any] = [{"type": "text", "text": message.text}] if message.text else []
@@ -129,19 +130,18 @@ class Assembler(Draft):
             self.cut_off |= reason in ("length", "max_tokens", "model_length")
             self.ended |= whole or bool(reason)
 
-    def native(self) -> Any:
+    def native(self) -> dict[str, Any]:
         extras = [self._extras.get(id(call)) for call in self.calls]
         found = {"message": self._fields, "calls": extras if any(extras) else None}
         return {key: value for key, value in found.items() if value}
 
     def _read_usage(self, usage: dict[str, Any]) -> None:
         prompt = count(usage, "prompt_tokens")
+        # Gemini counts thinking in the total alone.
+        rest = count(usage, "total_tokens") - prompt if prompt else 0
         self.tokens = Tokens(
             input=prompt,
-            # Gemini counts thinking in the total alone.
-            output=max(count(usage, "completion_tokens"), count(usage, "total_tokens") - prompt)
-            if prompt
-            else count(usage, "completion_tokens"),
+            output=max(count(usage, "completion_tokens"), rest),
             cache_read=count(usage, "prompt_tokens_details", "cached_tokens")
             or count(usage, "prompt_cache_hit_tokens"),
             cache_write=count(usage, "prompt_tokens_details", "cache_write_tokens"),
@@ -197,11 +197,10 @@ class Assembler(Draft):
 
     def _continued(self, index: Any, given_id: str, name: str) -> RawCall | None:
         """The call that a delta continues. Servers omit, reuse and renew indexes and ids."""
-        if index is None:
+        call = self._by_index.get(index)
+        if index is None and self.calls:
             same_id = [call for call in self.calls if given_id and call.id == given_id]
-            call = (same_id or self.calls or [None])[-1]
-        else:
-            call = self._by_index.get(index)
+            call = (same_id or self.calls)[-1]
         if call is None or not name:
             return call
         if given_id and call.id:

@@ -37,8 +37,8 @@ class Draft(ABC):
         """Take one event of a stream, or a whole response that was not streamed."""
 
     @abstractmethod
-    def native(self) -> Any:
-        """What the provider wants back with this turn, as JSON; falsy for nothing."""
+    def native(self) -> dict[str, Any]:
+        """What the provider wants back with this turn, as JSON; often nothing."""
 
     def add_text(self, piece: str) -> None:
         self._emit(*self._splitter.feed(piece))
@@ -116,11 +116,6 @@ class Draft(ABC):
             return read_arguments(call.arguments), None
         except ValueError as error:
             return {}, UNREADABLE.format(error)
-
-
-def native_of(message: Message, model: str) -> Any:
-    """The part of a message's native data that this model wrote."""
-    return message.native.get(model) if message.native else None
 
 
 def count(usage: Any, *path: str) -> int:

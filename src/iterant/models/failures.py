@@ -23,8 +23,10 @@ _STATUS_OF = {
     "rate_limit_exceeded": 429,
 }
 _QUOTA = re.compile(
-    r"insufficient.(quota|credits?|balance|funds)|credit balance|billing.hard.limit|spend(ing)? limit"
-    r"|specified (workspace )?api usage limits|perday|exceeded your current quota(?!.*retry)",
+    r"insufficient.(quota|credits?|balance|funds)|credit balance|billing.hard.limit"
+    r"|spend(ing)? limit|specified (workspace )?api usage limits|perday"
+    # Gemini words its limits for each minute as a quota too, but says when to retry.
+    r"|exceeded your current quota(?!.*retry)",
     re.I | re.S,
 )
 _KEY = re.compile(r"(invalid|incorrect|valid).{0,3}(x-)?api.key|api.key (not valid|expired)", re.I)
@@ -79,6 +81,8 @@ class ServerError(Exception):
             return "refused" if re.search("moderation|flagged", self.text) else "key"
         if self.status == 404 or (self.status != 429 and _NO_MODEL.search(self.text)):
             return "unknown_model"
+        if "tool_use_failed" in self.text:  # Groq could not read the model's call: draw again
+            return "outage"
         if self.status in (408, 409, 425, 429, 498) or (self.status >= 500 and self.status != 501):
             return "outage"
         return "refused"

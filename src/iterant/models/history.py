@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from iterant.models.base import Message, Request, ToolCall
 from iterant.models.quirks import Quirks
@@ -18,13 +19,42 @@ def sendable(request: Request, quirks: Quirks) -> list[Message]:
     messages = list(_paired(request.messages, re.compile(quirks.call_ids, re.DOTALL)))
     if not quirks.native_tools:
         messages = _calls_as_text(messages)
-    if not quirks.images:
-        messages = [_without_images(message) for message in messages]
     if instructions := _instructions(request, quirks):
         if messages and messages[0].role == "system":
             instructions = f"{messages.pop(0).text}\n\n{instructions}"
         messages.insert(0, Message("system", instructions))
-    return _alternating(messages, quirks.system_role)
+    return _alternating(messages, quirks)
+
+
+def native_of(message: Message, model: str, quirks: Quirks) -> dict[str, Any]:
+    """The part of a message's native data that this model wrote. No other model may see it."""
+    return message.native.get(model, {}) if message.native and quirks.takes_reasoning else {}
+
+
+def laid_out(
+    message: Message, layout: Sequence[dict[str, Any]]
+) -> Iterator[tuple[dict[str, Any], str | ToolCall | None]]:
+    """An assistant's turn in the order in which it was written.
+
+    A layout holds the provider's own blocks, which come out with None, and a slot wherever text
+    or a call stood. So the order survives, and the text is stored only once.
+    """
+    text, calls = message.text, list(message.tool_calls)
+    texts = [slot for slot in layout if slot.get("slot") == "text"]
+    for slot in layout:
+        if "slot" not in slot:
+            yield slot, None
+        elif slot["slot"] == "text":
+            end = len(text) if slot is texts[-1] else slot["length"]
+            if text[:end].strip():
+                yield slot, text[:end]
+                text = text[end:]
+        elif calls:
+            yield slot, calls.pop(0)
+    if text.strip():
+        yield {}, text
+    for call in calls:
+        yield {}, call
 
 
 def fresh_id(seed: str, taken: Container[str]) -> str:
@@ -95,12 +125,6 @@ def _calls_as_text(messages: list[Message]) -> list[Message]:
     return [as_text(message) for message in messages]
 
 
-def _without_images(message: Message) -> Message:
-    if not message.images:
-        return message
-    return replace(message, images=(), text=f"{message.text}\n(An image could not be shown.)")
-
-
 def _instructions(request: Request, quirks: Quirks) -> str:
     parts = []
     if request.tools and not quirks.native_tools:
@@ -113,25 +137,24 @@ def _instructions(request: Request, quirks: Quirks) -> str:
             "To use one, write this and then wait for its result:\n"
             '<tool_call>{"name": "TOOL", "arguments": {"PARAMETER": "VALUE"}}</tool_call>'
         )
-    if request.schema is not None and quirks.structured != "schema":
+    if request.schema is not None and quirks.structure(request.schema) != "schema":
         parts.append(f"Answer with JSON alone, fitting this schema:\n{json.dumps(request.schema)}")
     return "\n\n".join(parts)
 
 
-def _alternating(messages: list[Message], system_role: bool) -> list[Message]:
+def _alternating(messages: list[Message], quirks: Quirks) -> list[Message]:
     """Many chat templates raise on two turns of one role, or on a system turn that is not first."""
     turns: list[Message] = []
     for message in messages:
-        if message.role == "system" and not (system_role and all(_is_system(t) for t in turns)):
-            message = replace(message, role="user")
         last = turns[-1] if turns else None
+        leads = last is None or last.role == "system"
+        if message.role == "system" and not (quirks.system_role and leads):
+            message = replace(message, role="user")
+        if last and (last.role, message.role) == ("tool", "user") and not quirks.user_after_tool:
+            turns.append(Message("assistant", "I have the results."))
         if last and last.role == message.role != "tool":
             text = "\n\n".join(filter(None, (last.text, message.text)))
             turns[-1] = replace(message, text=text, images=last.images + message.images)
         else:
             turns.append(message)
     return turns
-
-
-def _is_system(message: Message) -> bool:
-    return message.role == "system"

@@ -2,18 +2,16 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from iterant.models.quirks import Quirks
 
 
 @dataclass(frozen=True)
 class Provider:
-    wire: Literal["chat", "responses", "anthropic", "ollama"]
     url: str | None  # None where each customer has their own
     url_variables: tuple[str, ...]
     key_variables: tuple[str, ...]
-    quirks: Quirks = Quirks()
+    quirks: Quirks
     needs_key: bool = True
     price_list: str | None = None  # the provider's id in genai-prices
     own_names: str | None = None  # a pattern for the names that imply this provider
@@ -21,52 +19,47 @@ class Provider:
 
 
 _OPENAI = Provider(
-    "chat",
     "https://api.openai.com/v1",
     ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
     ("OPENAI_API_KEY",),
     Quirks(max_tokens_field="max_completion_tokens", call_ids=r".{1,40}"),
     price_list="openai",
     own_names=r"(ft:)?(gpt-(?!oss)|chatgpt-|o\d+(-|$))",
-    default="gpt-5-mini",
+    default="gpt-5.4-mini",
 )
 
 PROVIDERS = {
     "anthropic": Provider(
-        "anthropic",
         "https://api.anthropic.com",
         ("ANTHROPIC_BASE_URL",),
         ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-        Quirks(call_ids=r"[A-Za-z0-9_-]+", cache_marks=True),
+        Quirks("anthropic", call_ids=r"[A-Za-z0-9_-]+", cache_marks=True),
         price_list="anthropic",
         own_names=r"claude-",
-        default="claude-sonnet-4-6",
+        default="claude-sonnet-5-5",
     ),
     "openai": _OPENAI,
     "openai-responses": replace(
-        _OPENAI, wire="responses", quirks=Quirks(call_ids=r".{1,64}"), default=None
+        _OPENAI, quirks=Quirks("responses", call_ids=r".{1,64}"), default=None
     ),
     "gemini": Provider(
-        "chat",
         "https://generativelanguage.googleapis.com/v1beta/openai",
         ("GEMINI_BASE_URL",),
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-        Quirks(tool_schemas="plain", stand_in="signature"),
+        Quirks(plain_tools=True, stand_in="signature"),
         price_list="google",
         own_names=r"gemini-",
-        default="gemini-flash-latest",
+        default="gemini-3.8-flash",
     ),
     "openrouter": Provider(
-        "chat",
         "https://openrouter.ai/api/v1",
         ("OPENROUTER_BASE_URL",),
         ("OPENROUTER_API_KEY",),
         Quirks(effort="nested"),
         price_list="openrouter",
-        default="openai/gpt-5-mini",
+        default="openai/gpt-5.4-mini",
     ),
     "azure": Provider(
-        "chat",
         None,
         ("AZURE_OPENAI_ENDPOINT",),
         ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"),
@@ -74,10 +67,10 @@ PROVIDERS = {
         price_list="azure",
     ),
     "ollama": Provider(
-        "ollama",
         "http://127.0.0.1:11434",
         ("OLLAMA_HOST", "OLLAMA_BASE_URL"),
         ("OLLAMA_API_KEY",),
+        Quirks("ollama"),
         needs_key=False,
     ),
 }
@@ -107,6 +100,16 @@ class Endpoint:
         return self.url != self.row.url
 
     @property
+    def compatible(self) -> bool:
+        """Whether this may be any server at all that speaks OpenAI's formats."""
+        return self.custom and self.provider.startswith("openai")
+
+    @property
+    def free(self) -> bool:
+        """Ollama on this machine, except for the models that it passes on to its cloud."""
+        return self.provider == "ollama" and self.loopback and not self.model.endswith("cloud")
+
+    @property
     def host(self) -> str:
         """The address without the parts that may hold a secret."""
         return re.split(r"[/?#]", self.url.partition("://")[2])[0].rpartition("@")[2]
@@ -122,7 +125,7 @@ class Endpoint:
         return any(p.own_names and re.match(p.own_names, bare) for p in PROVIDERS.values())
 
     def first_quirks(self) -> Quirks:
-        if self.provider == "openai" and self.custom and not self.well_known:
+        if self.provider == "openai" and self.compatible and not self.well_known:
             # A compatible server may ignore `max_completion_tokens` without a word.
             return Quirks()
         if self.provider == "openrouter" and self.model.startswith("anthropic/"):

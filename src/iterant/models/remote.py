@@ -1,46 +1,219 @@
-"""A model behind an HTTP API."""
+"""A model behind an HTTP API, which learns from each refusal what its server takes."""
 
+import asyncio
+import json
+from collections.abc import Callable
 from contextlib import aclosing
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Protocol
 
-from iterant.models import chat_wire
-from iterant.models.base import Listener, Model, ModelError, Reply, Request
+from iterant.models import anthropic_wire, chat_wire, ollama_wire, refusals, responses_wire
+from iterant.models.base import (
+    Listener,
+    Message,
+    Model,
+    ModelError,
+    Reply,
+    Request,
+    Tokens,
+    estimate_prompt,
+)
+from iterant.models.draft import Draft
 from iterant.models.failures import ServerError
+from iterant.models.prices import Listing, find_listing
 from iterant.models.providers import Endpoint
+from iterant.models.quirks import Quirks
+from iterant.models.survey import Survey, ask_server, traits_from_name
 from iterant.models.toolbox import Toolbox
 from iterant.models.transport import DONE, Transport, stall_seconds
 from iterant.threads import in_thread
+
+MOST_CORRECTIONS = 12
+
+
+class Wire(Protocol):
+    @property
+    def PATH(self) -> str: ...
+    @property
+    def Assembler(self) -> Callable[[Request, Listener, str], Draft]: ...
+    def encode(self, request: Request, model: str, quirks: Quirks) -> dict[str, Any]: ...
+
+
+WIRES: dict[str, Wire] = {
+    "chat": chat_wire,
+    "responses": responses_wire,
+    "anthropic": anthropic_wire,
+    "ollama": ollama_wire,
+}
 
 
 class RemoteModel(Model):
     def __init__(self, endpoint: Endpoint) -> None:
         self.name = endpoint.name
+        self.traits = traits_from_name(endpoint)
         self._endpoint = endpoint
         self._quirks = endpoint.first_quirks()
         self._stall = stall_seconds()
         self._transport: Transport | None = None
+        self._preparing = asyncio.Lock()
+        self._surveyed = False
+        self._toolbox = Toolbox((), plain=False)
+        self._stale: set[str] = set()  # native data that the server no longer takes
+        self._shared_context: int | None = None  # where prompt plus output limit must fit
+        self._told: set[str] = set()
 
     async def prepare(self, listener: Listener) -> None:
-        if self._transport is None:
-            self._transport = await in_thread(lambda: Transport(self._endpoint, self._stall))
+        await self._ready(listener)
 
     async def complete(self, request: Request, listener: Listener) -> Reply:
-        assert self._transport
-        toolbox = Toolbox(request.tools, False)
-        request = toolbox.outward(request, set())
-        draft = chat_wire.Assembler(request, listener, self.name)
-        body = chat_wire.encode(request, self.name, self._quirks)
-        try:
-            async with aclosing(self._transport.events("/chat/completions", body)) as events:
-                async for event in events:
-                    draft.ended |= event is DONE
-                    draft.feed(event)
-        except ServerError as error:
-            raise error.explained(self._endpoint) from None
-        if not draft.ended:
-            raise ModelError("outage", f"The reply from {self.name} broke off.")
-        return toolbox.inward(draft.reply())
+        transport = await self._ready(listener)
+        request, quirks = self._fitted(request), self._quirks
+        tried: list[dict[str, Any]] = []
+        while True:
+            toolbox = self._tools(request, quirks)
+            sent, body = self._encoded(request, quirks)
+            tried.append(body)
+            try:
+                reply = await self._exchange(transport, sent, body, quirks, listener)
+            except ServerError as error:
+                refused = refusals.Refused(error, sent, body, quirks)
+                request, quirks = self._corrected(request, refused, tried)
+                listener.restart()
+                continue
+            # A guess is kept only once it has worked.
+            for sentence in refusals.losses(self._quirks, quirks, self.name):
+                self._tell(listener, sentence)
+            for name in toolbox.unusable:
+                self._tell(listener, f"The tool {name} has no valid schema, so it is left out.")
+            if len(tried) > 1:
+                self._quirks = quirks
+            return toolbox.inward(reply)
+
+    def price(self, tokens: Tokens) -> float | None:
+        if self._endpoint.free:
+            return 0.0
+        return self._listing.price(tokens) if self._listing else None
 
     async def close(self) -> None:
         transport, self._transport = self._transport, None
+        self._preparing = asyncio.Lock()  # the next use may be on another event loop
         if transport:
             await transport.close()
+
+    @cached_property
+    def _listing(self) -> Listing | None:
+        return find_listing(self._endpoint)
+
+    async def _ready(self, listener: Listener) -> Transport:
+        async with self._preparing:
+            transport = self._transport = self._transport or await in_thread(self._load)
+            if not self._surveyed:
+                known = Survey(self.traits, self._quirks)
+                if found := await ask_server(self._endpoint, transport, known):
+                    self.traits, self._quirks, self._surveyed = found.traits, found.quirks, True
+                    if found.warning:
+                        listener.notice(found.warning)
+            return transport
+
+    def _load(self) -> Transport:
+        """The slow imports, off the event loop."""
+        if self._listing and not self.traits.context:
+            self.traits = replace(self.traits, context=self._listing.model.context_window)
+        return Transport(self._endpoint, self._stall)
+
+    def _tell(self, listener: Listener, sentence: str) -> None:
+        if sentence not in self._told:
+            self._told.add(sentence)
+            listener.notice(sentence)
+
+    def _tools(self, request: Request, quirks: Quirks) -> Toolbox:
+        if (self._toolbox.tools, self._toolbox.plain) != (tuple(request.tools), quirks.plain_tools):
+            self._toolbox = Toolbox(request.tools, quirks.plain_tools)
+        return self._toolbox
+
+    def _fitted(self, request: Request) -> Request:
+        """The request without what earlier refusals have ruled out."""
+        if self._stale:
+            messages = [
+                replace(m, native=None) if _fingerprint(m) in self._stale else m
+                for m in request.messages
+            ]
+            request = replace(request, messages=messages)
+        if self._shared_context and request.max_tokens:
+            room = self._shared_context - estimate_prompt(request.messages, request.tools) * 5 // 4
+            limit = min(request.max_tokens, max(room, refusals.LEAST_REPLY))
+            request = replace(request, max_tokens=limit)
+        return request
+
+    def _encoded(self, request: Request, quirks: Quirks) -> tuple[Request, dict[str, Any]]:
+        sent = self._tools(request, quirks).outward(request, quirks.refused_tools)
+        return sent, WIRES[quirks.wire].encode(sent, self.name, quirks)
+
+    def _corrected(
+        self, request: Request, refused: refusals.Refused, tried: list[dict[str, Any]]
+    ) -> tuple[Request, Quirks]:
+        """Something that has not been tried yet, or the error for the user."""
+        error = refused.error
+        options = [(request, quirks) for quirks in refusals.remedies(refused)]
+        if error.context:
+            self.traits = replace(self.traits, context=error.context)
+        if room := refusals.room_for_reply(refused):
+            self._shared_context = error.context
+            options = [(replace(request, max_tokens=room), refused.quirks)]
+        if refusals.is_stale_reasoning(error):
+            self._stale |= {_fingerprint(m) for m in request.messages if m.native}
+            options = [(self._fitted(request), refused.quirks)]
+        for option in options if len(tried) <= MOST_CORRECTIONS else ():
+            if self._encoded(*option)[1] not in tried:
+                return option
+        raise error.explained(self._endpoint) from None
+
+    async def _exchange(
+        self,
+        transport: Transport,
+        request: Request,
+        body: dict[str, Any],
+        quirks: Quirks,
+        listener: Listener,
+    ) -> Reply:
+        wire = WIRES[quirks.wire]
+        # Ollama's address is kept without the /v1 under which it speaks Chat Completions.
+        under = "/v1" if self._endpoint.provider == "ollama" and wire is not ollama_wire else ""
+        relay = _Relay()
+        draft = wire.Assembler(request, relay, self.name)
+        async with aclosing(transport.events(under + wire.PATH, body)) as events:
+            async for event in events:
+                draft.ended |= event is DONE
+                try:
+                    draft.feed(event)
+                except (KeyError, TypeError, AttributeError):
+                    message = f"{self.name} sent a reply that is not in its provider's format."
+                    raise ModelError("outage", message) from None
+                relay.pass_on(listener)
+        if not draft.ended:
+            raise ModelError("outage", f"The reply from {self.name} broke off before its end.")
+        draft.listener = listener
+        return draft.reply()
+
+
+class _Relay(Listener):
+    """Holds an event's output, so that a listener's own error is never blamed on the server."""
+
+    def __init__(self) -> None:
+        self._held: list[tuple[bool, str]] = []
+
+    def text(self, piece: str) -> None:
+        self._held.append((True, piece))
+
+    def unseen(self, piece: str) -> None:
+        self._held.append((False, piece))
+
+    def pass_on(self, listener: Listener) -> None:
+        held, self._held = self._held, []
+        for visible, piece in held:
+            (listener.text if visible else listener.unseen)(piece)
+
+
+def _fingerprint(message: Message) -> str:
+    return json.dumps(message.native, sort_keys=True) if message.native else ""

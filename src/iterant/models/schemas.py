@@ -1,6 +1,6 @@
 """Copies of JSON Schemas in the forms that providers take. Originals are never changed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 Schema = dict[str, Any]
@@ -30,13 +30,13 @@ def is_strict(schema: Schema) -> bool:
     )
 
 
-def closed(schema: Schema) -> Schema:
-    """A copy whose objects allow only the properties they list, as Anthropic demands."""
-
-    def close(node: Schema) -> Schema:
-        return {"additionalProperties": False, **node} if node.get("properties") else node
-
-    return _rewritten(schema, close)
+def has_open_object(schema: Schema) -> bool:
+    """Whether some object needs keys that the schema does not list."""
+    return any(
+        not node.get("properties") or node.get("additionalProperties")
+        for node in _nodes(schema)
+        if _is(node, "object")
+    )
 
 
 def _is(node: Schema, kind: str) -> bool:
@@ -63,7 +63,7 @@ def _rewritten(node: Schema, change: Callable[[Schema], Schema]) -> Schema:
     return change(_with_children(node, lambda child: _rewritten(child, change)))
 
 
-def _nodes(schema: Schema) -> Iterator[Schema]:
+def _nodes(schema: Schema) -> list[Schema]:
     found: list[Schema] = []
 
     def note(node: Schema) -> Schema:
@@ -71,7 +71,7 @@ def _nodes(schema: Schema) -> Iterator[Schema]:
         return node
 
     _rewritten(schema, note)
-    return iter(found)
+    return found
 
 
 def _resolved(node: Schema, root: Schema) -> Schema:

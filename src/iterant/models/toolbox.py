@@ -35,7 +35,7 @@ class Toolbox:
             else:
                 self._offered.append(ToolSpec(wire_name(tool.name), tool.description, schema))
 
-    def outward(self, request: Request, skipped: set[str]) -> Request:
+    def outward(self, request: Request, skipped: frozenset[str]) -> Request:
         return replace(
             request,
             messages=[_renamed(message, wire_name) for message in request.messages],

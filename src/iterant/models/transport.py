@@ -39,7 +39,7 @@ class Transport:
         self._endpoint = endpoint
         self._stall = stall
         self._answered = False
-        connect = _anthropic if endpoint.row.wire == "anthropic" else _openai
+        connect = _anthropic if endpoint.provider == "anthropic" else _openai
         self._sdk, arguments, self._headers = connect(endpoint)
         parts = urlsplit(endpoint.url)
         self._client = arguments.pop("client")(
@@ -90,7 +90,7 @@ class Transport:
                     path, cast_to=httpx2.Response, body=body, options=options
                 )
             found = response.json()
-        except (self._sdk.APIStatusError, ValueError):
+        except (self._sdk.APIStatusError, self._sdk.APITimeoutError, ValueError):
             return {}
         except (self._sdk.APIConnectionError, httpx2.HTTPError, OSError):
             return None
@@ -172,7 +172,7 @@ def _unless_error(event: dict[str, Any]) -> dict[str, Any]:
 
 
 def _base_path(endpoint: Endpoint, path: str) -> str:
-    if endpoint.row.wire in ("anthropic", "ollama"):
+    if endpoint.provider in ("anthropic", "ollama"):
         return path.removesuffix("/v1").removesuffix("/api" * (endpoint.provider == "ollama"))
     if endpoint.provider == "azure" and not re.search(r"/v1$|/deployments/", path):
         return f"{path.removesuffix('/openai')}/openai/v1"
@@ -184,7 +184,9 @@ def _openai(endpoint: Endpoint) -> tuple[Any, dict[str, Any], dict[str, Any]]:
 
     headers: dict[str, Any] = {"Content-Type": "application/json"}
     if not endpoint.provider.startswith("openai"):  # the SDK takes these from the environment
-        headers |= {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
+        custom = re.findall(r"^\s*([^:\s]+)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""), re.M)
+        headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project", *custom), openai.omit)
+        headers["Authorization"] = f"Bearer {endpoint.key}"
     if not endpoint.key:
         headers["Authorization"] = openai.omit
     elif endpoint.provider == "azure" and endpoint.key_variable != "AZURE_OPENAI_AD_TOKEN":
