@@ -161,6 +161,7 @@ def test_refusals_name_the_cause(line, cause):
         ("\n- red, green and blue\n* b,\n• c\n- [ ] d", ["red, green and blue", "b", "c", "d"]),
         ("Criteria:\r\n1. a\r\n2) b\r\n   goes on", ["a", "b goes on"]),
         ("\n- red, green and blue", ["red, green and blue"]),
+        ('"under 8 words", `no commas`', ["under 8 words", "no commas"]),
         ("1. a, 2. b", ["a", "b"]),
         ('contains "a", "b", and "c", short', ['contains "a", "b", and "c"', "short"]),
         ("no commas, colons or digits, short", ["no commas, colons or digits", "short"]),

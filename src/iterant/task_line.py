@@ -129,7 +129,7 @@ def _clean(piece: str) -> str:
     piece = _bare(piece)
     if not piece.endswith("\\,"):
         piece = piece.removesuffix(",").rstrip()
-    if _COMMAND.match(_unwrap(piece)):
+    if " " in _unwrap(piece):  # a whole criterion in quotes, not one word
         piece = _unwrap(piece)
     found = _COMMAND.match(piece)
     if not found:
@@ -169,7 +169,8 @@ def _rejoin(pieces: list[str]) -> list[str]:
     at = 0
     while at < len(pieces):
         end = at + 1
-        if not _COMMAND.match(_bare(pieces[at])):
+        head = _bare(pieces[at])
+        if not (_COMMAND.match(head) or _WRAPPED.fullmatch(head)):
             ends = range(min(at + _LONGEST_LIST, len(pieces)), at + 1, -1)
             end = next((end for end in ends if _is_one(pieces[at:end])), end)
             while end < len(pieces) and _continues(pieces[end - 1], pieces[end]):

@@ -108,6 +108,12 @@ def test_wordings(words, meaning):
         (r"matches /^\d{3}$/", "123\n", "1234"),
         ("matches /^ab$/im", "x\nAB", "x AB"),
         ("does not match /a|b/", "c", "b"),
+        ('is exactly "yes" or "no"', "no\n", "no, never"),
+        ("no line over 8 characters", "a\n     abc", "a\n      abc"),
+        ("ends with !", "Go!", "Go."),
+        ("no URLs", "e.g. me@example.com", "see example.com"),
+        ("each line is valid JSON", "{}\n[]", "{}\n["),
+        ('starts with "a b" and ends with "c d"', "a b c d", "a b c"),
         ("a JSON array", "[]", "{}"),
         ("valid YAML with key name", "name: a", "other: a"),
         ("each line under 3 words and ends with a period", "a b.\nc.", "a b.\nc"),
@@ -173,6 +179,7 @@ each line under 8 words and under 50 words total
 has one paragraph and a title
 5 characters and 2 settings
 has 3 characters
+3 bullets, starting with "A"
 at least 0 words
 """
 

@@ -27,7 +27,7 @@ def find(words, text):
         ("sentences", "你好。再见！", 2),
         ("paragraphs", "# Title\n\na\nb\n \n***\n\nc", 2),
         ("bullets", "- a\n  * b\n1. c\n•d\n**bold**\n* * *\n-5 degrees", 4),
-        ("characters", " cafe\u0301 a\n", 6),
+        ("characters", "\ncafe\u0301 a\n", 6),
     ],
 )
 def test_counting(unit, text, count):

@@ -82,7 +82,7 @@ def bullets(
 def characters(
     *, at_least: int | None = None, at_most: int | None = None, exactly: int | None = None
 ) -> Criterion:
-    """Count characters, with spaces, but not the white space around the result."""
+    """Count characters, with spaces, but not the white space at the end."""
     return _count("characters", at_least, at_most, exactly)
 
 

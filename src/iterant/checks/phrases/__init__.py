@@ -32,6 +32,7 @@ CANONICAL: tuple[str, ...] = (
     'starts with "Dear"',
     'ends with "Thanks."',
     "ends with a question mark",
+    'is exactly "yes" or "no"',
     "all lowercase",
     "all uppercase",
     "title case",
@@ -54,6 +55,7 @@ _READERS = (
     counting.read_presence,
     quoting.read_contains,
     quoting.read_edge,
+    quoting.read_equals,
     quoting.read_pattern,
     forms.read_format,
     forms.read_case,
@@ -90,6 +92,9 @@ class _Reader:
             return spec
         for joint in reversed(list(_JOINT.finditer(words))):
             left, right = words[: joint.start()], words[joint.end() :]
+            # In `3 bullets, starting with "A"`, it is the bullets that start so.
+            if re.match(r"(?i)\w+ing ", right):
+                continue
             first = self._clause(left, per)
             if first is None or self._negation_may_carry(left, right):
                 continue

@@ -24,9 +24,9 @@ _CASE = (
     r"|case[- ]insensitive(?:ly)?|ignoring case|(?:in )?any case)\)?"
 )
 _STOPS = {
-    ".": "period|full[- ]stop|dot",
-    "?": "question mark",
-    "!": "exclamation (?:mark|point)",
+    ".": r"\.|period|full[- ]stop|dot",
+    "?": r"\?|question mark",
+    "!": "!|exclamation (?:mark|point)",
     ":": "colon",
     ";": "semi-?colon",
     ",": "comma",
@@ -89,6 +89,15 @@ def read_edge(clause: Clause) -> Spec | None:
     if len(stops) == len(names):
         return wording_spec(rule, stops, absent=clause.negated)
     return _wording(rule, found[2], clause, match_case)
+
+
+def read_equals(clause: Clause) -> Spec | None:
+    clause, match_case = _without_case_note(clause)
+    found = clause.match(r"(?:exactly(?: equals?| equal to)?|equals?(?: exactly)?|equal to) (.+)")
+    texts = found and clause.literals.texts(found[1])
+    if not found or not texts or clause.negated or re.search(r"(?i) (?:and|&) ", found[1]):
+        return None
+    return wording_spec("equals", texts, match_case=match_case is not False)
 
 
 def read_pattern(clause: Clause) -> Spec | None:

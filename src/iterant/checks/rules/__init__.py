@@ -8,6 +8,7 @@ keeps its keys for ever, and a new key needs a default.
     avoids    texts, match_case?, inside_words?
     starts    texts (any of them), match_case?, inside_words?, skip_punctuation?, absent?
     ends      the same
+    equals    texts (any of them), match_case?
     case      case: lower, upper, title or capital
     quoted    marks: double, single or any
     matches   pattern, absent?
@@ -55,6 +56,8 @@ def wants_payload(spec: dict[str, Any]) -> bool:
     """Whether the rule is about a format, so that a fence around the reply should come off."""
     if spec["rule"] == "all":
         return any(map(wants_payload, spec["checks"]))
+    if spec["rule"] == "each":
+        return wants_payload(spec["check"])
     return spec["rule"] in ("json", "yaml", "python", "schema")
 
 
@@ -126,6 +129,7 @@ _KINDS = {
     "avoids": _Kind(wording.check_avoids, wording.describe_avoids),
     "starts": _Kind(wording.check_edge, wording.describe_edge),
     "ends": _Kind(wording.check_edge, wording.describe_edge),
+    "equals": _Kind(wording.check_equals, wording.describe_equals),
     "case": _Kind(letters.check_case, letters.describe_case),
     "quoted": _Kind(letters.check_quoted, letters.describe_quoted),
     "matches": _Kind(patterns.check_matches, patterns.describe_matches),

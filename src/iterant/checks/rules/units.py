@@ -13,6 +13,10 @@ _DIVIDER = re.compile(r"\s*+(?:[-*_=]\s*+){3,}+$")
 _HEADING = re.compile(r" {0,3}#{1,6}\s")
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\s\u3040-\u30ff\u3400-\u9fff]+")
 _WORD_BREAK = re.compile(r"--|[—…]|[,;](?=[^\W\d])")
+_URL = (
+    r"(?i)\b(?:https?://|ftp://|www\.)\S+"
+    r"|(?<![\w@.-])(?:[\w-]++\.)+(?:com|org|net|edu|gov|io)\b(?:/\S*)?"
+)
 _STOP = re.compile(r"""(?<![.!?…])[.!?…؟।]++["'”’»)\]*_]*+(?:\s++|$)|[。！？]++[」』”]*+""")
 _NEVER_LAST = re.compile(
     r"\b(?:Mrs?|Ms|Dr|Prof|St|Mt|Rev|Gen|Capt|Sen|vs|cf|[eE]\.g|[iI]\.e|Fig|approx)\.\s*$"
@@ -35,7 +39,7 @@ def words(text: str) -> list[str]:
 
 
 def lines(text: str) -> list[str]:
-    return [line.strip() for line in text.splitlines() if line.strip()]
+    return [line.rstrip() for line in text.splitlines() if line.strip()]
 
 
 def bullets(text: str) -> list[str]:
@@ -95,7 +99,9 @@ def _has_content(text: str) -> bool:
 
 
 def characters(text: str) -> list[str]:
-    return list(unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n")))
+    # Indentation counts, or a line of code could pass a limit that it breaks.
+    text = text.replace("\r\n", "\n").lstrip("\n").rstrip()
+    return list(unicodedata.normalize("NFC", text))
 
 
 def _every(pattern: str) -> Callable[[str], list[str]]:
@@ -147,5 +153,5 @@ UNITS = {
         _every(r"(?=\p{Emoji_Presentation}|.[\ufe0f\u20e3]|(?![©®™])\p{Extended_Pictographic})\X"),
     ),
     "hashtags": Unit("hashtag", "hashtags", _every(r"(?<![\w#&/])#\d*+[^\W\d]\w*")),
-    "urls": Unit("URL", "URLs", _every(r"(?i)\b(?:https?://|ftp://|www\.)\S+")),
+    "urls": Unit("URL", "URLs", _every(_URL)),
 }

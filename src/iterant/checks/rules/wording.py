@@ -1,4 +1,4 @@
-"""Given words in the text: anywhere, nowhere, first or last."""
+"""Given words in the text: anywhere, nowhere, first, last or alone."""
 
 import unicodedata
 
@@ -66,6 +66,22 @@ def check_edge(spec: Spec, text: str) -> Finding:
     fix = f"Begin with {names}." if starts else f"Finish with {names}, as the very last thing."
     misplaced = any(_count(spec, wanted, text) for wanted in spec["texts"])
     return Finding(False, f"{evidence}, not {names}", 0.5 if misplaced else 0.0, fix)
+
+
+def check_equals(spec: Spec, text: str) -> Finding:
+    fold = str if spec.get("match_case") else str.casefold
+    plain = _plain(text).strip()
+    if fold(plain) in (fold(_plain(wanted).strip()) for wanted in spec["texts"]):
+        return Finding(True, f"is {quote(plain)}")
+    names = listed(spec["texts"], "or")
+    among_more = any(_count(spec, wanted, text) for wanted in spec["texts"])
+    fix = f"Reply with just {names}, with no quotation marks and nothing else."
+    return Finding(False, f"is {quote(plain)}, not {names}", 0.5 if among_more else 0.0, fix)
+
+
+def describe_equals(spec: Spec) -> str:
+    case = "" if spec.get("match_case") else " (any case)"
+    return f"is exactly {listed(spec['texts'], 'or')}{case}"
 
 
 def describe_contains(spec: Spec) -> str:
