@@ -36,6 +36,12 @@ async def test_writes_stay_in_the_workspace(open_shell, sandboxed, root):
     assert (outside.read_text(), (root.parent / "user/new/f").read_text()) == ("x\n", "y\n")
 
 
+async def test_a_cause_given_below_the_path_is_understood(open_shell, sandboxed, root):
+    message = f"open: {root.parent}/lock\\n\\nCaused by:\\n  Permission denied (os error 13)"
+    done = await open_shell(sandboxed).run(f"printf '{message}'; exit 101", timeout=20)
+    assert f"--allow-write {root.parent}." in done.blocked
+
+
 async def test_a_root_that_is_not_writable(open_shell, sandboxed, root):
     put(root / "f", "text")
     done = await open_shell(sandboxed, writable=False).run("cat f; touch g", timeout=20)

@@ -20,6 +20,7 @@ _REFUSED = re.compile(
 )
 _NOT_EXECUTABLE = 126
 _QUOTED = re.compile(r"""['"‘`]([^'"’`\n]+)['"’`]""")
+_ABSOLUTE = re.compile(r"""(?<![\w./:])/[^\s'"`:,)]+""")
 _BARE = re.compile(r"(\S+): (?:read-only|permission denied)", re.IGNORECASE)
 
 
@@ -45,8 +46,12 @@ def by_sandbox(
     """`covers` is whether the sandbox can lay a mount over a hidden path."""
     if not policy.network and _NETWORK.search(output):
         return "The sandbox has no network: --allow-network opens it."
-    for line in [line[:2000] for line in output.splitlines() if _REFUSED.search(line)][:50]:
+    lines = [line[:2000] for line in output.splitlines()]
+    for at in [at for at, line in enumerate(lines) if _REFUSED.search(line)][:50]:
+        line = lines[at]
         names = _BARE.findall(line) + _QUOTED.findall(line)
+        # Some tools, such as cargo, give the cause some lines below the path.
+        names = names or _ABSOLUTE.findall("\n".join(lines[max(at - 3, 0) : at + 1]))[-1:]
         for name in names:
             path = real(root / name)
             if code == _NOT_EXECUTABLE and not os.access(path, os.X_OK):
