@@ -1,5 +1,6 @@
 """A config file that has been read, and what it asks of a run."""
 
+import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,6 +36,7 @@ _GOAL_OPTIONS: dict[str, Location] = {
     "memory_ttl_hours": ("memory", "ttl_hours"),
     "agent_name": ("name",),
 }
+_SCRIPT_ENDINGS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")
 _TOOL_KEYS = (("tools",), ("allow_private_hosts",), ("mcp", "enabled"), ("mcp", "client_enabled"))
 
 
@@ -83,7 +85,7 @@ class Config:
         """All that `validate` reports."""
         unset = [
             f"{self.path.name}, line {place.line}: {place.key} needs {variable}, which is not set."
-            for place, variable in self._reader.unset
+            for place, variable in sorted(self._reader.unset, key=lambda pair: pair[0].line)
             if not self._is_switched_off(place.location)
         ]
         return [*self.run_warnings, *unset]
@@ -159,6 +161,25 @@ class Config:
             servers=tuple(servers),
             allow_private_hosts=tuple(self.settings.allow_private_hosts),
         )
+
+    def program_files(self) -> list[Path]:
+        """This file and the code beside it that it runs outside the sandbox.
+
+        A run must protect them, or a model could write what the next run executes.
+        """
+        folder = self.path.parent
+        paths = [self.path]
+        for reference in self.settings.tools:
+            place = reference.rpartition(":")[0]
+            module = place.replace(".", "/")
+            if place:
+                names = (place, f"{module}.py", f"{module}/__init__.py")
+                paths += [rules.beside(folder, name) for name in names]
+        for server in self.settings.mcp.servers:
+            cwd = rules.beside(folder, server.working_dir or ".")
+            scripts = [arg for arg in server.args if arg.endswith(_SCRIPT_ENDINGS)]
+            paths += [rules.beside(cwd, name) for name in (server.command or "", *scripts)]
+        return [path for path in dict.fromkeys(paths) if os.path.isfile(path)]
 
     def _mcp_server(self, server: Server) -> McpServer:
         tokens = {name: value.rpartition(" ")[2] for name, value in server.headers.items()}

@@ -7,10 +7,8 @@ from typing import Any
 from iterant.keys import MASK, SHORTEST, is_secret_name, redact
 
 _URL = re.compile(r"://[^\s'\"]+")
-_NAMED_VALUE = re.compile(
-    r"""(?<![\w-])(?P<lead>(?P<name>[\w-]+)(?:=|"\s*:\s*)|(?P<flag>--[\w-]+)\ +)"""
-    r"""(?=(?P<value>"[^"]*"|'[^']*'|[^\s'"]+))"""
-)
+_NAME = re.compile(r"""(?<![\w-])(?:(?P<name>[\w-]+)(?:=|"\s*:\s*)|(?P<flag>--[\w-]+) +)""")
+_VALUE = re.compile(r"""'[^']*'|"[^"]*"|[^\s'"]+""")
 _HEADER_VALUE = re.compile(
     r"(?i)(\b(?:authorization|cookie|[\w]*key|token): *|\bbearer +)[^'\"\n]+"
 )
@@ -39,10 +37,11 @@ def mask(value: Any, known: Collection[str], key: str = "") -> Any:
 def mask_text(text: str, known: Collection[str] = ()) -> str:
     text = _URL.sub(lambda match: _mask_url(match[0]), redact(text, known))
     shown, done = [], 0
-    for match in _NAMED_VALUE.finditer(text):
-        if match.start() >= done and is_secret_name(match["name"] or match["flag"]):
-            shown += [text[done : match.start("value")], MASK]
-            done = match.end("value")
+    for match in _NAME.finditer(text):
+        is_secret = match.start() >= done and is_secret_name(match["name"] or match["flag"])
+        if is_secret and (value := _VALUE.match(text, match.end())):
+            shown += [text[done : value.start()], MASK]
+            done = value.end()
     text = "".join([*shown, text[done:]])
     return _TOKEN.sub(MASK, _HEADER_VALUE.sub(rf"\1{MASK}", text))
 

@@ -3,12 +3,13 @@
 import difflib
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from iterant.config.masking import mask_text
 from iterant.config.settings import CallerKey, IterativeConfig, Memory, Section, Settings
@@ -20,6 +21,7 @@ Location = tuple[str | int, ...]
 
 SANDBOX_KEYS = ("sandbox", "no_sandbox", "allow_write", "allow_network", "env")
 _HOMES: dict[str, type[Section]] = {"iterative_config": IterativeConfig, "memory": Memory}
+_FINITE = ConfigDict(allow_inf_nan=False)
 _GROUPED_NUMBER = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 
 
@@ -170,16 +172,18 @@ class Reader:
         )
         if "\0" in result.text or re.search("[\ud800-\udfff]", result.text):
             raise place.problem("holds a character that is not text; remove it.")
+        if place.location == ("name",):  # lessons are found by it, however it was typed
+            return " ".join(unicodedata.normalize("NFC", result.text).split()) or None
         if _bare(annotation) is str:
             exact = not {"args", "env", "system", "system_prompt"}.isdisjoint(place.location)
             return result.text if exact else result.text.strip() or None
-        text = result.text.strip()
+        text = unicodedata.normalize("NFKC", result.text).strip()
         if result.unset or not text:
             return None
         if _bare(annotation) is int and _GROUPED_NUMBER.fullmatch(text):
             text = text.replace(",", "")
         try:
-            return TypeAdapter(annotation).validate_python(text)
+            return TypeAdapter(annotation, config=_FINITE).validate_python(text)
         except ValidationError:
             shown = _printable(mask_text(text[:200], self.secrets))
             source = f" (from ${{{next(iter(result.used))}}})" if result.used else ""
@@ -189,7 +193,7 @@ class Reader:
 
 
 def _fold(key: str) -> str:
-    return re.sub(r"[\s_-]", "", key.casefold())
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", key).casefold())
 
 
 def _printable(text: str) -> str:

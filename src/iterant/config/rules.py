@@ -6,20 +6,15 @@ import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from iterant.config.masking import mask_text
 from iterant.config.reader import Location, Reader
 from iterant.config.settings import Server, Settings
+from iterant.errors import UsageError
+from iterant.models.providers import PROVIDERS
+from iterant.models.registry import base_url_in_use
 from iterant.tools.sources import TOOL_REFERENCE
 
-PROVIDERS = (
-    "local",
-    "openai",
-    "openai-responses",
-    "anthropic",
-    "gemini",
-    "ollama",
-    "openrouter",
-    "azure",
-)
+_PROVIDERS = ("local", *PROVIDERS)
 _OTHER_PROVIDER_NAMES = {"google": "gemini", "azure-openai": "azure", "claude": "anthropic"}
 
 # Where AgentUp keeps what iterant has at the top level.
@@ -40,6 +35,7 @@ def provider_name(written: str) -> str:
 
 def check(settings: Settings, reader: Reader) -> None:
     _check_model(settings, reader)
+    _check_model_names(settings, reader)
     for index, reference in enumerate(settings.tools):
         if _is_set(reader, "tools", index) and not TOOL_REFERENCE.fullmatch(reference):
             raise reader.places["tools", index].problem(
@@ -82,14 +78,26 @@ def _check_model(settings: Settings, reader: Reader) -> None:
     if written is None or not _is_set(reader, "ai_provider", "provider"):
         return
     place, provider = reader.places["ai_provider", "provider"], provider_name(written)
-    if provider not in PROVIDERS:
-        close = difflib.get_close_matches(provider[:80], PROVIDERS, n=1, cutoff=0.7)
+    if provider not in _PROVIDERS:
+        close = difflib.get_close_matches(provider[:80], _PROVIDERS, n=1, cutoff=0.7)
         remedy = f"did you mean {close[0]}?" if close else "for others, use openai and a base_url."
-        raise place.problem(f"must be one of {', '.join(PROVIDERS)}; {remedy}")
+        raise place.problem(f"must be one of {', '.join(_PROVIDERS)}; {remedy}")
     if settings.model:
         raise place.problem("is set beside a top-level model; keep one.")
     if provider != "local" and not settings.ai_provider.model:
         raise place.problem("has no model beside it; add one.")
+
+
+def _check_model_names(settings: Settings, reader: Reader) -> None:
+    # Only whether there is a server matters to a name; its address may wait on a variable.
+    server = "http://localhost" if settings.base_url or settings.ai_provider.base_url else None
+    for key in ("model", "judge", "fallback", "escalate"):
+        if (name := getattr(settings, key)) and _is_set(reader, key):
+            try:
+                base_url_in_use(name, server)
+            except UsageError as error:
+                reason = mask_text(str(error), reader.secrets)
+                raise reader.places[key,].problem(f"cannot be used. {reason}") from None
 
 
 def _check_server(server: Server, at: Location, reader: Reader) -> None:

@@ -39,7 +39,7 @@ Transport = Annotated[
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
     spellings: ClassVar[dict[str, str]] = {}  # another name for a key
     inlined: ClassVar[str | None] = None  # an older subsection, whose keys now belong here
@@ -190,7 +190,7 @@ class Settings(Section):
     temperature: Temperature | None = None
     max_output_tokens: Count | None = None
     """The limit of one reply."""
-    seed: int | None = None
+    seed: Annotated[int, Field(ge=0, le=2**31 - 1)] | None = None
     reasoning_effort: str | None = None
     """Such as low, medium or high."""
     judge: str | None = None

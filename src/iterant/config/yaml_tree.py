@@ -18,6 +18,7 @@ MAX_DEPTH = 40
 
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {"str", "int", "float", "bool", "null", "timestamp", "value", "merge", "seq", "map"}
+_LINE_START = re.compile(r"(?m)^[ \xa0\t]*(?:-[ \xa0]+)?(?:[\w-]+:[ \xa0]+)?")
 _TAG_ADVICE = "YAML reads a leading '!' as a tag; put the value in quotes."
 
 
@@ -58,7 +59,7 @@ Node = Scalar | Items | Entries
 
 
 def parse(text: str) -> Node:
-    text = _plain_indentation(text)
+    text = _unpasted(text)
     try:
         documents = [node for node in yaml.compose_all(text, _Loader) if node.tag != _TAG + "null"]
     except yaml.MarkedYAMLError as error:
@@ -71,13 +72,11 @@ def parse(text: str) -> Node:
     return _Expander().expand(documents[0], 0) if documents else Scalar(1, None)
 
 
-def _plain_indentation(text: str) -> str:
-    """Text copied from a web page is often indented with no-break spaces."""
-    lines = []
-    for line in text.split("\n"):
-        rest = line.lstrip(" \xa0")
-        lines.append(" " * (len(line) - len(rest)) + rest if rest.strip() else "")
-    return "\n".join(lines)
+def _unpasted(text: str) -> str:
+    """Undo what copying from a web page or a chat adds, keeping every line's number."""
+    if fenced := re.fullmatch(r"(\s*)```\w*(\n.*)\n```\s*", text, re.DOTALL):
+        text = fenced[1] + fenced[2] + "\n"
+    return _LINE_START.sub(lambda match: match[0].replace("\xa0", " "), text)
 
 
 def _syntax_problem(error: yaml.MarkedYAMLError) -> Problem:
@@ -114,12 +113,13 @@ class _Loader(yaml.SafeLoader):
     def scan_to_next_token(self) -> None:
         # YAML allows a tab between tokens, though not as indentation. PyYAML allows neither.
         super().scan_to_next_token()
-        while self.peek() == "\t" and self._line_so_far().strip():
+        while self.peek() == "\t" and not self._is_indentation():
             self.forward()
             super().scan_to_next_token()
 
-    def _line_so_far(self) -> str:
-        return str(self.buffer[self.pointer - min(self.column, 200) : self.pointer])
+    def _is_indentation(self) -> bool:
+        before = self.buffer[self.pointer - min(self.column, 200) : self.pointer]
+        return not before.strip() and self.prefix(200).lstrip(" \t")[:1] not in "\n#\0"
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         self.values += 1

@@ -27,6 +27,8 @@ Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 _NOT_PUBLIC = [ipaddress.ip_network(each) for each in ("192.0.0.0/24", "168.63.129.16/32")]
 _PUBLIC_IPV6 = ipaddress.ip_network("2000::/3")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
+# Python has other codecs, such as punycode, that a page must not be able to choose.
+_WEB_CHARSET = re.compile(r"(?i)utf-?(8|16)|iso|latin|windows|cp\d|koi8|gb|big5|euc|shift|sjis")
 _TEXT_TYPE = re.compile(r"^$|^text/|json|[/+]xml$|javascript|yaml|toml")
 
 _SPEC = ToolSpec(
@@ -74,11 +76,13 @@ def _page(text: str, start: int) -> str:
 
 
 async def _fetch(url: httpx2.URL, allowed: Sequence[str]) -> str:
+    tls = httpx2.create_ssl_context()  # made here, so that SSL_CERT_FILE still counts
+    timeout = httpx2.Timeout(None, connect=10)
     for _ in range(MAX_REDIRECTS + 1):
         addresses = await _checked_addresses(url, allowed)
         # A proxy would look the name up again. A shared client would mix hosts on one address.
         async with (
-            httpx2.AsyncClient(trust_env=False, timeout=httpx2.Timeout(None, connect=10)) as client,
+            httpx2.AsyncClient(trust_env=False, verify=tls, timeout=timeout) as client,
             contextlib.aclosing(await _get(client, url, addresses)) as response,
         ):
             if not response.has_redirect_location:
@@ -178,8 +182,9 @@ def _decoded(body: bytes, charset: str | None) -> str:
         charset = "utf-16"
     elif not charset and (meta := re.search(rb"""(?i)charset=["']?([\w-]+)""", body[:2048])):
         charset = meta[1].decode()
+    if not charset or not _WEB_CHARSET.match(charset):
+        charset = "utf-8"
     try:
-        text = body.decode(charset or "utf-8", errors="replace")
+        return body.decode(charset, errors="replace").removeprefix("\ufeff")
     except LookupError:
-        text = body.decode(errors="replace")
-    return text.removeprefix("\ufeff")
+        return body.decode(errors="replace")

@@ -15,8 +15,8 @@ _MARKS = {"li": "- ", "td": " | ", "th": " | "} | {f"h{n}": "#" * n + " " for n 
 
 def html_to_text(html: str, url: str) -> str:
     parser = _Text(url)
-    parser.feed(html)
-    parser.close()
+    # A last tag flushes the text. close() would too, but takes quadratic time on unclosed tags.
+    parser.feed(html + "<p>")
     lines = (line.rstrip() for line in "".join(parser.parts).split("\n"))
     return "\n".join(line for line in lines if line)
 

@@ -79,6 +79,10 @@ class Connection:
         return Tool(spec, call, bool(tool.annotations and tool.annotations.read_only_hint))
 
     async def _call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        try:
+            json.dumps(arguments, ensure_ascii=False).encode()
+        except ValueError:  # it would stop the transport's writer, and every later call with it
+            return ToolResult("The arguments hold a broken \\u escape; write it again.", True)
         session = await self._live_session()
         if not await session.started() or session.client is None:
             return ToolResult(f"{self._label} is not running ({session.why()}).", is_error=True)

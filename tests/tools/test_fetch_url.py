@@ -1,0 +1,202 @@
+"""Every test here has a stubbed resolver and a stubbed connect.
+
+Only the test's own server can be reached, so even a broken guard sends nothing anywhere.
+"""
+
+import gzip
+import ipaddress
+import shutil
+import socket
+import ssl
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from iterant.tools.base import ToolResult
+from iterant.tools.named import open_tools
+from iterant.tools.sources import ToolSources
+
+HTML = """<!doctype html><title>Menu</title><meta charset="latin-1"><style>p {}</style>
+<script>let a = "<p>no</p>"</script><![odd]><h2>Caf\xe9   &amp; bar</h2>
+<ul><li>See <a href="/more">more</a><li><b>Bo</b>ld</ul><pre>a
+  b</pre><table><tr><td>1<td>2</table>"""
+PAGES = {
+    "/html": (200, {"Content-Type": "text/html"}, HTML.encode("latin-1")),
+    "/long": (200, {"Content-Type": "text/plain"}, b"a" * 12_000 + b"tail"),
+    "/bomb": (200, {"Content-Encoding": "gzip"}, gzip.compress(b"a" * 20_000_000)),
+    "/image": (200, {"Content-Type": "image/png"}, b"png"),
+    "/missing": (404, {}, b""),
+    "/moved": (302, {"Location": "/host"}, b""),
+    "/loop": (302, {"Location": "/loop"}, b""),
+    "/inward": (302, {"Location": "http://inner.test/"}, b""),
+    "/to-file": (302, {"Location": "file:///nothing"}, b""),
+}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        if self.path == "/stall":
+            self.rfile.read(1)  # until the client gives up
+            return
+        status, headers, body = PAGES.get(self.path, (200, {}, self.headers["Host"].encode()))
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module")
+def port():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server.server_port
+        server.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def net(monkeypatch, port):
+    state = SimpleNamespace(
+        url=f"http://site.test:{port}",
+        names={"site.test": ["127.0.0.1"], "inner.test": ["10.0.0.5"]},
+        own={("127.0.0.1", port)},
+        lookups=[],
+        connects=[],
+    )
+    real_connect = socket.socket.connect
+
+    def resolve(host, service, *_, **__):
+        state.lookups.append(host)
+        try:
+            found = state.names.get(host) or [str(ipaddress.ip_address(host))]
+        except ValueError:
+            raise socket.gaierror("no such name") from None
+        return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (each, service)) for each in found]
+
+    def connect(self, address):
+        state.connects.append(address[0])
+        if address not in state.own:
+            raise ConnectionRefusedError
+        return real_connect(self, address)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve)
+    monkeypatch.setattr(socket.socket, "connect", connect)
+    monkeypatch.setattr(socket.socket, "connect_ex", connect)
+    return state
+
+
+async def fetch(url, allow=("site.test",), **arguments):
+    sources = ToolSources(Path(), ("fetch_url",), allow_private_hosts=allow)
+    async with open_tools(sources, pytest.fail) as (tool,):
+        return await tool.call({"url": url, **arguments})
+
+
+async def test_html_becomes_text(net):
+    assert (await fetch(f"{net.url}/html")).text.split("\n") == [
+        "Menu",
+        "## Café & bar",
+        f"- See more ({net.url}/more)",
+        "- Bold",
+        "a",
+        "  b",
+        "| 1 | 2",
+    ]
+
+
+async def test_a_long_page_is_read_in_parts_up_to_a_limit(net):
+    assert (await fetch(f"{net.url}/long")).text.endswith("call again with start=12000.]")
+    assert await fetch(f"{net.url}/long", start=12_000) == ToolResult("tail")
+    end = await fetch(f"{net.url}/bomb", start=2 * 1024 * 1024 - 1)
+    assert end.text == "a\n[The page was cut at 2,097,152 bytes.]"
+
+
+async def test_the_checked_address_is_the_one_connected_to(net, port, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", "http://proxy.test")
+    assert await fetch(f"{net.url}/moved", allow=["127.0.0.0/8"]) == ToolResult(f"site.test:{port}")
+    assert net.lookups == ["site.test"] * 2
+    assert net.connects == ["127.0.0.1"] * 2
+
+
+async def test_a_public_address_needs_no_permission_and_the_next_is_tried(net):
+    net.names["site.test"] = ["93.184.216.34", "127.0.0.1"]
+    assert not (await fetch(net.url, allow=["127.0.0.1"])).is_error
+    assert net.connects == ["93.184.216.34", "127.0.0.1"]
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        *("127.0.0.1", "0.0.0.0", "10.1.2.3", "172.16.0.9", "192.168.7.7", "169.254.7.7"),
+        *("100.64.0.9", "192.0.0.99", "224.0.0.9", "::1", "::", "fe80::9", "fd00::9", "fec0::9"),
+        *("::ffff:10.1.2.3", "64:ff9b::10.1.2.3", "2002:a01:203::", "::10.1.2.3"),
+    ],
+)
+async def test_private_addresses_are_refused_by_name_and_by_number(net, address):
+    net.names["mixed.test"] = ["93.184.216.34", address]
+    for host in ("mixed.test", f"[{address}]" if ":" in address else address):
+        result = await fetch(f"http://{host}/")
+        assert result.is_error
+        assert "allow_private_hosts" in result.text
+    assert net.connects == []
+
+
+@pytest.mark.parametrize(
+    ("path", "said"),
+    [
+        ("/inward", "inner.test is a private"),
+        ("/to-file", "http://"),
+        ("/loop", "more than 5 times"),
+        ("/missing", "404"),
+        ("/image", "image/png"),
+    ],
+)
+async def test_what_a_server_does_wrong_is_a_tool_error(net, path, said):
+    result = await fetch(net.url + path)
+    assert result.is_error
+    assert said in result.text
+    assert set(net.connects) == {"127.0.0.1"}
+
+
+async def test_a_stalled_server_is_cut_off(net, monkeypatch):
+    monkeypatch.setattr("iterant.tools.fetch_url.TIMEOUT_SECONDS", 0.3)
+    assert "more than 0.3 s" in (await fetch(f"{net.url}/stall")).text
+
+
+@pytest.mark.parametrize(
+    "url",
+    [None, "", "ftp://site.test", "http://[", "http://u:p@site.test", "http://site.test:99999"],
+)
+async def test_a_bad_url_is_a_tool_error(net, url):
+    assert (await fetch(url)).is_error
+    assert net.connects == []
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+async def test_a_certificate_is_checked_against_the_name(net, tmp_path, monkeypatch):
+    make = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert"
+        " -subj /CN=site.test -addext subjectAltName=DNS:site.test"
+    )
+    subprocess.run(make.split(), cwd=tmp_path, check=True, capture_output=True)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        port = server.server_port
+        net.own.add(("127.0.0.1", port))
+        net.names["other.test"] = ["127.0.0.1"]
+        right = await fetch(f"https://site.test:{port}")
+        wrong = await fetch(f"https://other.test:{port}", allow=["other.test"])
+        server.shutdown()
+    assert right == ToolResult(f"site.test:{port}")
+    assert wrong.is_error
+    assert "mismatch" in wrong.text
