@@ -226,6 +226,13 @@ async def test_the_port_is_on_loopback_and_wants_a_key(file):
         assert client.get("/slots").status_code == 401
 
 
+async def test_llama_cpp_is_not_given_the_users_keys(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test")
+    file = make(tmp_path)
+    await ask(file, max_tokens=1)
+    assert "sk-test" not in host_of(file).environ().values()
+
+
 async def test_a_crash_is_an_outage_and_the_next_call_recovers(file):
     class Killer(Heard):
         def text(self, piece):

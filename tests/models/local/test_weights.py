@@ -106,7 +106,7 @@ async def test_a_cancelled_download_goes_on_from_where_it_stopped(hub):
     with pytest.raises(asyncio.CancelledError):
         await task
     hub.go_on.set()
-    assert heard.steps[-1] == ("Downloading o/m", 2 << 20, len(LARGE))
+    assert heard.steps[-1] == ("Downloading o/m/m.gguf", 2 << 20, len(LARGE))
     assert (await find("o/m")).file.read_bytes() == LARGE
     assert hub.downloads("m.gguf") == [None, f"bytes={(2 << 20) - 1}-"]
 

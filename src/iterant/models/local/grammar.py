@@ -33,7 +33,7 @@ async def enforceable(client: "httpx2.AsyncClient", schema: dict[str, Any]) -> d
     response = await client.post("/completion", content=json.dumps(body))
     if response.is_success and response.json()["content"].startswith("~"):
         return schema
-    outline = {key: schema[key] for key in ("type", "required") if key in schema}
+    outline: dict[str, Any] = {key: schema[key] for key in ("type", "required") if key in schema}
     if "properties" in schema:
         outline["properties"] = {
             name: {"type": part["type"]} if isinstance(part, dict) and "type" in part else {}

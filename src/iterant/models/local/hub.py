@@ -91,7 +91,7 @@ def _append(listing: Listing, file: str, partial: Path, job: Job) -> str | None:
             for piece in response.iter_bytes(_PIECE):
                 done += out.write(piece)
                 if done >= _PIECE:  # the small files beside the weights are not worth a bar
-                    job.progress(f"Downloading {listing.repo}", done, total)
+                    job.progress(f"Downloading {listing.repo}/{file}", done, total)
         stated = [*response.history, response][0].headers.get("X-Linked-Etag", "").strip('"')
     return stated if re.fullmatch(r"[0-9a-f]{64}", stated) else None
 

@@ -25,6 +25,8 @@ from iterant.models.local.job import Job
 if TYPE_CHECKING:
     import httpx2
 
+_SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD|ITERANT_STORE", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -48,6 +50,7 @@ class Server:
             stdout=subprocess.PIPE,
             stderr=self._log,
             bufsize=0,
+            env={name: value for name, value in os.environ.items() if not _SECRET.search(name)},
             start_new_session=True,  # Ctrl-C is for the parent to act on
         )
         told = vars(settings) | {"file": str(self._file), "key": self._key}
