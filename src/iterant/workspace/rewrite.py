@@ -6,7 +6,7 @@ import itertools
 import os
 import shutil
 import stat
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Mapping
 from pathlib import Path
 from typing import IO
 
@@ -76,7 +76,7 @@ def _write(location: Path, entry: Entry, copy: Callable[[str, IO[bytes]], None])
 
 def rewrite(
     root: Path,
-    paths: Iterable[str],
+    paths: Collection[str],
     now: Mapping[str, Entry],
     wanted: Mapping[str, Entry],
     copy: Callable[[str, IO[bytes]], None],
@@ -86,16 +86,16 @@ def rewrite(
     root.mkdir(exist_ok=True)
     _open_up(root)
     # Removals go first, since a file may be giving its name to a folder.
-    for path in sorted(paths, key=lambda path: (path in wanted, path)):
+    removed = [path for path in paths if path not in wanted]
+    for path in removed:
+        _open_up((root / path).parent)
+        _drop_bytecode(root / path)
+        (root / path).unlink(missing_ok=True)
+    for folder in sorted({f for path in removed for f in folders_of(path)}, reverse=True):
+        if folder not in keep_folders:
+            _remove_if_empty(root / folder)
+    for path in sorted(path for path in paths if path in wanted):
         location = root / path
-        if path not in wanted:
-            _open_up(location.parent)
-            _drop_bytecode(location)
-            location.unlink(missing_ok=True)
-            for folder in reversed(folders_of(path)):
-                if folder not in keep_folders:
-                    _remove_if_empty(root / folder)
-            continue
         for folder in folders_of(path):
             if not _is_folder(root / folder):
                 _clear(root / folder)

@@ -13,7 +13,7 @@ _WRAPPERS = re.compile(
     r"env|exec|time|timeout|nice|nohup|command|xvfb-run|uv|uvx|poetry|pipenv|pdm|hatch|npx|bunx"
     r"|bundle|cross-env|c8|nyc|if|then|else|elif|do|while|until|[!{]"
 )
-_VALUE_OPTIONS = {"-W", "-X", "-o", "-u", "--with", "--extra", "--group", "--python", "--source"}
+_VALUE_OPTIONS = {"-W", "-X", "-o", "--with", "--extra", "--group", "--python", "--source"}
 _SHELLS = re.compile(r"(ba|da|z|k)?sh|source|\.")
 _INTERPRETERS = re.compile(r"python|coverage|node|tsx|ts-node|deno|ruby|perl|php|lua|Rscript|bats")
 _CONFIG_OPTIONS = re.compile(r"-c|--(config(-file)?|rcfile|project|require|import|settings)")

@@ -75,6 +75,7 @@ class Snapshots:
 
     def restore(self, id: str) -> None:
         """Return every file that is not ignored to its state in a snapshot."""
+        self._entries(id)  # an unknown id is refused before anything is stored
         now = self.take()
         self.rewrite(now, id, [change.path for change in self.changes(now, id)])
 

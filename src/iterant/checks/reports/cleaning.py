@@ -16,7 +16,7 @@ _NOISE = (
         rf"| ?[(\[]{_SECONDS}[)\]]|\t{_SECONDS}",
         "",
     ),
-    (r"(?im)^\W*(?:duration(?:_ms)?|time|elapsed|start at)\b:? +[\d.:]+.*\n?", ""),
+    (r"(?im)^[^\w\n]{0,8}(?:duration(?:_ms)?|time|elapsed|start at)\b:? +[\d.:]+.*\n?", ""),
     (r"(?m)^\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.,]*Z?\]? *", ""),
     (r"(?i)\b(pid[ =:]+|node:|random(?:ly)?[ -]seed[ =:]+)\d+", r"\1…"),
     (r"(thread '[^']*') \(\d+\)", r"\1"),

@@ -15,7 +15,7 @@ def _parse(xml: str) -> ElementTree.Element | None:
 
     xml = xml.lstrip("\ufeff \r\n\t")
     try:
-        # Read in pieces: the parser finishes a piece even after the refusal above.
+        # In two pieces, since the parser finishes the piece it is in after the refusal above.
         parser = ElementTree.XMLParser(target=NoDoctype())
         prolog, mark, rest = xml.partition("<!ENTITY")
         parser.feed(prolog)

@@ -15,8 +15,10 @@ _PYTEST_END = re.compile(
     rf"(?m)^(?:=+ )?((?:{_COUNT})(?:, {_COUNT})*|no tests ran) in [\d.]+ ?s(?:econds)?\b.*$"
 )
 _UNITTEST_END = re.compile(
-    r"(?m)^Ran (\d+) tests? in [\d.]+s\n+(?:OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$"
+    r"(?m)^-{70}\nRan (\d+) tests? in [\d.]+s\n+(?:OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$"
 )
+# The line before a real summary of pytest's.
+_RUN_IS_OVER = re.compile(r"(?m)^(?:.*%\]|[-=!]+ .*|(?:FAILED|ERROR|SKIPPED|XFAIL|PASSED) .*)\n+\Z")
 _CAPTURED = re.compile(r"(?ms)^-+ Captured [\w ]+ -+$.*?(?=^_+ .+? _+$|^=+ [^\n]+ =+$|\Z)")
 _NODE = r"[^\s:]+::[^\s\[]+(?:\[.*?\])?"
 
@@ -85,6 +87,12 @@ def _unittest(text: str, total: int, summary: str) -> Report:
 def _suites(pattern: re.Pattern[str], text: str) -> list[tuple[str, re.Match[str]]]:
     """Each summary, with the output that led up to it."""
     ends = list(pattern.finditer(text))
+    if pattern is _PYTEST_END:  # one that comes in the middle of a run was printed by a test
+        ends = [
+            end
+            for end in ends
+            if end is ends[-1] or _RUN_IS_OVER.search(text[max(0, end.start() - 500) : end.start()])
+        ]
     starts = [0, *(end.end() for end in ends)]
     return [(text[start : end.start()], end) for start, end in zip(starts, ends, strict=False)]
 
