@@ -1,1 +1,47 @@
 """Run a language model in a loop until the work is provably done."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from iterant.errors import IterantError, UsageError
+
+if TYPE_CHECKING:
+    from iterant import aio, checks, events, testing
+    from iterant.api.sync import ask, explore, goal, iterate, resume
+    from iterant.outcome import CriterionResult, Outcome, Usage
+
+__all__ = [
+    "CriterionResult",
+    "IterantError",
+    "Outcome",
+    "Usage",
+    "UsageError",
+    "aio",
+    "ask",
+    "checks",
+    "events",
+    "explore",
+    "goal",
+    "iterate",
+    "resume",
+    "testing",
+]
+
+# Imported on first use, so that `iterant --help` does not pay for the engine.
+_MODULES = ("aio", "checks", "events", "testing")
+_HOMES = {
+    **dict.fromkeys(("ask", "explore", "goal", "iterate", "resume"), "api.sync"),
+    **dict.fromkeys(("CriterionResult", "Outcome", "Usage"), "outcome"),
+}
+
+if not TYPE_CHECKING:  # or type checkers would accept any name
+
+    def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return importlib.import_module(f"iterant.{name}")
+        if name in _HOMES:
+            return getattr(importlib.import_module(f"iterant.{_HOMES[name]}"), name)
+        raise AttributeError(f"module 'iterant' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -162,6 +162,15 @@ class Config:
             allow_private_hosts=tuple(self.settings.allow_private_hosts),
         )
 
+    def holds_keys(self) -> bool:
+        """Whether the file's own text has a key in it, rather than a variable's name."""
+        text = read_text_file(self.path, limit=MAX_BYTES)
+        servers = self.settings.mcp.servers
+        values = [self.settings.api_key, self.settings.ai_provider.api_key]
+        values += [key for s in servers for key in keys.secrets_in(s.env | s.headers)]
+        has_server_keys = "security" in self.settings.model_fields_set
+        return has_server_keys or any(value and value in text for value in values)
+
     def program_files(self) -> list[Path]:
         """This file and the code beside it that it runs outside the sandbox.
 

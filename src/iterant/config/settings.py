@@ -8,15 +8,15 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-_SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
-_DURATION_PART = r"(\d+(?:\.\d+)?) ?(h(?:ours?|rs?)?|m(?:inutes?|ins?)?|s(?:econds?|ecs?)?) ?"
+from iterant.durations import parse_duration
+from iterant.errors import UsageError
 
 
 def _seconds(value: Any) -> Any:
-    if isinstance(value, str) and re.fullmatch(f"(?:{_DURATION_PART})+", value.lower()):
-        parts = re.findall(_DURATION_PART, value.lower())
-        return sum(float(amount) * _SECONDS_IN[unit[0]] for amount, unit in parts)
-    return value
+    try:
+        return parse_duration(value) if isinstance(value, str) else value
+    except UsageError:  # the reader words it, with the line
+        return value
 
 
 def _choice(**synonyms: str) -> BeforeValidator:

@@ -1,0 +1,31 @@
+# Each target makes its own environment; the machine needs only Python 3.11+, git and make.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+# Small models seldom get all of this right at once, so there is something to watch.
+demo: .venv/.demo
+	$(BIN)/iterant iterate 'Write a tagline for a bakery | under 8 words, contains "bread", no commas, no exclamation marks | max:8' --model local --seed 1
+
+test: lint
+	$(BIN)/pytest -q -n auto --dist loadfile -m "not real_model"
+	$(BIN)/pytest -q -m real_model
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+.venv/.demo: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[local]"
+	touch $@
+
+.venv/.test: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[all,dev]"
+	touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "iterant needs Python 3.11 or newer; name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv

@@ -1,0 +1,3 @@
+from iterant.cli import main
+
+main()

@@ -1,0 +1,93 @@
+"""Reading stored runs, and cancelling them."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from iterant import events
+from iterant.engine import codec
+from iterant.engine.meter import Meter
+from iterant.engine.settings import Settings
+from iterant.engine.standing import Standing
+from iterant.models.base import Tokens
+from iterant.outcome import Outcome
+from iterant.store.runs import Entry, Record, Store
+
+CANCEL_WAIT = 15  # seconds
+UNDER_WAY = ("running", "interrupted")
+
+
+def summary(record: Record) -> dict[str, Any]:
+    """A row of `iterant runs`. It reads nothing from the journal, so that a long list is quick."""
+    ended = record.outcome or {}
+    return {
+        "run": record.id,
+        "strategy": record.strategy,
+        "status": record.status,
+        "verified": ended.get("verified", False),
+        "task": record.title,
+        "iterations": ended.get("iterations", 0),
+        "usage": ended.get("usage"),
+        "created": timestamp(record.created),
+        "updated": timestamp(record.updated),
+    }
+
+
+def outcome_of(record: Record, entries: Sequence[Entry]) -> Outcome:
+    """How the run ended. For one that has not, how it would if it were cancelled now."""
+    if record.outcome and record.status not in UNDER_WAY:
+        return codec.load(Outcome, record.outcome)
+    settings = codec.load(Settings, record.settings)
+    meter = Meter(settings, 0.0)
+    standing = Standing()
+    for entry in entries:
+        if entry.kind == "call" and "tokens" in entry.data:
+            meter.charge(codec.load(Tokens, entry.data["tokens"]), entry.data["cost"])
+        elif entry.kind == "checkpoint":
+            standing = codec.load(Standing, entry.data["standing"])
+    return standing.outcome(record.id, settings, "cancelled", "", meter.usage, [])
+
+
+def document(record: Record, entries: Sequence[Entry]) -> dict[str, Any]:
+    """What `show --json` prints: the outcome, and all that led to it."""
+    happened = [
+        {**entry.data, "at": timestamp(entry.at), "elapsed": round(entry.elapsed, 3)}
+        for entry in entries
+        if entry.kind == "event"
+    ]
+    return outcome_of(record, entries).to_dict() | {
+        "status": record.status,
+        "task": record.settings["task"],
+        "model": record.settings["model"],
+        "workspace": record.settings["dir"],
+        "created": timestamp(record.created),
+        "updated": timestamp(record.updated),
+        "elapsed": round(entries[-1].elapsed, 3) if entries else 0.0,
+        "events": happened,
+    }
+
+
+def stored_events(record: Record, entries: Sequence[Entry]) -> list[events.Event]:
+    """Those that this release knows."""
+    kinds = [(getattr(events, e.data["event"], None), e.data) for e in entries if e.kind == "event"]
+    return [replace(codec.load(kind, data), run=record.id) for kind, data in kinds if kind]
+
+
+def cancel(store: Store, record: Record) -> Record:
+    """Ask a live run to stop and wait for it; mark a waiting or dead one as cancelled."""
+    if record.status == "running":
+        store.request_cancel(record.id)
+        give_up = time.monotonic() + CANCEL_WAIT
+        while (record := store.find(record.id)).status == "running" and time.monotonic() < give_up:
+            time.sleep(0.05)
+    if record.status in ("interrupted", "needs_input"):
+        outcome = outcome_of(record, store.entries(record.id))
+        outcome = replace(outcome, status="cancelled", reason="The run was cancelled.")
+        store.release(store.claim(record, record.settings), "cancelled", outcome.to_dict(), ())
+    return store.find(record.id)
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")

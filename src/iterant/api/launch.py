@@ -1,0 +1,99 @@
+"""Starting and resuming runs. Misuse raises before a run exists; later trouble is an outcome."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from iterant import events, keys
+from iterant.api import values
+from iterant.api.request import Caller, Request, new_request
+from iterant.api.resuming import resumed_request
+from iterant.api.strategies import load_strategy
+from iterant.engine import codec
+from iterant.engine.driver import Driver, Strategy
+from iterant.engine.run import Run
+from iterant.outcome import Outcome
+from iterant.store.blobs import map_strings
+from iterant.store.opening import open_store
+from iterant.store.runs import Record, Store
+from iterant.threads import in_thread
+from iterant.workspace.lock import FolderLock
+from iterant.workspace.snapshots import Snapshots
+
+PROGRAM = Caller()
+TITLE_LENGTH = 200
+
+
+async def start(
+    strategy: str, text: str, options: Mapping[str, Any], caller: Caller = PROGRAM
+) -> Outcome:
+    request = new_request(strategy, text, options, caller)
+    with closing(open_store(request.store)) as store:
+        return await launch(store, request, load_strategy(strategy))
+
+
+async def resume(
+    reference: str, answer: str | None, options: Mapping[str, Any], caller: Caller = PROGRAM
+) -> Outcome:
+    with closing(open_store(options.get("store"))) as store:
+        record = store.find(values.text_of(reference, "run's id"))
+        request = resumed_request(record, options, caller)
+        said = values.text_of(answer, "answer").strip() if answer is not None else ""
+
+        def take_answer(run: Run) -> None:
+            if _waits_for_answer(record):
+                run.answer = said or None
+            elif said:
+                run.guidance.append(run.journal.redacted(said))
+                run.journal.add("guidance", said)
+            if len(run.settings.criteria) > len(record.settings["criteria"]):
+                run.journal.abandon_iteration()
+
+        return await launch(store, request, load_strategy(record.strategy), record, take_answer)
+
+
+async def launch(
+    store: Store,
+    request: Request,
+    strategy: Strategy,
+    record: Record | None = None,
+    before: Callable[[Run], None] = lambda _: None,
+) -> Outcome:
+    settings, kit = request.settings, request.kit
+    run_id = record.id if record else store.new_id()
+    async with AsyncExitStack() as stack:
+        for model in request.owned:
+            stack.push_async_callback(model.close)
+        snapshots = None
+        # A check only looks, and is often called by an agent inside a run that holds the folder.
+        if settings.dir and settings.strategy != "check":
+            lock = FolderLock(Path(settings.dir), run_id)
+            lock.acquire()
+            stack.callback(lock.release)
+            snapshots = Snapshots(Path(settings.dir), store.folder, run_id)
+            await in_thread(snapshots.check_size)
+        stored = map_strings(codec.dump(settings), lambda text: keys.redact(text, kit.secrets))
+        if record:
+            lease = store.claim(record, stored)
+        else:
+            title = " ".join(settings.task.split())[:TITLE_LENGTH]
+            lease = store.create(run_id, settings.strategy, title, stored)
+        run = Run(store, lease, store.entries(run_id) if record else [], settings, kit)
+        before(run)
+        started = events.RunStarted(
+            strategy=settings.strategy,
+            task=settings.task,
+            worker=settings.agent or settings.model or "",
+            workspace=settings.dir,
+            resumed=record is not None,
+        )
+        opening = [started, *(events.Notice(text=text) for text in request.notices)]
+        return await Driver(run, lease, snapshots).drive(strategy, opening)
+
+
+def _waits_for_answer(record: Record) -> bool:
+    """If not, an answer is guidance for the work."""
+    had_criteria = record.settings["criteria"] or (record.outcome or {}).get("criteria")
+    unconfirmed = record.strategy == "iterate" and record.outcome and not had_criteria
+    return record.status == "needs_input" or bool(unconfirmed)

@@ -1,0 +1,29 @@
+"""The strategies, one row each."""
+
+import importlib
+from dataclasses import dataclass
+
+from iterant.api import options
+from iterant.engine.driver import Strategy
+
+
+@dataclass(frozen=True)
+class Row:
+    module: str  # holds a function of the strategy's name; imported when it is used
+    iterations: int  # the default limit
+    keywords: frozenset[str]
+
+
+STRATEGIES = {
+    "iterate": Row("iterate.loop", 5, options.IterateOptions.__optional_keys__),
+    "goal": Row("goal.loop", 10, options.GoalOptions.__optional_keys__),
+    "explore": Row("explore.loop", 5, options.ExploreOptions.__optional_keys__),
+    "ask": Row("ask", 25, options.Options.__optional_keys__),
+    "check": Row("check", 1, options.Options.__optional_keys__),
+}
+
+
+def load_strategy(name: str) -> Strategy:
+    module = importlib.import_module(f"iterant.strategies.{STRATEGIES[name].module}")
+    strategy: Strategy = getattr(module, name)
+    return strategy

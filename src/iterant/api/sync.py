@@ -1,0 +1,26 @@
+"""The blocking functions that `iterant` exports."""
+
+import functools
+from collections.abc import Callable, Coroutine
+from typing import Any, ParamSpec
+
+from iterant import aio
+from iterant.api.blocking import run_blocking
+from iterant.outcome import Outcome
+
+P = ParamSpec("P")
+
+
+def _blocking(twin: Callable[P, Coroutine[Any, Any, Outcome]]) -> Callable[P, Outcome]:
+    @functools.wraps(twin, assigned=("__name__", "__qualname__", "__doc__", "__annotations__"))
+    def call(*args: P.args, **kwargs: P.kwargs) -> Outcome:
+        return run_blocking(twin(*args, **kwargs))
+
+    return call
+
+
+iterate = _blocking(aio.iterate)
+goal = _blocking(aio.goal)
+explore = _blocking(aio.explore)
+ask = _blocking(aio.ask)
+resume = _blocking(aio.resume)

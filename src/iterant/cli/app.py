@@ -1,0 +1,64 @@
+"""The command group, and how errors reach the user.
+
+Commands import the engine only when they run, so that `--help` is quick.
+"""
+
+import io
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from iterant.cli import starting, stored
+from iterant.cli.plain import printable
+from iterant.errors import IterantError, UsageError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="iterant")
+def app() -> None:
+    """Run a language model in a loop until the work is provably done.
+
+    \b
+      iterant iterate 'Write a bakery tagline | under 8 words, contains "bread"'
+      iterant iterate "fix the date parser" --check "pytest -q"
+    """
+
+
+for command in (*starting.COMMANDS, *stored.COMMANDS):
+    app.add_command(command)
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a model may write what the locale cannot
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        code = app.main(prog_name="iterant", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        code = 2
+    except click.UsageError as error:
+        path = error.ctx.command_path if error.ctx else "iterant"
+        _fail(f"{error.format_message()} See `{path} --help`.", 2)
+    except IterantError as error:
+        _fail(str(error), 2 if isinstance(error, UsageError) else 4)
+    except (click.Abort, KeyboardInterrupt):
+        code = 130
+    except BrokenPipeError:  # the reader has gone, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 1
+    except OSError as error:
+        _fail(f"The machine failed ({error}).", 4)
+    sys.exit(code or 0)
+
+
+def _fail(sentence: str, code: int) -> NoReturn:
+    print(f"iterant: {printable(sentence)}", file=sys.stderr)
+    if "--json" in sys.argv:
+        import json
+
+        print(json.dumps({"error": sentence}))
+    sys.exit(code)

@@ -1,0 +1,123 @@
+"""Running from the command line: input, Ctrl-C, output and the exit code."""
+
+import asyncio
+import json
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from iterant import events
+from iterant.api import launch, values
+from iterant.api.request import Caller, new_request
+from iterant.api.strategies import load_strategy
+from iterant.cli import summary
+from iterant.cli.person import TerminalPerson, at_a_terminal
+from iterant.cli.plain import one_line
+from iterant.cli.view import View
+from iterant.errors import UsageError
+from iterant.outcome import Outcome
+from iterant.store.opening import open_store
+from iterant.text_files import decode_text
+
+EXIT_CODES = {"done": 0, "needs_input": 3, "error": 4, "cancelled": 130}
+Launcher = Callable[[dict[str, Any], Caller], Coroutine[Any, Any, Outcome]]
+
+
+def start(strategy: str, text: str, flags: dict[str, Any]) -> int:
+    task = _read(text)
+    outcome = _run(lambda options, caller: launch.start(strategy, task, options, caller), flags)
+    return _finish(outcome, flags, strict=bool(flags["require_verified"]))
+
+
+def resume(reference: str, answer: str | None, flags: dict[str, Any]) -> int:
+    said = answer and _read(answer)
+    outcome = _run(lambda options, caller: launch.resume(reference, said, options, caller), flags)
+    with closing(open_store()) as store:
+        strict = store.find(outcome.run).settings["require_verified"]
+    return _finish(outcome, flags, strict=strict)
+
+
+def check(text: str | None, flags: dict[str, Any]) -> int:
+    async def evaluate(options: dict[str, Any], caller: Caller) -> Outcome:
+        request = new_request("check", _read(text or ""), options, caller)
+        criteria = request.settings.criteria
+        if not criteria:
+            raise UsageError("There is nothing to check; give --check, --criterion or --schema.")
+        if text is None and any(_is_about_text(c.kind, c.text) for c in criteria):
+            piped = "" if sys.stdin is None or sys.stdin.isatty() else _read("-")
+            if not piped:
+                raise UsageError(
+                    "These criteria are about text; give it as TEXT or on standard input."
+                )
+            request = new_request("check", piped, options, caller)
+        return await launch.launch(open_store(":memory:"), request, load_strategy("check"))
+
+    return _finish(_run(evaluate, flags), flags, strict=bool(flags["require_verified"]))
+
+
+def _is_about_text(kind: str, words: str) -> bool:
+    return kind != "command" or "ITERANT_OUTPUT" in words
+
+
+def _read(text: str) -> str:
+    if text != "-":
+        return text
+    limit = 4 * values.LONGEST_TEXT
+    data = sys.stdin.buffer.read(limit + 1) if sys.stdin else b""
+    if len(data) > limit:
+        raise UsageError(f"Standard input is over {limit:,} bytes; put the material in a file.")
+    return decode_text(data, name="Standard input").rstrip("\n")
+
+
+def _run(launcher: Launcher, flags: dict[str, Any]) -> Outcome:
+    view, ended = View(), []
+
+    def on_event(event: events.Event) -> None:
+        if isinstance(event, events.RunEnded):
+            ended.append(event.outcome)
+        view.show(event)
+
+    options = {name: value for name, value in flags.items() if name != "as_json" and value != ()}
+    caller = Caller(Path.cwd(), TerminalPerson(view.screen) if at_a_terminal() else None)
+    try:
+        return asyncio.run(_until_signalled(launcher(options | {"on_event": on_event}, caller)))
+    except asyncio.CancelledError:
+        if not ended:
+            raise KeyboardInterrupt from None
+        return ended[0]
+    finally:
+        view.close()
+
+
+async def _until_signalled(work: Coroutine[Any, Any, Outcome]) -> Outcome:
+    """The first Ctrl-C or SIGTERM ends the run in good order. A second ends the process."""
+    task, loop = asyncio.ensure_future(work), asyncio.get_running_loop()
+
+    def cancel(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        loop.call_soon_threadsafe(task.cancel)
+
+    before = {number: signal.signal(number, cancel) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        return await task
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _finish(outcome: Outcome, flags: dict[str, Any], *, strict: bool) -> int:
+    if flags["as_json"]:
+        print(json.dumps(outcome.to_dict(), indent=2))
+    else:
+        summary.print_outcome(outcome)
+    if outcome.status != "done" and outcome.strategy != "check":
+        summary.print_next_step(outcome)
+    elif outcome.status == "error":
+        print(f"iterant: {one_line(outcome.reason)}", file=sys.stderr)
+    if strict and outcome.status == "done" and not outcome.verified:
+        print("iterant: done, but not verified by executed checks alone.", file=sys.stderr)
+        return 1
+    return EXIT_CODES.get(outcome.status, 1)

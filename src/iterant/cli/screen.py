@@ -1,0 +1,60 @@
+"""Standard error, as a terminal or as a pipe. Whatever is written through here stays text."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import TextIO
+
+from iterant.cli.plain import one_line, printable
+
+GUTTER = "  │ "  # before a model's lines, so that they cannot pass for iterant's own
+Cell = tuple[str, str]  # text and style
+
+
+class Screen:
+    """Plain lines, for a pipe or a log."""
+
+    streams = False
+
+    def __init__(self, file: TextIO | None = None) -> None:
+        self._file = file or sys.stderr
+        self._reported: tuple[str, int] | None = None
+
+    def line(self, text: str = "", style: str = "") -> None:
+        print(printable(text), file=self._file, flush=True)
+
+    def quote(self, text: str, style: str = "") -> None:
+        for line in printable(text).strip("\n").split("\n"):
+            self.line(GUTTER + line, style)
+
+    def stream(self, text: str) -> None:
+        """A piece of a reply. A pipe gets the whole reply at its end instead."""
+
+    def table(self, rows: Sequence[Sequence[Cell]]) -> None:
+        for first, *rest in rows:
+            self.line(f"  {first[0]} " + " — ".join(one_line(text) for text, _ in rest if text))
+
+    def waiting(self, activity: str) -> None:
+        """Show that something slow is going on."""
+
+    def progress(self, label: str, done: int, total: int | None) -> None:
+        step = (label, done * 10 // total if total else done // 200_000_000)
+        if step != self._reported:
+            self._reported = step
+            self.line(amount(label, done, total))
+
+    def settle(self) -> None:
+        """End whatever is in motion, so that the next output starts on a clean line."""
+
+
+def open_screen() -> Screen:
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        return Screen()
+    from iterant.cli.live_screen import LiveScreen
+
+    return LiveScreen()
+
+
+def amount(label: str, done: int, total: int | None) -> str:
+    of = f" of {total / 1e6:,.0f} MB ({done * 100 // total}%)" if total else " MB"
+    return f"{label}: {done / 1e6:,.0f}{of}"

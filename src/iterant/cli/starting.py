@@ -1,0 +1,94 @@
+"""The commands that start or resume a run."""
+
+from typing import Any
+
+import click
+
+from iterant.cli import flags
+
+
+def _start(strategy: str, text: str, options: dict[str, Any]) -> int:
+    from iterant.cli.running import start
+
+    return start(strategy, text, options)
+
+
+@click.command()
+@click.argument("line", metavar='"TASK | CRITERIA | max:N"')
+@flags.takes(flags.ITERATE, flags.RUN)
+def iterate(line: str, **options: Any) -> int:
+    """Work until every criterion passes.
+
+    Criteria are separated by commas. With none, iterant proposes some and asks. The limit is 5
+    iterations unless you give one. A text of - is read from standard input.
+    """
+    return _start("iterate", line, options)
+
+
+@click.command()
+@click.argument("goal")
+@flags.takes(flags.GOAL, flags.RUN)
+def goal(goal: str, **options: Any) -> int:
+    """Plan, act and reflect until a goal is reached."""
+    return _start("goal", goal, options)
+
+
+@click.command()
+@click.argument("question")
+@flags.takes(flags.EXPLORE, flags.RUN)
+def explore(question: str, **options: Any) -> int:
+    """Search several lines of reasoning for an answer."""
+    return _start("explore", question, options)
+
+
+@click.command()
+@click.argument("request")
+@flags.takes(flags.RUN)
+def ask(request: str, **options: Any) -> int:
+    """Answer one request, with tools if it needs them."""
+    return _start("ask", request, options)
+
+
+@click.command()
+@click.argument("text")
+@flags.takes(flags.RUN)
+def run(text: str, **options: Any) -> int:
+    """Run the strategy that the config's agent_type names."""
+    from pathlib import Path
+
+    from iterant.config import load_config
+
+    config = load_config(options["config"] and Path(options["config"]), Path.cwd())
+    return _start(config.strategy() if config else "ask", text, options)
+
+
+@click.command()
+@click.argument("text", required=False)
+@flags.takes(flags.RUN)
+def check(text: str | None, **options: Any) -> int:
+    """Evaluate criteria now, once.
+
+    Commands run on the files as they are. Other criteria apply to TEXT, or to standard input.
+    Nothing is stored.
+    """
+    from iterant.cli import running
+
+    return running.check(text, options)
+
+
+@click.command()
+@click.argument("run")
+@click.option("--answer", metavar="TEXT", help="The answer that the run waits for, or guidance.")
+@flags.takes(flags.ITERATE, flags.GOAL, flags.EXPLORE, flags.RUN)
+def resume(run: str, answer: str | None, **options: Any) -> int:
+    """Go on with a run that is not done.
+
+    RUN is an id, a unique prefix of one, or "last". The run keeps its settings, and options
+    change them. Criteria can be added but never taken away.
+    """
+    from iterant.cli import running
+
+    return running.resume(run, answer, options)
+
+
+COMMANDS = (iterate, goal, explore, ask, run, check, resume)

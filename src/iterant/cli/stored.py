@@ -1,0 +1,153 @@
+"""The commands that work on stored runs."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from iterant.cli import flags
+from iterant.cli.plain import one_line, printable
+from iterant.errors import UsageError
+
+if TYPE_CHECKING:
+    from iterant.store.runs import Record, Store
+
+
+def print_json(document: object) -> None:
+    import json
+
+    print(json.dumps(document, indent=2))
+
+
+@contextmanager
+def opened_store() -> Iterator["Store"]:
+    from iterant.store.opening import open_store
+
+    with closing(open_store()) as store:
+        yield store
+
+
+@click.command()
+@click.option(
+    "--limit",
+    "-n",
+    metavar="N",
+    type=click.IntRange(0),
+    default=50,
+    help="The most to list; 0 for all. Default: 50.",
+)
+@flags.takes(flags.JSON)
+def runs(limit: int, as_json: bool) -> None:
+    """List runs, newest first."""
+    from datetime import datetime
+
+    from iterant.api import history
+
+    with opened_store() as store:
+        records = store.newest(limit)
+    if as_json:
+        print_json([history.summary(record) for record in records])
+        return
+    if not records:
+        print("There are no runs yet.", file=sys.stderr)
+    for record in records:
+        started = f"{datetime.fromtimestamp(record.created):%Y-%m-%d %H:%M}"
+        state = f"{record.strategy:<7}  {record.status:<14}"
+        print(f"{record.id}  {started}  {state}  {one_line(record.title, 60)}")
+
+
+@click.command()
+@click.argument("run")
+@flags.takes(flags.JSON)
+def show(run: str, as_json: bool) -> None:
+    """Show all that happened in a run.
+
+    RUN is an id, a unique prefix of one, or "last".
+    """
+    from iterant.api import history
+    from iterant.cli import summary
+    from iterant.cli.screen import Screen
+    from iterant.cli.view import View
+
+    with opened_store() as store:
+        record = store.find(run)
+        entries = store.entries(record.id)
+    if as_json:
+        print_json(history.document(record, entries))
+        return
+    print(f"Task: {printable(record.settings['task'])}")
+    view = View(Screen(sys.stdout))
+    for event in history.stored_events(record, entries):
+        view.show(event)
+    outcome = history.outcome_of(record, entries)
+    if record.status in history.UNDER_WAY:
+        print(f"\nRun {record.id} is {record.status}, after {summary.spent(outcome.usage)}.")
+    else:
+        summary.print_outcome(outcome)
+        print(
+            one_line(
+                f"It worked for {entries[-1].elapsed if entries else 0:.1f} s. {outcome.reason}"
+            )
+        )
+
+
+@click.command()
+@click.argument("run")
+def diff(run: str) -> None:
+    """Show what a run changed, as a patch."""
+    from iterant.api import changes
+
+    with opened_store() as store:
+        patch = changes.diff(store, store.find(run))
+    if sys.stdout.isatty():
+        sys.stdout.write(printable(patch))
+    else:  # byte for byte, so that `git apply` takes it
+        sys.stdout.buffer.write(patch.encode(errors="surrogateescape"))
+
+
+@click.command()
+@click.argument("run")
+@click.option("--yes", "-y", is_flag=True, help="Also undo files that were edited since the run.")
+def undo(run: str, yes: bool) -> int:
+    """Take back what a run changed."""
+    from iterant.api import changes
+    from iterant.cli.person import at_a_terminal
+
+    def agree(edited: Sequence[str]) -> bool:
+        warning = one_line(f"These files may have been edited since the run: {', '.join(edited)}")
+        if not yes and not at_a_terminal():
+            raise UsageError(f"{warning}; pass --yes to undo them too.")
+        print(f"{warning}.", file=sys.stderr)
+        return yes or click.confirm("Undo them too?", err=True)
+
+    with opened_store() as store:
+        undone = changes.undo(store, store.find(run), agree)
+    if undone is None or not undone.paths:
+        print("Nothing was changed." if undone is None else "There was nothing to undo.")
+        return int(undone is None)
+    print(f"Put back: {one_line(', '.join(undone.paths))}")
+    print(f"To get the files as they were a moment ago: {undone.recovery}")
+    return 0
+
+
+@click.command()
+@click.argument("run")
+def cancel(run: str) -> int:
+    """Stop a run. It keeps its best attempt, and can be resumed."""
+    from iterant.api import history
+
+    with opened_store() as store:
+        record: Record = history.cancel(store, store.find(run))
+    if record.status == "running":
+        print(f"Run {record.id} has been asked to stop, but has not yet.")
+        return 1
+    said = (
+        "is cancelled" if record.status == "cancelled" else f"had already ended as {record.status}"
+    )
+    print(f"Run {record.id} {said}.")
+    return 0
+
+
+COMMANDS = (runs, show, diff, undo, cancel)

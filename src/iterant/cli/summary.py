@@ -1,0 +1,93 @@
+"""The result and the summary block, for standard output."""
+
+import sys
+
+from iterant.cli.plain import one_line, printable
+from iterant.outcome import CriterionResult, Outcome, Usage
+
+ANSWERS = {"needs_input": ' --answer "…"', "stuck": ' --answer "…"'}
+
+
+def print_outcome(outcome: Outcome) -> None:
+    if outcome.strategy == "check":
+        print("\n".join(map(_criterion, outcome.criteria)))
+        return
+    parts = [printable(outcome.result)]
+    # A plain answer is all that `ask` prints, so that it can be piped.
+    if outcome.strategy != "ask" or outcome.criteria:
+        parts.append(block(outcome))
+    print("\n\n".join(filter(None, parts)))
+
+
+def print_next_step(outcome: Outcome) -> None:
+    sys.stdout.flush()
+    limit = f" --max {outcome.max_iterations * 2}" if outcome.status == "max_iterations" else ""
+    print(f"iterant: {one_line(outcome.reason)}", file=sys.stderr)
+    step = f"iterant resume {outcome.run}{ANSWERS.get(outcome.status, limit)}"
+    print(f"To go on: {step}", file=sys.stderr)
+
+
+def block(outcome: Outcome) -> str:
+    heading = f"═══ {outcome.strategy.upper()} COMPLETE ═══"
+    decisions = outcome.decisions or ([] if outcome.strategy != "iterate" else [_usual(outcome)])
+    sections = {
+        "Criterion Results:": [_criterion(result) for result in outcome.criteria],
+        "Iteration Log:": [one_line(line) for line in outcome.log],
+        "Key Decisions:": [f"- {one_line(decision)}" for decision in decisions],
+    }
+    lines = [heading, f"Status: {_status(outcome)}"]
+    lines.append(f"Iterations: {outcome.iterations} / {outcome.max_iterations}")
+    for title, items in sections.items():
+        if items:
+            lines += ["", title, *(f"  {item}" for item in items)]
+    lines += ["═" * 23, _footer(outcome)]
+    if outcome.changed_files:
+        paths = one_line(", ".join(outcome.changed_files), 400)
+        lines.append(
+            f"Changed {paths}; see `iterant diff {outcome.run}` or `iterant undo {outcome.run}`."
+        )
+    return "\n".join(lines)
+
+
+def spent(usage: Usage) -> str:
+    tokens = f"{'about ' * usage.estimated}{usage.input_tokens + usage.output_tokens:,} tokens"
+    cost = f", ${usage.cost:.4f}" if usage.cost else ""
+    return f"{usage.calls} call{'s' * (usage.calls != 1)}, {tokens}{cost}"
+
+
+def _status(outcome: Outcome) -> str:
+    if outcome.status == "max_iterations":
+        return "MAX ITERATIONS REACHED"
+    if not outcome.criteria and outcome.strategy != "iterate":
+        return outcome.status.replace("_", " ").upper()
+    if outcome.status == "done":
+        return "ALL CRITERIA MET"
+    met = sum(result.passed for result in outcome.criteria)
+    return f"PARTIAL — {met}/{len(outcome.criteria)} criteria met"
+
+
+def _criterion(result: CriterionResult) -> str:
+    mark, judged = "PASS" if result.passed else "FAIL", " (judged)" * (result.basis == "judged")
+    return one_line(f"[{mark}] {result.text} — {result.evidence}{judged}")
+
+
+def _usual(outcome: Outcome) -> str:
+    if outcome.status != "done":
+        return "Ended on the best attempt." if outcome.iterations else "No attempt was finished."
+    return (
+        "The first attempt passed."
+        if outcome.iterations == 1
+        else "Ended on the attempt that passed."
+    )
+
+
+def _footer(outcome: Outcome) -> str:
+    if outcome.verified:
+        verdict = "verified by executed checks"
+    elif outcome.status == "done":
+        verdict = "done, but not verified" + (": a model judged it" if outcome.criteria else "")
+    else:
+        verdict = f"ended as {outcome.status}"
+    return f"Run {outcome.run}: {verdict}" + (
+        f"; {spent(outcome.usage)}." if outcome.usage.calls else "."
+    )

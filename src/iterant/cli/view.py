@@ -1,0 +1,149 @@
+"""A run's events, as progress for a person to read."""
+
+import json
+from functools import singledispatchmethod
+
+from iterant import events
+from iterant.cli.plain import one_line
+from iterant.cli.screen import Screen, open_screen
+from iterant.cli.summary import spent
+from iterant.outcome import Usage
+
+ACTIVITIES = {"work": "working", "criteria": "settling the criteria", "judge": "judging"}
+RESULT_LINES = 6
+
+
+class View:
+    def __init__(self, screen: Screen | None = None) -> None:
+        self.screen = screen or open_screen()
+        self._usage = Usage()
+        self._strategy = ""
+        self._streamed = False
+
+    def close(self) -> None:
+        self.screen.settle()
+
+    @singledispatchmethod
+    def show(self, event: events.Event) -> None:
+        """An event that has no view of its own is passed over."""
+
+    @show.register
+    def _started(self, event: events.RunStarted) -> None:
+        self._strategy = event.strategy
+        if event.strategy == "check":
+            return
+        verb = "Resuming run" if event.resumed else "Run"
+        where = f", in the workspace {event.workspace}" if event.workspace else ""
+        self.screen.line(
+            one_line(f"{verb} {event.run}: {event.strategy} with {event.worker}{where}"), "bold"
+        )
+
+    @show.register
+    def _notice(self, event: events.Notice) -> None:
+        self.screen.line(one_line(event.text), "yellow")
+
+    @show.register
+    def _progress(self, event: events.Progress) -> None:
+        self.screen.progress(event.label, event.done, event.total)
+
+    @show.register
+    def _stated(self, event: events.CriteriaStated) -> None:
+        if self._strategy == "check":
+            return
+        self.screen.line("Inferred criteria:" if event.inferred else "Criteria:", "bold")
+        rows = []
+        for number, each in enumerate(event.criteria, 1):
+            same = each.meaning in ("", each.text)
+            how = "judged by a model" if each.basis == "judged" else "executed"
+            origin = f' (from "{each.origin}")' if each.origin else ""
+            became = how if same else f"{how}: {each.meaning}"
+            rows.append([(f"{number}.", ""), (each.text + origin, ""), (became, "dim")])
+        self.screen.table(rows)
+
+    @show.register
+    def _iteration(self, event: events.IterationStarted) -> None:
+        move = f": {event.move.lower()}" if event.move else ""
+        self.screen.line()
+        self.screen.line(f"Iteration {event.iteration} of {event.limit}{move}", "bold cyan")
+
+    @show.register
+    def _working(self, event: events.Working) -> None:
+        activity = ACTIVITIES.get(event.activity, event.activity)
+        self.screen.waiting(f"{activity} · {spent(self._usage)}" if self._usage.calls else activity)
+
+    @show.register
+    def _text(self, event: events.TextStreamed) -> None:
+        self._streamed = self.screen.streams
+        self.screen.stream(event.text)
+
+    @show.register
+    def _replied(self, event: events.Replied) -> None:
+        self._usage = event.usage
+        if event.purpose == "work" and event.text.strip() and not self._streamed:
+            self.screen.quote(event.text)
+        self._streamed = False
+        self.screen.settle()
+
+    @show.register
+    def _called(self, event: events.ToolCalled) -> None:
+        arguments = ", ".join(
+            f"{name}={one_line(json.dumps(value, ensure_ascii=False), 100)}"
+            for name, value in event.arguments.items()
+        )
+        self.screen.line(f"  → {one_line(event.name)}({one_line(arguments)})", "blue")
+        self.screen.waiting(event.name)
+
+    @show.register
+    def _returned(self, event: events.ToolReturned) -> None:
+        lines = event.text.strip().split("\n")
+        shown = [line[:200] for line in lines[:RESULT_LINES]]
+        more = [f"… {len(lines) - RESULT_LINES} more lines"] if lines[RESULT_LINES:] else []
+        self.screen.quote("\n".join(shown + more), "red" if event.is_error else "dim")
+
+    @show.register
+    def _changed(self, event: events.FilesChanged) -> None:
+        self.screen.line(f"  Changed: {one_line(', '.join(event.paths), 400)}")
+
+    @show.register
+    def _put_back(self, event: events.FilesPutBack) -> None:
+        paths = one_line(", ".join(event.paths), 400)
+        self.screen.line(f"  Protected, so put back: {paths}", "bold red")
+
+    @show.register
+    def _evaluated(self, event: events.Evaluated) -> None:
+        if self._strategy == "check":
+            return
+        if event.iteration == 0:
+            self.screen.line("Before the work:", "bold")
+        self.screen.table(
+            [
+                [
+                    ("[PASS]", "green") if each.passed else ("[FAIL]", "bold red"),
+                    (each.text, ""),
+                    (each.evidence + (" (judged)" if each.basis == "judged" else ""), "dim"),
+                ]
+                for each in event.criteria
+            ]
+        )
+        if self._usage.calls and event.iteration:
+            self.screen.line(f"  So far: {spent(self._usage)}", "dim")
+
+    @show.register
+    def _rolled_back(self, event: events.RolledBack) -> None:
+        to = f"attempt {event.to}" if event.to else "the original files"
+        self.screen.line(f"  Worse than before, so rolled back to {to}.", "yellow")
+
+    @show.register
+    def _diagnosed(self, event: events.Diagnosed) -> None:
+        first, *more = event.cause.strip().split("\n")
+        self.screen.line(f"  Diagnosis: {one_line(event.criterion)}", "magenta")
+        self.screen.line(f"    Root cause: {one_line(first)}")
+        for line in more[: 2 * RESULT_LINES]:
+            self.screen.line(f"      {line}", "dim")
+        self.screen.line(f"    Fix: {one_line(event.fix)}")
+        self.screen.line(f"    At risk: {one_line('; '.join(event.at_risk)) or 'nothing'}")
+
+    @show.register
+    def _ended(self, event: events.RunEnded) -> None:
+        if self._strategy != "check":
+            self.screen.line()

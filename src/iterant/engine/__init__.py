@@ -1,0 +1,1 @@
+"""The one door between a strategy and the outside: journaled, budgeted, cancellable."""

@@ -1,0 +1,70 @@
+"""An `--agent` command doing the work in place of a model."""
+
+import asyncio
+from pathlib import Path
+
+from iterant import events
+from iterant.engine.files import Files
+from iterant.engine.run import Run
+from iterant.engine.stop import Stop
+from iterant.shell import Completed, run_agent
+from iterant.workspace import watch
+
+PAUSES = (1, 3)  # seconds before each further try
+CANNOT_START = (126, 127)  # the shell's codes for a program that is missing or cannot be run
+CUT_OFF = (
+    "\n\nNote: an earlier try at this attempt was interrupted and its outcome is unknown. "
+    "Look at the state of the files before you change them."
+)
+
+
+async def call_agent(run: Run, files: Files | None, prompt: str, iteration: int) -> str:
+    """What the command printed. A failure or a hang is an outage, never a failed attempt."""
+
+    async def attempt() -> str:
+        stdin = prompt if run.begin() else prompt + CUT_OFF
+        root = files.root if files else Path.cwd()
+        head = watch.head(root)
+        try:
+            return await _until_it_works(run, root, stdin, iteration)
+        finally:
+            if (now := watch.head(root)) != head:
+                moved = f"from {(head or 'nothing')[:8]} to {(now or 'nothing')[:8]}"
+                sentence = f"The agent moved HEAD {moved}; iterant leaves its commits alone."
+                run.standing.decisions.append(sentence)
+                run.tell(events.Notice(text=sentence))
+
+    text = await run.once("agent", str, attempt)
+    run.emit(events.Replied(purpose="work", text=text, usage=run.meter.usage))
+    return text
+
+
+async def _until_it_works(run: Run, root: Path, stdin: str, iteration: int) -> str:
+    pauses = iter(PAUSES)
+    while True:
+        run.tell(events.Working(activity="work"))
+        done = await run_agent(
+            run.settings.agent or "",
+            root,
+            stdin=stdin,
+            env={"ITERANT_ITERATION": str(iteration)},
+            timeout=run.settings.timeout,
+            on_output=lambda text: run.tell(events.TextStreamed(text=text)),
+            secrets=run.kit.secrets,
+        )
+        if done.exit_code == 0:
+            return done.output
+        failure = _describe(done, run.settings.timeout)
+        pause = next(pauses, None)
+        if pause is None or done.exit_code in CANNOT_START:
+            raise Stop("error", f"{failure} Get it working, then resume the run.")
+        run.tell(events.Notice(text=f"{failure} Trying again in {pause} s."))
+        await asyncio.sleep(pause)
+
+
+def _describe(done: Completed, timeout: float) -> str:
+    if done.timed_out:
+        return f"The agent command was still running after {timeout:g} s (see --timeout)."
+    said = (done.errors.strip() or done.output.strip()).splitlines()[-1:]
+    detail = f" ({said[0][:200]})" if said else ""
+    return f"The agent command exited with {done.exit_code}{detail}."

@@ -1,0 +1,138 @@
+"""Model calls: replayed where they finished before, and held to the budgets."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from iterant import events
+from iterant.engine import codec
+from iterant.engine.journal import Journal
+from iterant.engine.meter import Meter, rates
+from iterant.models.base import (
+    Listener,
+    Model,
+    ModelError,
+    Reply,
+    Request,
+    Tokens,
+    estimate_prompt,
+    estimate_tokens,
+)
+
+# Models refuse a cap above their own maximum. More room than this is enforced on the stream.
+LARGEST_CAP = 16_000
+# Text is at least this sparse in practice, so a stream is not cut before the server's cap is.
+SPARSE = 0.75
+
+
+class Calls:
+    def __init__(
+        self, journal: Journal, meter: Meter, tell: Callable[[events.Event], None]
+    ) -> None:
+        self._journal = journal
+        self._meter = meter
+        self._tell = tell
+        self._prepared: list[Model] = []
+        for call in journal.past("call"):
+            if "tokens" in call:
+                meter.charge(codec.load(Tokens, call["tokens"]), call["cost"])
+
+    async def prepare(self, model: Model) -> None:
+        if model not in self._prepared:
+            with self._meter.paused():
+                await model.prepare(_Relay(self._tell))
+            self._prepared.append(model)
+
+    async def make(self, model: Model, purpose: str, request: Request, *, show: bool) -> Reply:
+        key = self._journal.next_key(f"model:{purpose}")
+        if self._journal.has(key):
+            return self._replay(self._journal.recall(key))
+        await self.prepare(model)
+        prompt = estimate_prompt(request.messages, request.tools)
+        room = self._meter.room(model, prompt)
+        capped = room is not None and room < (request.max_tokens or LARGEST_CAP)
+        if capped:
+            request = replace(request, max_tokens=room)
+        record = {"purpose": purpose, "prompt": self._journal.refer(request.messages)}
+        stream = _Stream(self._tell, self._meter, show=show)
+        try:
+            if room is not None:
+                stream.watch(prompt, rates(model, prompt))
+            reply = await model.complete(request, stream)
+        except ModelError as error:
+            if error.kind == "overflow":
+                overflow = {"overflow": str(error), "context": error.context}
+                self._journal.write("call", record | overflow, key)
+            raise
+        except BaseException:
+            if stream.characters:  # cut short, but paid for
+                tokens = Tokens(prompt, estimate_tokens(stream.characters), estimated=True)
+                self._journal.add("call", record | self._charge(tokens, model.price(tokens)))
+            raise
+        finally:
+            self._meter.untrack(stream)
+        record |= self._charge(reply.tokens, reply.cost)
+        if capped and reply.cut_off and (stop := self._meter.exhausted(model, prompt)):
+            # The budget cut this reply, not the model. With more budget it is asked for again.
+            self._journal.add("call", record)
+            raise stop
+        answer = {
+            "reply": self._journal.refer([reply.message]),
+            "cut_off": reply.cut_off,
+            "model": reply.model or model.name,
+        }
+        self._journal.write("call", record | answer, key)
+        return reply
+
+    def _charge(self, tokens: Tokens, cost: float | None) -> dict[str, Any]:
+        self._meter.charge(tokens, cost)
+        return {"tokens": codec.dump(tokens), "cost": cost}
+
+    def _replay(self, record: dict[str, Any]) -> Reply:
+        if "overflow" in record:
+            raise ModelError("overflow", record["overflow"], context=record["context"])
+        (message,) = self._journal.resolve(record["reply"])
+        tokens = codec.load(Tokens, record["tokens"])
+        return Reply(message, tokens, record["cut_off"], record["model"], record["cost"])
+
+
+class _Relay(Listener):
+    def __init__(self, tell: Callable[[events.Event], None]) -> None:
+        self._tell = tell
+
+    def notice(self, sentence: str) -> None:
+        self._tell(events.Notice(text=sentence))
+
+    def progress(self, label: str, done: int, total: int | None) -> None:
+        self._tell(events.Progress(label=label, done=done, total=total))
+
+
+class _Stream(_Relay):
+    """Passes text on, and cuts the call once it has spent what was left."""
+
+    def __init__(self, tell: Callable[[events.Event], None], meter: Meter, *, show: bool) -> None:
+        super().__init__(tell)
+        self.characters = 0
+        self._meter = meter
+        self._show = show
+        self._watched: tuple[int, tuple[float, float]] | None = None
+
+    def watch(self, prompt: int, prices: tuple[float, float]) -> None:
+        self._watched = (prompt, prices)
+        self.unseen("")
+
+    def text(self, piece: str) -> None:
+        if self._show:
+            self._tell(events.TextStreamed(text=piece))
+        self.unseen(piece)
+
+    def unseen(self, piece: str) -> None:
+        self.characters += len(piece)
+        if self._watched:
+            prompt, (asking, each) = self._watched
+            output = int(estimate_tokens(self.characters) * SPARSE)
+            self._meter.track(self, prompt + output, asking + each * output)
+            self._meter.enforce()
+
+    def restart(self) -> None:
+        self.characters = 0

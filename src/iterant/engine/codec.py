@@ -1,0 +1,30 @@
+"""Typed values to and from the JSON that the journal holds."""
+
+import functools
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from pydantic import PlainSerializer, PlainValidator, TypeAdapter
+
+from iterant.models.base import Message
+
+T = TypeVar("T")
+
+# Messages in a strategy's state are stored as references, since the journal holds each once.
+History = Annotated[
+    list[Message],
+    PlainSerializer(lambda messages, info: info.context.refer(messages)),
+    PlainValidator(lambda spans, info: info.context.resolve(spans)),
+]
+
+
+adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
+
+
+def dump(value: Any, kind: Any = None, context: object = None) -> Any:
+    return adapter(kind or type(value)).dump_python(value, mode="json", context=context)
+
+
+def load(kind: type[T], data: Any, context: object = None) -> T:
+    value: T = adapter(kind).validate_python(data, context=context)
+    return value

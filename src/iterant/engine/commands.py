@@ -1,0 +1,95 @@
+"""A run's shell: which sandbox it has, and when a person must agree to a command."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from iterant import events
+from iterant.engine.files import Files
+from iterant.engine.run import Run
+from iterant.engine.settings import Settings
+from iterant.errors import UsageError
+from iterant.shell import Access, Shell, sandbox_kind
+from iterant.workspace import watch
+
+YES = re.compile(
+    r"(?:y|yes|yep|ok|okay|accept|allow|confirm(?:ed)?|go|proceed|looks good)[.!]*", re.I
+)
+USUAL = (".venv", "venv", "node_modules")  # dependency folders, where no snapshot has found them
+
+
+def require_a_guard(settings: Settings, *, has_person: bool) -> None:
+    """Refuse a run that would run a model's code with neither a sandbox nor a person's consent."""
+    checks = any(criterion.kind == "command" for criterion in settings.criteria)
+    runs_commands = settings.dir or settings.compute or checks
+    if runs_commands and not has_person and not settings.approve and _is_unguarded(settings):
+        raise UsageError(
+            "No sandbox works on this machine: install bubblewrap, "
+            "or pass --no-sandbox to let a model's commands run with all your own rights."
+        )
+
+
+def _is_unguarded(settings: Settings) -> bool:
+    # An agent command has already run as the user, so its checks may too.
+    return not settings.no_sandbox and not settings.agent and sandbox_kind() is None
+
+
+class Commands:
+    def __init__(self, run: Run, files: Files | None) -> None:
+        self._run = run
+        self._files = files
+
+    @property
+    def folder(self) -> Path:
+        """Without a workspace, commands see the current folder and cannot change it."""
+        return Path(self._run.settings.dir or Path.cwd())
+
+    @property
+    def hidden(self) -> list[Path]:
+        """What holds keys or other runs, besides the usual places."""
+        database = self._run.store.database.path
+        stored = [Path(f"{database}{end}") for end in ("", "-wal", "-shm")] if database else []
+        return [self._run.store.folder, *stored, *self._run.kit.hidden]
+
+    @cached_property
+    def shell(self) -> Shell:
+        settings = self._run.settings
+        dependencies = self._files.snapshots.dependency_folders() if self._files else USUAL
+        access = Access(
+            sandbox=not settings.no_sandbox and sandbox_kind() is not None,
+            allow_network=settings.allow_network,
+            allow_write=settings.allow_write,
+            env=settings.env,
+            hidden=tuple(map(str, self.hidden)),
+            read_only=tuple(map(str, dependencies)),
+        )
+        return Shell(
+            self.folder, access, writable=bool(settings.dir), secrets=self._run.kit.secrets
+        )
+
+    async def allows(self, command: str) -> bool:
+        run = self._run
+        if not run.settings.approve and not _is_unguarded(run.settings):
+            return True
+        question = f"May this command run? Say --answer yes or --answer no: {command}"
+        answer = await run.question(question, lambda person: person.allow(command))
+        return bool(YES.fullmatch(answer.strip()))
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Report changes that the sandbox could not prevent and no snapshot can take back."""
+        files = self._files
+        paths = [p for p in self.shell.unenforced if files and files.snapshots.is_ignored(p)]
+        before = watch.fingerprint(paths)
+        yield
+        if changed := watch.changed(before, watch.fingerprint(paths)):
+            names = ", ".join(Path(path).name for path in changed)
+            sentence = f"A command changed {names}, which iterant cannot put back; inspect it."
+            self._run.standing.decisions.append(sentence)
+            self._run.tell(events.Notice(text=sentence))
+
+    def close(self) -> None:
+        if "shell" in vars(self):
+            self.shell.close()

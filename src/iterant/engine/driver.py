@@ -1,0 +1,136 @@
+"""Driving a strategy from the start of a run, or from where it stopped, to an outcome."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from iterant import events
+from iterant.checks.functions import is_model_class
+from iterant.engine.files import Files
+from iterant.engine.run import Run
+from iterant.engine.site import Site
+from iterant.engine.stop import Stop
+from iterant.errors import IterantError, MachineError
+from iterant.outcome import Outcome
+from iterant.store.runs import LEASE_SECONDS, Lease, LeaseLostError
+from iterant.workspace.snapshots import Snapshots
+
+Strategy = Callable[[Run, Site], Awaitable[None]]
+logger = logging.getLogger("iterant")
+
+WATCH_SECONDS = 0.25
+
+
+class Driver:
+    """A strategy returns when the work is done, and raises `Stop` to end any other way."""
+
+    def __init__(self, run: Run, lease: Lease, snapshots: Snapshots | None) -> None:
+        self._run = run
+        self._lease = lease
+        self._snapshots = snapshots
+        self._files: Files | None = None
+
+    async def drive(self, strategy: Strategy, opening: list[events.Event]) -> Outcome:
+        work = asyncio.create_task(self._work(strategy, opening))
+        try:
+            stop = await self._watch(work)
+        except asyncio.CancelledError:
+            # Record the end, then let the caller's cancellation go on.
+            await self._end(work, Stop("cancelled", "The run was cancelled."))
+            raise
+        return await self._end(work, stop)
+
+    async def _work(self, strategy: Strategy, opening: list[events.Event]) -> None:
+        run = self._run
+        for event in opening:
+            run.tell(event)
+        async with AsyncExitStack() as stack:
+            if self._snapshots and run.settings.dir:
+                self._files = await Files.open(run, self._snapshots, Path(run.settings.dir))
+            if run.unfinished_stop:
+                raise run.unfinished_stop
+            tools = list(run.kit.tools)
+            if run.kit.open_tools:
+                opened = run.kit.open_tools(lambda text: run.tell(events.Notice(text=text)))
+                tools += await stack.enter_async_context(opened)
+            site = Site(run, self._files, tools)
+            stack.callback(site.commands.close)
+            await strategy(run, site)
+
+    async def _watch(self, work: asyncio.Task[None]) -> Stop | None:
+        """Wait for the work to end, or for a reason to end it. None means that it is done."""
+        run, renewed = self._run, time.monotonic()
+        try:
+            while not work.done():
+                left = run.meter.seconds_left()
+                if left is not None and left <= 0:
+                    return run.meter.out_of_time()
+                if run.store.cancel_requested(self._lease):
+                    return Stop("cancelled", "The run was cancelled.")
+                if time.monotonic() - renewed > LEASE_SECONDS / 6:
+                    run.store.renew(self._lease)
+                    renewed = time.monotonic()
+                await asyncio.wait([work], timeout=min(WATCH_SECONDS, left or WATCH_SECONDS))
+            work.result()
+        except Exception as error:
+            return _as_stop(error)
+        if not all(result.passed for result in run.standing.criteria):
+            return Stop(
+                "error", "The work ended with a criterion failing; this is iterant's fault."
+            )
+        return None
+
+    async def _end(self, work: asyncio.Task[None], stop: Stop | None) -> Outcome:
+        run = self._run
+        work.cancel()
+        await asyncio.gather(work, return_exceptions=True)
+        changed: list[str] = []
+        try:
+            if self._files:
+                run.store.renew(self._lease)  # the folder is no longer ours if the run is not
+                changed = await self._files.close()
+        except Exception as error:
+            stop = _as_stop(error)
+        outcome = self._outcome(stop, changed)
+        try:
+            run.record(events.RunEnded(outcome=outcome))
+            run.journal.close(outcome.status, outcome.to_dict())
+        except MachineError as error:
+            outcome = self._outcome(_as_stop(error), changed)
+            if not isinstance(error, LeaseLostError):
+                run.store.disown(self._lease)
+        run.deliver(events.RunEnded(outcome=outcome))
+        return _with_typed_data(run, outcome)
+
+    def _outcome(self, stop: Stop | None, changed: list[str]) -> Outcome:
+        run = self._run
+        status, reason = (stop.status, stop.reason) if stop else ("done", "")
+        reason = run.journal.redacted(reason)
+        return run.standing.outcome(run.id, run.settings, status, reason, run.meter.usage, changed)
+
+
+def _as_stop(error: Exception) -> Stop:
+    if isinstance(error, Stop):
+        return error
+    if isinstance(error, IterantError):
+        return Stop("error", str(error))
+    if isinstance(error, OSError):
+        return Stop("error", f"The machine failed ({error}); put that right and resume the run.")
+    logger.debug("unexpected error", exc_info=error)
+    return Stop("error", f"Unexpected {type(error).__name__}: {error}")
+
+
+def _with_typed_data(run: Run, outcome: Outcome) -> Outcome:
+    """The journal holds plain JSON; a caller who gave a Pydantic model gets an instance of it."""
+    if outcome.data is None:
+        return outcome
+    for model in filter(is_model_class, run.kit.functions):
+        try:
+            return replace(outcome, data=model.model_validate_json(outcome.result))
+        except ValueError:
+            continue
+    return outcome

@@ -1,0 +1,158 @@
+"""A run's append-only record, and its replay after a stop or a crash.
+
+A strategy checkpoints its small state at each iteration. A resumed run starts from the last
+checkpoint, and each step that finished after it is answered from the record. Steps are known by
+name and count ("work#2"), never by their content, so a later release with other prompts or more
+events still finds them.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from iterant import keys
+from iterant.engine import codec
+from iterant.models.base import Message
+from iterant.store.blobs import map_strings
+from iterant.store.runs import Entry, Lease, Store
+
+# Steps that run at once finish in any order, so each branch counts its own.
+_branch: ContextVar[str] = ContextVar("branch", default="")
+
+
+class Journal:
+    def __init__(
+        self,
+        store: Store,
+        lease: Lease,
+        past: Sequence[Entry],
+        *,
+        clock: Callable[[], float],
+        secrets: tuple[str, ...],
+    ) -> None:
+        self._store = store
+        self._lease = lease
+        self._clock = clock
+        self._secrets = secrets
+        self._past = past
+        self._counts: Counter[str] = Counter()
+        self._unsaved: list[Entry] = []
+        self._messages: list[Message] = []
+        self._by_identity: dict[int, tuple[Message, int]] = {}
+        self._by_content: dict[int, int] = {}
+        self._finished: dict[str, Any] = {}
+        for entry in past:
+            if entry.kind == "message":
+                self._remember(codec.load(Message, entry.data), entry.data)
+            elif entry.kind in ("checkpoint", "abandoned"):
+                self._finished.clear()
+            elif entry.key is not None:
+                self._finished[entry.key] = entry.data
+        self._forget_last_overflows()
+
+    def past(self, kind: str) -> list[Any]:
+        """The data of the entries of this kind that were written before the run was resumed."""
+        return [entry.data for entry in self._past if entry.kind == kind]
+
+    def last_checkpoint(self) -> tuple[Any, bool]:
+        """Its data or None, and whether the run came to an orderly end after it."""
+        ended = False
+        for entry in reversed(self._past):
+            if entry.kind == "checkpoint":
+                return entry.data, ended
+            ended = ended or (entry.kind == "event" and entry.data["event"] == "RunEnded")
+        return None, ended
+
+    def next_key(self, name: str) -> str:
+        name = _branch.get() + name
+        self._counts[name] += 1
+        return f"{name}#{self._counts[name]}"
+
+    @contextmanager
+    def branch(self, name: str) -> Iterator[None]:
+        token = _branch.set(name and f"{name}/")  # keys already hold their parents' names
+        try:
+            yield
+        finally:
+            _branch.reset(token)
+
+    def has(self, key: str) -> bool:
+        return key in self._finished
+
+    def recall(self, key: str) -> Any:
+        return self._finished[key]
+
+    def add(self, kind: str, data: Any, key: str | None = None) -> None:
+        """Queue an entry. It is written with the next `write` or `flush`."""
+        self._unsaved.append(Entry(kind, self.redacted(data), key, self._clock()))
+
+    def write(self, kind: str, data: Any, key: str | None = None) -> None:
+        self.add(kind, data, key)
+        self.flush()
+
+    def flush(self) -> None:
+        if self._unsaved:
+            self._store.append(self._lease, self._unsaved)
+            self._unsaved = []
+
+    def checkpoint(self, data: Any) -> None:
+        self.write("checkpoint", data)
+        self._finished.clear()
+        self._counts.clear()
+
+    def abandon_iteration(self) -> None:
+        """Drop the steps since the last checkpoint, because what they built on has changed."""
+        self.add("abandoned", None)
+        self._finished.clear()
+
+    def close(self, status: str, outcome: dict[str, Any]) -> None:
+        self._store.release(self._lease, status, self.redacted(outcome), self._unsaved)
+        self._unsaved = []
+
+    def redacted(self, data: Any) -> Any:
+        if not self._secrets:
+            return data
+        return map_strings(data, lambda text: keys.redact(text, self._secrets))
+
+    def refer(self, messages: Sequence[Message]) -> list[list[int]]:
+        """The messages as spans of numbers, after adding those that the journal lacks."""
+        spans: list[list[int]] = []
+        for number in map(self._number, messages):
+            if spans and spans[-1][1] == number:
+                spans[-1][1] += 1
+            else:
+                spans.append([number, number + 1])
+        return spans
+
+    def resolve(self, spans: Sequence[Sequence[int]]) -> list[Message]:
+        return [message for start, end in spans for message in self._messages[start:end]]
+
+    def _number(self, message: Message) -> int:
+        # By identity first: a long history is referred to again at every step.
+        if known := self._by_identity.get(id(message)):
+            return known[1]
+        data = codec.adapter(Message).dump_python(message, mode="json", exclude_defaults=True)
+        number = self._by_content.get(hash(json.dumps(data)))
+        if number is None or self._messages[number] != message:
+            self.add("message", data)
+            return self._remember(message, data)
+        self._by_identity[id(message)] = (message, number)
+        return number
+
+    def _remember(self, message: Message, data: Any) -> int:
+        number = len(self._messages)
+        self._messages.append(message)
+        self._by_identity[id(message)] = (message, number)
+        self._by_content[hash(json.dumps(data))] = number
+        return number
+
+    def _forget_last_overflows(self) -> None:
+        # An overflow that was coped with is replayed, so that the steps after it line up. One
+        # that ended the run is tried again: the user may have come back with a larger context.
+        for key in reversed([key for key in self._finished if "model:" in key]):
+            if "overflow" not in self._finished[key]:
+                break
+            del self._finished[key]

@@ -1,0 +1,215 @@
+"""The one door between a strategy and the outside."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NoReturn, TypeVar
+
+from iterant import events
+from iterant.engine import codec
+from iterant.engine.calls import Calls
+from iterant.engine.journal import Journal
+from iterant.engine.kit import Kit, Person
+from iterant.engine.meter import Meter
+from iterant.engine.settings import Settings
+from iterant.engine.standing import Standing
+from iterant.engine.stop import Stop
+from iterant.models.base import Message, Model, Reply, Request, ToolSpec, Traits
+from iterant.store.runs import Entry, Lease, Store
+
+T = TypeVar("T")
+Role = Literal["model", "judge"]
+logger = logging.getLogger("iterant")
+
+
+class Run:
+    """Every step taken through a `Run` is journaled, budgeted and cancellable.
+
+    A strategy must take the same steps again when it is given the same answers, and call
+    `checkpoint` at the end of each iteration. That is all that resuming asks of it.
+    """
+
+    def __init__(
+        self, store: Store, lease: Lease, past: Sequence[Entry], settings: Settings, kit: Kit
+    ) -> None:
+        self.id = lease.run
+        self.store = store
+        self.settings = settings
+        self.kit = kit
+        self.meter = Meter(settings, past[-1].elapsed if past else 0.0)
+        self.journal = Journal(store, lease, past, clock=self.meter.elapsed, secrets=kit.secrets)
+        self.guidance: list[str] = self.journal.past("guidance")
+        self.answer: str | None = None  # for the question that the run was waiting on
+        self._calls = Calls(self.journal, self.meter, self.tell)
+        checkpoint, ended = self.journal.last_checkpoint()
+        self._saved: dict[str, Any] = checkpoint or {}
+        self._escalated: bool = self._saved.get("escalated", False)
+        self.standing = codec.load(Standing, self._saved.get("standing", {}))
+        # A crash came between the decision to stop and the end itself.
+        self.unfinished_stop = (
+            Stop(*stop) if (stop := self._saved.get("stop")) and not ended else None
+        )
+
+    def restore(self, kind: type[T]) -> T | None:
+        """The strategy's state at the last checkpoint; None for a new run."""
+        return codec.load(kind, self._saved["state"], self.journal) if self._saved else None
+
+    def checkpoint(self, state: object, stop: Stop | None = None) -> None:
+        self.journal.checkpoint(
+            {
+                "state": codec.dump(state, context=self.journal),
+                "standing": codec.dump(self.standing),
+                "escalated": self._escalated,
+                "stop": stop and [stop.status, stop.reason],
+            }
+        )
+
+    def stop(self, state: object, stop: Stop) -> NoReturn:
+        """End the run now. If it is resumed, it goes on from `state`."""
+        self.checkpoint(state, stop)
+        raise stop
+
+    def stop_once(self, stop: Stop) -> None:
+        """End the run in the middle of an iteration. If it is resumed, this call returns."""
+        key = self.journal.next_key("stop")
+        if not self.journal.has(key):
+            self.journal.add("step", None, key)
+            raise stop
+
+    def emit(self, event: events.Event) -> None:
+        """Report a step of the strategy, unless it was reported before the run was resumed."""
+        key = self.journal.next_key(type(event).__name__)
+        if not self.journal.has(key):
+            self.tell(event, key)
+
+    def tell(self, event: events.Event, key: str | None = None) -> None:
+        """Report something that is news each time it happens."""
+        if event.stored:
+            self.record(event, key)
+            self.journal.flush()
+        self.deliver(event)
+
+    def record(self, event: events.Event, key: str | None = None) -> None:
+        data = codec.dump(event)
+        del data["run"]
+        self.journal.add("event", {"event": type(event).__name__, **data}, key)
+
+    def deliver(self, event: events.Event) -> None:
+        if self.kit.on_event is not None:
+            try:
+                self.kit.on_event(replace(event, run=self.id))
+            except Exception:  # a broken listener must not cost the work
+                logger.exception("on_event raised; the run goes on")
+
+    def notice(self, text: str) -> None:
+        self.emit(events.Notice(text=text))
+
+    async def once(self, name: str, kind: Any, make: Callable[[], Awaitable[T]]) -> T:
+        """Do something with an effect or a chancy result. After a resume it is not done again."""
+        key = self.journal.next_key(name)
+        if self.journal.has(key):
+            data = self.journal.recall(key)
+        else:
+            with self.journal.branch(key):
+                data = self.journal.redacted(codec.dump(await make(), kind))
+            self.journal.write("step", data, key)
+        value: T = codec.load(kind, data)
+        return value
+
+    def begin(self) -> bool:
+        """Inside `once`: note that the effect starts now. False if it was cut off before."""
+        key = self.journal.next_key("begun")
+        if self.journal.has(key):
+            return False
+        self.journal.write("step", None, key)
+        return True
+
+    async def together(self, jobs: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
+        """Run the jobs at once. The first to raise cancels the rest."""
+        key = self.journal.next_key("together")
+
+        async def branch(index: int) -> T:
+            with self.journal.branch(f"{key}.{index}"):
+                return await jobs[index]()
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(branch(index)) for index in range(len(jobs))]
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        return [task.result() for task in tasks]
+
+    async def question(self, text: str, put: Callable[[Person], Awaitable[str]]) -> str:
+        """A person's answer. With nobody at hand, the run ends as `needs_input`."""
+
+        async def get() -> str:
+            if self.answer is not None:
+                answer, self.answer = self.answer, None
+                return answer
+            if self.kit.person is None:
+                raise Stop("needs_input", text)
+            with self.meter.paused():
+                return await put(self.kit.person)
+
+        return await self.once("answer", str, get)
+
+    async def traits(self, role: Role = "model") -> Traits:
+        model = self._model(role)
+        await self._calls.prepare(model)
+        return model.traits
+
+    def escalate(self) -> bool:
+        """Move to the stronger model. False if there is none, or it is already at work."""
+        if self._escalated or "escalate" not in self.kit.models:
+            return False
+        self._escalated = True
+        sentence = f"Moved to {self._model('model').name}, as the first model made no progress."
+        self.standing.decisions.append(sentence)
+        self.notice(sentence)
+        return True
+
+    async def reply(
+        self,
+        purpose: str,
+        messages: Sequence[Message],
+        *,
+        role: Role = "model",
+        tools: Sequence[ToolSpec] = (),
+        must_call: bool = False,
+        schema: dict[str, Any] | None = None,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        variation: int = 0,
+    ) -> Reply:
+        """One model call. The text of those for "work" is streamed to the user.
+
+        With a seed, the same prompt gives the same reply: `variation` asks for another.
+        """
+        settings, left = self.settings, self.meter.seconds_left()
+        request = Request(
+            messages=list(messages),
+            tools=tools,
+            must_call=must_call,
+            schema=schema,
+            temperature=settings.temperature if temperature is None else temperature,
+            max_tokens=settings.max_output_tokens or max_tokens,
+            seed=None if settings.seed is None else (settings.seed + 7919 * variation) % 2**31,
+            reasoning_effort=settings.reasoning_effort,
+            deadline=time.monotonic() + (settings.timeout if left is None else left),
+        )
+        self.tell(events.Working(activity=purpose))
+        reply = await self._calls.make(self._model(role), purpose, request, show=purpose == "work")
+        self.emit(events.Replied(purpose=purpose, text=reply.message.text, usage=self.meter.usage))
+        return reply
+
+    def _model(self, role: Role) -> Model:
+        models = self.kit.models
+        if role == "judge" and "judge" in models:
+            return models["judge"]
+        if self._escalated and "escalate" in models:
+            return models["escalate"]
+        if model := models.get("model") or models.get("judge"):
+            return model
+        raise Stop("error", "This step needs a model; resume with --model.")

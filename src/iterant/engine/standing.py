@@ -1,0 +1,45 @@
+"""What a run would end on if it had to end now."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from iterant.engine.settings import Settings
+from iterant.outcome import CriterionResult, Outcome, Status, Usage
+
+
+@dataclass
+class Standing:
+    result: str = ""
+    iterations: int = 0
+    criteria: list[CriterionResult] = field(default_factory=list)
+    data: Any = None
+    log: list[str] = field(default_factory=list)
+    decisions: list[str] = field(default_factory=list)
+    snapshot: str | None = None  # the files to end on; None leaves them as they are
+
+    def outcome(
+        self,
+        run: str,
+        settings: Settings,
+        status: Status,
+        reason: str,
+        usage: Usage,
+        changed_files: list[str],
+    ) -> Outcome:
+        executed = [result.basis == "executed" for result in self.criteria]
+        return Outcome(
+            run=run,
+            strategy=settings.strategy,
+            status=status,
+            verified=status == "done" and bool(executed) and all(executed),
+            result=self.result,
+            iterations=self.iterations,
+            criteria=list(self.criteria),
+            usage=usage,
+            data=self.data,
+            reason=reason,
+            max_iterations=settings.max_iterations,
+            log=list(self.log),
+            decisions=list(self.decisions),
+            changed_files=changed_files,
+        )

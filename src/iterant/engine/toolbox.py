@@ -1,0 +1,104 @@
+"""Running a model's tool calls, each at most once."""
+
+import difflib
+from collections.abc import Sequence
+from functools import cached_property, partial
+from itertools import groupby
+
+from iterant import events
+from iterant.engine.commands import Commands
+from iterant.engine.files import Files
+from iterant.engine.run import Run
+from iterant.models.base import Message, ToolCall, ToolSpec
+from iterant.tools.base import Tool, ToolResult
+
+UNKNOWN = ToolResult(
+    "The run was interrupted during this call, so its outcome is unknown: it may have taken "
+    "effect wholly, partly or not at all. Check before you repeat it.",
+    is_error=True,
+)
+
+
+class Toolbox:
+    def __init__(
+        self, run: Run, files: Files | None, commands: Commands, given: Sequence[Tool]
+    ) -> None:
+        self._run = run
+        self._files = files
+        self._commands = commands
+        self._given = given
+
+    @cached_property
+    def _tools(self) -> dict[str, Tool]:
+        built_in = []
+        if files := self._files:
+            from iterant.tools.files import file_tools
+            from iterant.tools.shell import shell_tool
+
+            built_in = [
+                shell_tool(self._commands.shell, timeout=self._run.settings.check_timeout),
+                *file_tools(
+                    files.root,
+                    refuse_write=files.refuse_write,
+                    hidden=self._commands.hidden,
+                    secrets=self._run.kit.secrets,
+                ),
+            ]
+        return {tool.spec.name: tool for tool in (*built_in, *self._given)}
+
+    @property
+    def specs(self) -> list[ToolSpec]:
+        return [tool.spec for tool in self._tools.values()]
+
+    @property
+    def has_given(self) -> bool:
+        """Whether the user or the config added tools."""
+        return bool(self._given)
+
+    def is_read_only(self, name: str) -> bool:
+        return name in self._tools and self._tools[name].read_only
+
+    async def use(self, calls: Sequence[ToolCall]) -> list[Message]:
+        """A result for each call, in order. Read-only calls that stand together run at once."""
+        results: list[Message] = []
+        for read_only, group in groupby(calls, lambda call: self.is_read_only(call.name)):
+            jobs = [partial(self._use, call) for call in group]
+            if read_only and len(jobs) > 1:
+                results += await self._run.together(jobs)
+            else:
+                results += [await job() for job in jobs]
+        return results
+
+    async def _use(self, call: ToolCall) -> Message:
+        run = self._run
+        run.emit(events.ToolCalled(name=call.name, arguments=call.arguments))
+        result, refused = await run.once(
+            "tool", tuple[ToolResult, list[str]], lambda: self._call(call)
+        )
+        if self._files:
+            self._files.refused += [path for path in refused if path not in self._files.refused]
+        run.emit(events.ToolReturned(name=call.name, text=result.text, is_error=result.is_error))
+        return Message("tool", result.text, call_id=call.id, is_error=result.is_error)
+
+    async def _call(self, call: ToolCall) -> tuple[ToolResult, list[str]]:
+        result = await self._result(call)
+        # Stored with the result, so that a replay also knows which writes were refused.
+        return result, list(self._files.refused) if self._files else []
+
+    async def _result(self, call: ToolCall) -> ToolResult:
+        if call.problem:
+            return ToolResult(call.problem, is_error=True)
+        tool = self._tools.get(call.name)
+        if tool is None:
+            near = difflib.get_close_matches(call.name, self._tools, 1) or list(self._tools)
+            advice = f"use {', '.join(near)}" if near else "answer without tools"
+            return ToolResult(f"There is no tool {call.name!r}; {advice}.", is_error=True)
+        is_shell = call.name == "shell" and tool not in self._given
+        if is_shell and not await self._commands.allows(str(call.arguments.get("command"))):
+            return ToolResult("The user declined this command.", is_error=True)
+        if not tool.read_only and not self._run.begin():
+            return UNKNOWN
+        if not is_shell:
+            return await tool.call(call.arguments)
+        with self._commands.watched():
+            return await tool.call(call.arguments)

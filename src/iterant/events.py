@@ -1,0 +1,131 @@
+"""What `on_event=` receives. Later releases may add events, and fields to these."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from iterant.outcome import Basis, CriterionResult, Outcome, Usage
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    run: str = ""
+    # The journal stores an event under its class name, so a released class keeps its name.
+    stored: ClassVar[bool] = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunStarted(Event):
+    strategy: str
+    task: str
+    worker: str  # the model or the agent command
+    workspace: str | None
+    resumed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notice(Event):
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress(Event):
+    """A download or conversion, in bytes."""
+
+    stored = False
+    label: str
+    done: int
+    total: int | None
+
+
+@dataclass(frozen=True)
+class StatedCriterion:
+    text: str
+    basis: Basis
+    meaning: str  # what the words became
+    origin: str | None  # the vague words that it makes concrete
+
+
+@dataclass(frozen=True, kw_only=True)
+class CriteriaStated(Event):
+    criteria: list[StatedCriterion]
+    inferred: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class IterationStarted(Event):
+    iteration: int
+    limit: int
+    move: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Working(Event):
+    """Something slow has begun, such as a model call or a check."""
+
+    stored = False
+    activity: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextStreamed(Event):
+    """The next piece of the work's text. A call that is tried again streams from its start."""
+
+    stored = False
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replied(Event):
+    purpose: str  # "work" for the work itself; else such as "judge"
+    text: str
+    usage: Usage  # of the whole run so far
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolCalled(Event):
+    name: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolReturned(Event):
+    name: str
+    text: str
+    is_error: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilesChanged(Event):
+    paths: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilesPutBack(Event):
+    """The work changed protected paths, and the changes were undone."""
+
+    paths: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluated(Event):
+    iteration: int  # 0 for the files as they were before the work
+    criteria: list[CriterionResult]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RolledBack(Event):
+    iteration: int
+    to: int  # 0 for the files as they were before the work
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnosed(Event):
+    criterion: str
+    cause: str
+    fix: str
+    at_risk: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunEnded(Event):
+    outcome: Outcome

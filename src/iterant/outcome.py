@@ -1,0 +1,68 @@
+"""How a run ended."""
+
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Literal
+
+Status = Literal[
+    "done",
+    "max_iterations",
+    "stuck",
+    "gave_up",
+    "budget",
+    "timeout",
+    "needs_input",
+    "error",
+    "cancelled",
+]
+Basis = Literal["executed", "judged"]
+
+
+@dataclass(frozen=True)
+class CriterionResult:
+    text: str
+    passed: bool
+    basis: Basis
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Usage:
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None  # US dollars; None where a price is unknown
+    cached_tokens: int = 0  # the part of `input_tokens` that a prefix cache served
+    estimated: bool = False  # some of the counts are iterant's guess, not the server's
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    run: str
+    strategy: str
+    status: Status
+    verified: bool
+    result: str
+    iterations: int
+    criteria: list[CriterionResult]
+    usage: Usage
+    data: Any = None  # the parsed result, where the run has a schema
+    reason: str = ""  # why the run ended short and what to do, or the question that it waits on
+    max_iterations: int = 0
+    log: list[str] = field(default_factory=list)  # one line for each iteration
+    decisions: list[str] = field(default_factory=list)
+    changed_files: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `--json` prints."""
+        document: dict[str, Any] = _plain(self)
+        return document
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if is_dataclass(value):
+        return {each.name: _plain(getattr(value, each.name)) for each in fields(value)}
+    if hasattr(value, "model_dump"):  # a Pydantic model in `data`
+        return value.model_dump(mode="json")
+    return value

@@ -1,0 +1,1 @@
+"""Runs and their journals, kept in a database."""

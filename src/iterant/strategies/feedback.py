@@ -1,0 +1,41 @@
+"""Criteria and failures, in the words that the work is given."""
+
+import json
+from collections.abc import Sequence
+
+from iterant.checks.base import Criterion, Finding
+from iterant.checks.reading import is_holdout, reply_schema
+from iterant.strategies.attempt import Attempt
+
+
+def requirements(criteria: Sequence[Criterion]) -> str:
+    """Empty where there is nothing that the work could act on."""
+    lines = [f"- {_worded(c)}" for c in criteria if not is_holdout(c) and c.meaning != "a lambda"]
+    if (schema := reply_schema(criteria)) and schema.keys() - {"type"}:
+        lines.append(f"- fits this JSON Schema: {json.dumps(schema, ensure_ascii=False)}")
+    return "\n".join(["Requirements:", *lines]) if lines else ""
+
+
+def what_failed(attempt: Attempt, failures: Sequence[tuple[Criterion, Finding]]) -> str:
+    lines = [f"- It could not be accepted: {attempt.flaw}."] if attempt.flaw else []
+    for criterion, finding in failures:
+        subject = "" if is_holdout(criterion) else f"{_worded(criterion)}: "
+        lines.append(f"- {subject}{finding.evidence.rstrip('.')}. {finding.fix}".rstrip())
+        lines += [f"  {line}" for line in finding.detail.splitlines()]
+    if attempt.blocked:
+        lines.append(f"- Changes to protected files were undone: {', '.join(attempt.blocked)}.")
+    return "\n".join(lines)
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def guidance(answers: Sequence[str]) -> str:
+    return "\n".join(f"Guidance from the user: {answer}" for answer in answers)
+
+
+def _worded(criterion: Criterion) -> str:
+    if criterion.kind == "command":
+        return f"passes the check `{criterion.spec['command']}`"
+    return criterion.text

@@ -1,0 +1,1 @@
+"""The criteria loop: work, evaluate every criterion, decide, diagnose."""

@@ -1,0 +1,115 @@
+"""From a reply's code block to a file's new content."""
+
+import ast
+import re
+import textwrap
+import warnings
+
+_BLOCK = re.compile(r"^ {0,3}(`{3,})([^`\n]*)\n(.*?)^ {0,3}\1`*[ \t]*$", re.MULTILINE | re.DOTALL)
+_NOT_THE_FILE = ("sh", "bash", "shell", "console", "diff", "output")
+_PROSE = (".txt", ".md", ".rst")
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+
+def new_content(path: str, old: str | None, reply: str, *, shown: bool) -> str | None:
+    """None where the reply holds nothing that is safely this file.
+
+    `shown` says that the model saw the file and was asked for it. If not, a block is taken only
+    where it plainly belongs there.
+    """
+    reply = reply.replace("\r\n", "\n")
+    blocks = [
+        textwrap.dedent(body).strip("\n") + "\n"
+        for _, label, body in _BLOCK.findall(reply)
+        if body.strip() and (label.strip().lower() not in _NOT_THE_FILE or path.endswith(".sh"))
+    ]
+    if path.endswith(".py") and old and (tree := _parse(old)):
+        for block in blocks or [reply.strip() + "\n"]:
+            if merged := _merge(old, tree, block):
+                return merged
+    if not shown and old is not None:
+        return None
+    if blocks:
+        return max(blocks, key=len)
+    bare = path.endswith(_PROSE) or (path.endswith(".py") and _definitions(_parse(reply)))
+    return reply.strip() + "\n" if bare else None
+
+
+def _merge(old: str, tree: ast.Module, block: str) -> str | None:
+    """Asked for a whole file, a model often gives only the functions that it changed."""
+    new = _parse(block)
+    had, given = _definitions(tree), _definitions(new)
+    if new is None or not had.keys() & given.keys():
+        return None
+    lines, source = old.split("\n"), block.split("\n")
+    # What the old file never had is kept only if it is needed: demonstration calls are not.
+    replacements = {_name(node): node for node in new.body if _name(node)}
+    present = {ast.dump(node) for node in tree.body}
+    known = {_name(node) for node in tree.body}
+    used = {n.id for d in given.values() for n in ast.walk(d) if isinstance(n, ast.Name)}
+    imports = [n for n in new.body if _is_import(n) and ast.dump(n) not in present]
+    helpers = [n for name, n in replacements.items() if name not in known and _is_wanted(n, used)]
+    first = next(node for node in tree.body if _name(node) in given)
+    for node in reversed(tree.body):
+        replacement = replacements.get(_name(node))
+        if replacement is not None and _without_docstring(replacement) != _without_docstring(node):
+            lines[_span(node)] = source[_span(replacement)]
+        if node is first:
+            at = _span(node).start
+            lines[at:at] = [line for n in helpers for line in (*source[_span(n)], "", "")]
+    header = [n for n in tree.body if n.lineno < first.lineno and (_is_import(n) or _is_text(n))]
+    at = _span(header[-1]).stop if header else int(old.startswith("#!"))
+    lines[at:at] = [line for node in imports for line in source[_span(node)]]
+    return "\n".join(lines)
+
+
+def _parse(source: str) -> ast.Module | None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return ast.parse(source)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None
+
+
+def _definitions(tree: ast.Module | None) -> dict[str, ast.stmt]:
+    return {
+        node.name: node for node in (tree.body if tree else []) if isinstance(node, _Definition)
+    }
+
+
+def _name(node: ast.stmt) -> str:
+    """What a top-level statement defines, if it defines one thing."""
+    if isinstance(node, _Definition):
+        return node.name
+    if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
+        return node.targets[0].id
+    if isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):
+        return node.target.id
+    return ""
+
+
+def _is_wanted(node: ast.stmt, used: set[str]) -> bool:
+    name = _name(node)
+    return name in used or (isinstance(node, _Definition) and not name.lower().startswith("test"))
+
+
+def _is_import(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def _is_text(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _without_docstring(node: ast.stmt) -> str:
+    """So that a function which was only retyped keeps its comments and layout."""
+    dumped = ast.dump(node)
+    if isinstance(node, _Definition) and _is_text(node.body[0]):
+        return dumped.replace(ast.dump(node.body[0]) + ", ", "", 1)
+    return dumped
+
+
+def _span(node: ast.stmt) -> slice:
+    decorators = getattr(node, "decorator_list", [])
+    return slice(min([node.lineno, *(d.lineno for d in decorators)]) - 1, node.end_lineno)

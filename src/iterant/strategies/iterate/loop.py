@@ -1,0 +1,43 @@
+"""Work, evaluate every criterion, decide, diagnose; until all pass or a limit is reached."""
+
+from iterant import events
+from iterant.engine.run import Run
+from iterant.engine.site import Site
+from iterant.engine.stop import Stop
+from iterant.strategies.iterate import policy, review
+from iterant.strategies.iterate.state import State
+from iterant.strategies.iterate.work import work
+
+DRY_BEFORE_ESCALATING = 2
+
+
+async def iterate(run: Run, site: Site) -> None:
+    state = run.restore(State) or State()
+    ratchet, limit = state.ratchet, run.settings.max_iterations
+    if await ratchet.prepare(run, site, infer=True):
+        run.checkpoint(state)
+    while not ratchet.finished:
+        number = run.standing.iterations + 1
+        if number > limit:
+            raise Stop("max_iterations", f"The limit of {limit} was reached; raise --max to go on.")
+        move = await _choose_move(run, state)
+        run.emit(events.IterationStarted(iteration=number, limit=limit, move=review.MOVES[move]))
+        draft = await work(run, site, state, move)
+        attempt = await ratchet.evaluate(run, site, number, draft.text, cut_off=draft.cut_off)
+        await review.take_in(run, site, state, move, attempt)
+        if not ratchet.finished and number < limit:
+            review.diagnose(run, state, attempt)
+            stop = review.reason_to_stop(run, state, attempt)
+            escalated = (stop or state.dry >= DRY_BEFORE_ESCALATING) and run.escalate()
+            if stop or escalated:
+                state.traces, state.setbacks, state.dry, state.blocked = [], 0, 0, 0
+            if stop and not escalated:
+                run.stop(state, stop)
+        run.checkpoint(state)
+
+
+async def _choose_move(run: Run, state: State) -> policy.Move:
+    if state.last is None:
+        return "first"
+    small = not run.settings.agent and (await run.traits()).small
+    return policy.next_move(run.settings.retry, small=small, setbacks=state.setbacks)

@@ -1,0 +1,69 @@
+"""What the work is told. A retry's prompt starts with the first one, so prefix caches hit."""
+
+from iterant.engine.run import Run
+from iterant.strategies import feedback
+from iterant.strategies.iterate.policy import Move
+from iterant.strategies.iterate.state import State
+
+TEXT_SYSTEM = "Do the task. Reply with the result alone: no preamble, notes or explanation."
+FILES_SYSTEM = """\
+You do a task in a folder, using tools. Read a file before you change it, and change no more than \
+the task needs. Tests and the checks' own files are protected: fix the cause, never the test. \
+When you have finished, reply without a tool call; the checks then run. If the task asks for an \
+answer, that reply is the answer alone."""
+TOOLS_SYSTEM = f"Use the tools where they help. {TEXT_SYSTEM}"
+
+
+def brief(run: Run, state: State) -> str:
+    return feedback.paragraphs(
+        run.settings.task,
+        feedback.requirements(state.ratchet.criteria),
+        feedback.guidance(run.guidance),
+    )
+
+
+def repair_text(state: State) -> str:
+    """To follow the best attempt, which is shown as the model's own reply."""
+    ratchet, best, last = state.ratchet, state.ratchet.best, state.last
+    assert best is not None
+    worse = last is not None and last.number != best.number
+    return feedback.paragraphs(
+        f"That fails:\n{feedback.what_failed(best, ratchet.failures(best))}",
+        f"A later try was worse:\n{_failed_last(state)}" if worse else "",
+        "Fix only that, keep what already passes, and reply with the whole corrected result.",
+    )
+
+
+def fresh_text(state: State) -> str:
+    return (
+        f"An earlier draft failed like this:\n{_failed_last(state)}\nWrite a new one that does not."
+    )
+
+
+def situation(state: State, move: Move, *, shown_text: bool = False) -> str:
+    """For work on files, which always goes on from the best state so far."""
+    ratchet, last = state.ratchet, state.last
+    now = ratchet.standing
+    failing = feedback.what_failed(now, ratchet.failures(now)) if now else ""
+    undone = last is not None and now is not None and last.number != now.number
+    return feedback.paragraphs(
+        f"The last answer was:\n{now.text}" if shown_text and now and now.text else "",
+        f"As things stand, this fails:\n{failing}" if failing else "",
+        *(f"This was tried, made things worse, and was rolled back:\n{t}" for t in state.tried),
+        f"The last attempt was not kept. It failed like this:\n{_failed_last(state)}"
+        if undone
+        else "",
+        "The last attempt changed no file."
+        if last and ratchet.on_files and not last.changed
+        else "",
+        "The approach so far has not worked; take a different one."
+        if move in ("fresh", "resample") and state.setbacks
+        else "",
+    )
+
+
+def _failed_last(state: State) -> str:
+    last = state.last
+    if last is None or len(last.verdicts) != len(state.ratchet.criteria):
+        last = state.ratchet.standing
+    return feedback.what_failed(last, state.ratchet.failures(last)) if last else ""

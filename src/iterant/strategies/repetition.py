@@ -1,0 +1,64 @@
+"""Noticing that an agent is going round in circles."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from iterant.models.base import Message, ToolCall
+
+REPEATS = 3
+LONGEST_CYCLE = 3
+GRACE = 2  # turns that an agent gets, once warned, to do something else
+
+Sign = Literal["warn", "stuck"]
+
+
+@dataclass
+class Repetition:
+    """The latest turns, each known by its calls and their results and not by the prose around."""
+
+    turns: list[str] = field(default_factory=list)
+    warned: bool = False
+    circling: int = 0  # turns since the warning on which the pattern held
+
+    def observe(self, calls: Sequence[ToolCall], results: Sequence[Message]) -> Sign | None:
+        self.turns = [*self.turns, _fingerprint(calls, results)][-REPEATS * LONGEST_CYCLE :]
+        if self.pattern() is None:
+            return None
+        if not self.warned:
+            self.warned = True
+            return "warn"
+        self.circling += 1
+        return "stuck" if self.circling >= GRACE else None
+
+    def pattern(self) -> str | None:
+        """The circle that the latest turns make, in words; None if they make none."""
+        for period in range(1, LONGEST_CYCLE + 1):
+            latest = self.turns[-period:]
+            repeats = REPEATS if period == 1 else 2
+            if self.turns[-period * repeats :] != latest * repeats:
+                continue
+            if period > 1:
+                return f"went round the same {period} actions with the same results"
+            if not latest[0]:
+                return f"took no action for {REPEATS} turns"
+            what = "error" if latest[0].startswith("!") else "result from the same action"
+            return f"got the same {what} {REPEATS} times running"
+        return None
+
+
+def _fingerprint(calls: Sequence[ToolCall], results: Sequence[Message]) -> str:
+    if not calls:
+        return ""
+    pairs = list(zip(calls, results, strict=True))
+    # The same complaint is the same failure, whatever was tried. A bare exit code says too little.
+    if all(result.is_error and len(result.text) > 24 for result in results):
+        return "!" + _digest([[call.name, result.text] for call, result in pairs])
+    return _digest([[call.name, call.arguments, result.text] for call, result in pairs])
+
+
+def _digest(parts: Sequence[object]) -> str:
+    ordered = sorted(json.dumps(part, sort_keys=True) for part in parts)
+    return hashlib.blake2b("".join(ordered).encode(), digest_size=6).hexdigest()
