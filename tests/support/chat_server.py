@@ -58,7 +58,7 @@ class ChatServer(LoopbackServer):
             require(not waiting, f"These calls have no response messages: {waiting}.")
             require(message.get("content") or message.get("tool_calls"), "A message is empty.")
             for each in message.get("tool_calls", ()):
-                require(0 < len(each["id"]) <= 40, "A call's id is empty or too long.")
+                require(0 < len(each["id"]) <= 40, "tool_calls[0].id: empty or too long.")
                 require(isinstance(each["function"]["arguments"], str), "Arguments are no string.")
                 check_tool(each["function"]["name"], {"type": "object", "properties": {}})
                 waiting.append(each["id"])

@@ -144,7 +144,7 @@ class LoopbackServer:
 
     def counts(self, turn, body):
         """Input, output and cached tokens."""
-        if turn.usage is not True:
+        if isinstance(turn.usage, tuple):
             return (*turn.usage, 0)[:3]
         written = turn.text + turn.reasoning + "".join(str(c.arguments) for c in turn.calls)
         return len(json.dumps(body)) // 4, len(written) // 4 + 1, 0

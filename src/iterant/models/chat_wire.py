@@ -183,7 +183,7 @@ class Assembler(Draft):
         function = part.get("function") or {}
         index, name = part.get("index"), str(function.get("name") or "")
         given_id = "" if part.get("id") is None else str(part["id"])
-        call = self._continued(index, given_id, name)
+        call = self._continued(index, given_id, name, function.get("arguments"))
         if call is None:
             call = RawCall()
             self.calls.append(call)
@@ -195,7 +195,7 @@ class Assembler(Draft):
         if part.get("extra_content"):
             self._extras[id(call)] = part["extra_content"]
 
-    def _continued(self, index: Any, given_id: str, name: str) -> RawCall | None:
+    def _continued(self, index: Any, given_id: str, name: str, more: Any) -> RawCall | None:
         """The call that a delta continues. Servers omit, reuse and renew indexes and ids."""
         call = self._by_index.get(index)
         if index is None and self.calls:
@@ -203,9 +203,12 @@ class Assembler(Draft):
             call = (same_id or self.calls)[-1]
         if call is None or not name:
             return call
-        if given_id and call.id:
-            return call if given_id == call.id else None
-        return None if call.name and _is_complete(call.arguments) else call
+        if given_id and call.id and given_id != call.id:
+            return None
+        repeats_itself = given_id and (not more or more == call.arguments)
+        if call.name and _is_complete(call.arguments) and not repeats_itself:
+            return None
+        return call
 
 
 def _is_complete(arguments: Any) -> bool:

@@ -40,7 +40,8 @@ _OVERFLOW = re.compile(
     r"|exceeds? (the )?(\w+ )?context|context (size|length|window).{0,30}exceeded"
     r"|(prompt|input) (is )?too long|input token count.{0,40}exceeds|reduce the length of"
     r"|longer than the (model's context|maximum model) length|context length of only"
-    r"|`inputs` tokens \+|exceeded model token limit|request too large for",
+    r"|`inputs` tokens \+|exceeded model token limit|exceed the configured limit"
+    r"|request too large for",
     re.I,
 )
 _LIMITS = re.compile(
@@ -62,7 +63,8 @@ class ServerError(Exception):
         fields = error if isinstance(error, dict) else {}
         self.status = status if status >= 300 else _inner_status(fields)
         self.said = str(fields.get("message") or fields.get("detail") or error or "")[:4000]
-        if raw := (fields.get("metadata") or {}).get("raw"):  # OpenRouter's upstream
+        metadata = fields.get("metadata")
+        if isinstance(metadata, dict) and (raw := metadata.get("raw")):  # OpenRouter's upstream
             self.said += f": {str(raw)[:2000]}"
         # The message with its codes and details, to match against.
         others = {key: value for key, value in fields.items() if key not in ("message", "detail")}
@@ -77,10 +79,12 @@ class ServerError(Exception):
             return "overflow"
         if self.status == 401 or _KEY.search(self.text):
             return "key"
-        if self.status == 403:
+        if self.status == 403 and "model_not_found" not in self.text:
             return "refused" if re.search("moderation|flagged", self.text) else "key"
         if self.status == 404 or (self.status != 429 and _NO_MODEL.search(self.text)):
             return "unknown_model"
+        if re.search(r"image input is not supported|jinja exception", self.text, re.I):
+            return "refused"  # llama.cpp calls these server errors, but they will not pass
         if "tool_use_failed" in self.text:  # Groq could not read the model's call: draw again
             return "outage"
         if self.status in (408, 409, 425, 429, 498) or (self.status >= 500 and self.status != 501):
@@ -99,7 +103,8 @@ class ServerError(Exception):
         find_it = (
             f"run `ollama pull {endpoint.model}` or correct the name"
             if endpoint.provider == "ollama"
-            else "check the model's name" + " and the base URL" * endpoint.custom
+            else "check the model's name"
+            + " and the base URL, which often ends in /v1" * endpoint.custom
         )
         sentences = {
             "key": f"{endpoint.host} refused access to {name} ({detail}); "

@@ -10,6 +10,7 @@ from iterant.models.failures import ServerError
 from iterant.models.quirks import Quirks
 
 LEAST_REPLY = 256  # tokens; with less room than this, it is the prompt that must shrink
+_A_REFUSAL = re.compile(r"support|jinja|template|alternate|chat model|schema|grammar", re.I)
 _OUTPUT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 # What the user asked for and will not get.
 _MISSED = {
@@ -38,7 +39,8 @@ def remedies(refused: Refused) -> Iterator[Quirks]:
     """Corrections that may get the request accepted, the most exact first."""
     error = refused.error
     # llama.cpp gives 500 for what a template refuses, and OpenRouter 404 for what no host takes.
-    if error.status not in (400, 404, 422, 500, 501) or error.kind in ("key", "quota", "overflow"):
+    disguised = error.status in (404, 500, 501) and _A_REFUSAL.search(error.said)
+    if not (error.status in (400, 422) or disguised) or error.kind in ("key", "quota", "overflow"):
         return
     for pattern, change in _RULES:
         if re.search(pattern, error.text, re.I):
@@ -171,7 +173,7 @@ _RULES: list[tuple[str, Change]] = [
     (r"reasoning_(content|details)|messages.{0,40}\breasoning\b", _set(takes_reasoning=False)),
     (r"adaptive|effort", _set(effort="budget")),
     (r"reasoning|think|effort", _drop("reasoning_effort", "reasoning", "thinking", "think")),
-    (r"call id.{0,120}(length of|length) 9", _set(call_ids=r"[A-Za-z0-9]{9}")),
+    (r"call.id.{0,120}length|(tool_calls\[\d+\]|tool_use)\.id", _set(call_ids=r"[A-Za-z0-9]{9}")),
     (r"role 'user' after role 'tool'", _set(user_after_tool=False)),
     (
         r"system (role|message|prompt)s? (is |are )?not|not support '?system|roles must alternate"

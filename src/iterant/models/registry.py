@@ -64,7 +64,8 @@ def _split(name: str, base_url: str | None) -> tuple[str, str]:
         if not rest.strip() and prefix.lower() != "local":
             raise UsageError(f"{name!r} names no model; write {prefix.lower()}:NAME.")
         return prefix.lower(), rest.strip()
-    if base_url and not (mark and difflib.get_close_matches(prefix, _KNOWN, cutoff=0.8)):
+    misspelt = mark and "llama" not in prefix and difflib.get_close_matches(prefix, _KNOWN, 1, 0.8)
+    if base_url and not misspelt:
         return "openai", name
     for provider, row in PROVIDERS.items():
         if row.own_names and re.match(row.own_names, name):
@@ -76,6 +77,8 @@ def _unknown(name: str, prefix: str | None, rest: str) -> UsageError:
     word = (prefix or name).lower()
     near = _OTHER_SPELLINGS.get(word) or next(iter(difflib.get_close_matches(word, _KNOWN)), None)
     cause = f"There is no provider {prefix!r}" if prefix else f"{name!r} names no provider"
+    if near == "ollama" and word.startswith("llama"):  # one of its models, not a misspelling
+        rest = name
     if near:
         return UsageError(f"{cause}; did you mean {f'{near}:{rest}' if rest else near}?")
     return UsageError(

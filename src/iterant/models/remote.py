@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Callable
-from contextlib import aclosing
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -13,7 +12,6 @@ from iterant.models.base import (
     Listener,
     Message,
     Model,
-    ModelError,
     Reply,
     Request,
     Tokens,
@@ -24,9 +22,10 @@ from iterant.models.failures import ServerError
 from iterant.models.prices import Listing, find_listing
 from iterant.models.providers import Endpoint
 from iterant.models.quirks import Quirks
+from iterant.models.stream import receive
 from iterant.models.survey import Survey, ask_server, traits_from_name
 from iterant.models.toolbox import Toolbox
-from iterant.models.transport import DONE, Transport, stall_seconds
+from iterant.models.transport import Transport, stall_seconds
 from iterant.threads import in_thread
 
 MOST_CORRECTIONS = 12
@@ -74,8 +73,10 @@ class RemoteModel(Model):
             toolbox = self._tools(request, quirks)
             sent, body = self._encoded(request, quirks)
             tried.append(body)
+            wire = WIRES[quirks.wire]
+            draft = wire.Assembler(sent, listener, self.name)
             try:
-                reply = await self._exchange(transport, sent, body, quirks, listener)
+                await receive(transport.events(self._path(wire), body), draft, self._stall)
             except ServerError as error:
                 refused = refusals.Refused(error, sent, body, quirks)
                 request, quirks = self._corrected(request, refused, tried)
@@ -88,7 +89,7 @@ class RemoteModel(Model):
                 self._tell(listener, f"The tool {name} has no valid schema, so it is left out.")
             if len(tried) > 1:
                 self._quirks = quirks
-            return toolbox.inward(reply)
+            return toolbox.inward(draft.reply())
 
     def price(self, tokens: Tokens) -> float | None:
         if self._endpoint.free:
@@ -169,50 +170,10 @@ class RemoteModel(Model):
                 return option
         raise error.explained(self._endpoint) from None
 
-    async def _exchange(
-        self,
-        transport: Transport,
-        request: Request,
-        body: dict[str, Any],
-        quirks: Quirks,
-        listener: Listener,
-    ) -> Reply:
-        wire = WIRES[quirks.wire]
+    def _path(self, wire: Wire) -> str:
         # Ollama's address is kept without the /v1 under which it speaks Chat Completions.
-        under = "/v1" if self._endpoint.provider == "ollama" and wire is not ollama_wire else ""
-        relay = _Relay()
-        draft = wire.Assembler(request, relay, self.name)
-        async with aclosing(transport.events(under + wire.PATH, body)) as events:
-            async for event in events:
-                draft.ended |= event is DONE
-                try:
-                    draft.feed(event)
-                except (KeyError, TypeError, AttributeError):
-                    message = f"{self.name} sent a reply that is not in its provider's format."
-                    raise ModelError("outage", message) from None
-                relay.pass_on(listener)
-        if not draft.ended:
-            raise ModelError("outage", f"The reply from {self.name} broke off before its end.")
-        draft.listener = listener
-        return draft.reply()
-
-
-class _Relay(Listener):
-    """Holds an event's output, so that a listener's own error is never blamed on the server."""
-
-    def __init__(self) -> None:
-        self._held: list[tuple[bool, str]] = []
-
-    def text(self, piece: str) -> None:
-        self._held.append((True, piece))
-
-    def unseen(self, piece: str) -> None:
-        self._held.append((False, piece))
-
-    def pass_on(self, listener: Listener) -> None:
-        held, self._held = self._held, []
-        for visible, piece in held:
-            (listener.text if visible else listener.unseen)(piece)
+        under_v1 = self._endpoint.provider == "ollama" and wire is not ollama_wire
+        return f"/v1{wire.PATH}" if under_v1 else wire.PATH
 
 
 def _fingerprint(message: Message) -> str:

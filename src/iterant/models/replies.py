@@ -130,12 +130,14 @@ def _unwrapped(text: str) -> Any:
 
 def _candidates(text: str) -> Iterator[str]:
     """The parts of a reply that may be its JSON, the likeliest first."""
-    spans, position = [], 0
+    spans: list[str] = []
+    position = 0
     opener = re.compile(r"""\{\s*(?:["'}/]|\w+\s*:)|\[\s*(?:["'{\[\]\d-]|true|false|null)""")
     while found := opener.search(text, position):
         end = closing(text, found.start())
         if end is None:
-            break  # what is nested in an unfinished value is not the answer
+            spans.clear()  # neither its parts nor an earlier draft is the answer
+            break
         spans.append(text[found.start() : end])
         position = end
     if not text.startswith(("{", "[")):

@@ -1,8 +1,8 @@
 """The one layer that retries, falls back, and makes sure that a reply says what it used."""
 
-import asyncio
 import random
 import time
+from asyncio import sleep
 from dataclasses import replace
 
 from iterant.models.base import (
@@ -101,7 +101,7 @@ class SteadyModel(Model):
                 wait = self._wait(error, tries, request.deadline)
                 listener.restart()
                 listener.notice(f"{error} Trying again in {wait:.1f} s.")
-                await asyncio.sleep(wait)
+                await sleep(wait)
             else:
                 return self._accounted(request, reply, meter)
 

@@ -1,6 +1,7 @@
 """Recovering tool calls that arrived as text, in the forms that open models are trained on."""
 
 import ast
+import json
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -38,7 +39,10 @@ def recover(text: str, offered: Sequence[ToolSpec]) -> tuple[str, list[RawCall]]
     tools = {tool.name: tool for tool in offered}
     if calls := _whole_reply(text, tools):
         return "", calls
-    for opener, reader in _FORMS:
+    # The form that opens first wins: a later marker may be inside a file that is being written.
+    starts = [(next(_unquoted(opener, text), None), opener, reader) for opener, reader in _FORMS]
+    present = [(found.start(), opener, reader) for found, opener, reader in starts if found]
+    for _, opener, reader in sorted(present, key=lambda form: form[0]):
         prose, calls, position = "", [], 0
         for found in _unquoted(opener, text):
             if found.start() < position:
@@ -143,6 +147,19 @@ def _named_call(found: re.Match[str], tools: Tools) -> tuple[list[RawCall], int]
     return [call], fence.end() if fence else len(text)
 
 
+def _gemma_call(found: re.Match[str], tools: Tools) -> tuple[list[RawCall], int]:
+    """Like JSON, but keys are bare and a special token stands for the quotation mark."""
+    rest = re.compile(r'((?:<\|"\|>.*?<\|"\|>|[^<])*+)<tool_call\|>', re.S)
+    body = rest.match(found.string, found.end())
+    if not body:
+        return [RawCall(found["name"], unfinished=True)], len(found.string)
+    parts = [
+        json.dumps(part) if position % 2 else re.sub(r"([\w-]+)\s*:", r'"\1":', part)
+        for position, part in enumerate(body[1].split('<|"|>'))
+    ]
+    return [RawCall(found["name"], "".join(parts))], body.end()
+
+
 def _tagged(parameter: str, closer: str) -> Reader:
     """A marker that holds the name, then one pair of tags for each argument."""
     argument, end = re.compile(rf"\s*{parameter}", re.S), re.compile(rf"\s*{closer}")
@@ -221,6 +238,8 @@ _ROWS: list[tuple[str, Reader]] = [
         r"<\|tool_call_argument_begin\|>\s*(?=\{)",
         _named_call,
     ),
+    # Gemma 4
+    (rf"<\|tool_call>call:{_NAME}(?=\{{)", _gemma_call),
     # gpt-oss
     (
         rf"(?:<\|channel\|>\w+ )?to=functions\.{_NAME}[^{{\n]{{0,80}}<\|message\|>\s*(?=\{{)",

@@ -7,19 +7,19 @@ validates the whole history again on each call and raises on replies that real s
 import json
 import os
 import re
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 
 from iterant.errors import UsageError
 from iterant.models.base import ModelError
 from iterant.models.failures import ServerError, shown
 from iterant.models.providers import Endpoint
 from iterant.models.steady import AbsentError
+from iterant.models.stream import Event, UnreadableError, decoded
 
 CONNECT_SECONDS = 5.0
 PROBE_SECONDS = 3.0
-DONE: dict[str, Any] = {}  # stands for the line that ends a Chat Completions stream
 
 
 def stall_seconds() -> float:
@@ -41,18 +41,16 @@ class Transport:
         self._answered = False
         connect = _anthropic if endpoint.provider == "anthropic" else _openai
         self._sdk, arguments, self._headers = connect(endpoint)
-        parts = urlsplit(endpoint.url)
         self._client = arguments.pop("client")(
             **arguments,
-            base_url=parts._replace(path=_base_path(endpoint, parts.path), query="").geturl(),
-            default_query=dict(parse_qsl(parts.query)),
+            **_address(endpoint),
             max_retries=0,
             timeout=httpx2.Timeout(stall, connect=CONNECT_SECONDS),
             # A proxy cannot reach this machine, and a redirect would take the key elsewhere.
             http_client=httpx2.AsyncClient(trust_env=not endpoint.loopback),
         )
 
-    async def events(self, path: str, body: dict[str, Any]) -> AsyncGenerator[dict[str, Any]]:
+    async def events(self, path: str, body: dict[str, Any]) -> AsyncGenerator[Event]:
         """The events of a streamed response; a plain JSON response is one event."""
         import httpx2
 
@@ -67,7 +65,7 @@ class Transport:
             )
             self._answered = True
             try:
-                async for event in self._decoded(response.aiter_bytes()):
+                async for event in decoded(response.aiter_bytes()):
                     yield event
             finally:
                 await response.aclose()
@@ -76,6 +74,8 @@ class Transport:
             raise ServerError(error.status_code, error.body, error.response.headers) from None
         except (self._sdk.APIConnectionError, httpx2.HTTPError, OSError) as error:
             raise self._lost(error) from None
+        except UnreadableError as error:
+            raise self._unreadable(str(error)) from None
 
     async def probe(self, path: str, body: dict[str, Any] | None = None) -> dict[str, Any] | None:
         """What a server says of itself: empty if it will not say, None if it is not there."""
@@ -99,35 +99,15 @@ class Transport:
     async def close(self) -> None:
         await self._client.close()
 
-    async def _decoded(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[dict[str, Any]]:
-        """Read server-sent events, JSON lines or one JSON document, whatever the header says."""
-        pending: list[str] = []  # lines that are not a whole value yet
-        async for line in _lines(chunks):
-            if line.startswith((":", "event:", "id:", "retry:")) or not line.strip():
-                continue
-            data = line.removeprefix("data:").strip()
-            if data == "[DONE]":
-                yield DONE
-            elif pending or (event := _parsed(data)) is None:
-                pending.append(data.removeprefix("error:"))
-                # Only a line at the margin, or in an event, can be the last of its value.
-                if line.startswith(("}", "]", "data:")) and (event := _parsed("\n".join(pending))):
-                    pending.clear()
-                    yield _unless_error(event)
-            else:
-                yield _unless_error(event)
-        if pending:
-            yield _unless_error(self._last_value("\n".join(pending)))
-
-    def _last_value(self, text: str) -> Any:
-        if event := _parsed(text):
-            return {"error": event} if "message" in event and "code" in event else event
-        where, sample = self._endpoint.name, shown(text[:2000], self._endpoint)[:80]
-        if text.startswith("<") and self._endpoint.custom:
-            raise ModelError(
-                "outage", f"{where} sent a web page ({sample}), so the base URL may be wrong."
+    def _unreadable(self, text: str) -> ModelError:
+        sample = shown(text, self._endpoint)[:80]
+        if text.startswith("<"):
+            fault = (
+                f"a web page ({sample})" + ", so the base URL may be wrong" * self._endpoint.custom
             )
-        raise ModelError("outage", f"{where} sent a reply that is broken or is not JSON.")
+        else:
+            fault = "a reply that is broken or is not JSON"
+        return ModelError("outage", f"{self._endpoint.name} sent {fault}.")
 
     def _lost(self, error: BaseException) -> ModelError:
         import httpx2
@@ -143,40 +123,21 @@ class Transport:
         return ModelError("outage", f"The connection to {name} broke ({reason}).")
 
 
-async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[str]:
-    """Split as bytes: `str.splitlines` would also split at U+2028 inside a JSON string."""
-    held: list[bytes] = []
-    async for chunk in chunks:
-        *ended, rest = chunk.split(b"\n")
-        for line in ended:
-            yield b"".join((*held, line)).decode(errors="replace").lstrip("\ufeff")
-            held.clear()
-        held.append(rest)
-    yield b"".join(held).decode(errors="replace").lstrip("\ufeff")
-
-
-def _parsed(text: str) -> dict[str, Any] | None:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    value = value[0] if isinstance(value, list) and value else value
-    return value if isinstance(value, dict) else None
-
-
-def _unless_error(event: dict[str, Any]) -> dict[str, Any]:
-    """A response that began as a 200 can still carry an error."""
-    if event.get("error") or "error" in (event.get("type"), event.get("object")):
-        raise ServerError(200, event)
-    return event
-
-
-def _base_path(endpoint: Endpoint, path: str) -> str:
+def _address(endpoint: Endpoint) -> dict[str, Any]:
+    parts = urlsplit(endpoint.url)
+    path, query = parts.path, dict(parse_qsl(parts.query))
     if endpoint.provider in ("anthropic", "ollama"):
-        return path.removesuffix("/v1").removesuffix("/api" * (endpoint.provider == "ollama"))
-    if endpoint.provider == "azure" and not re.search(r"/v1$|/deployments/", path):
-        return f"{path.removesuffix('/openai')}/openai/v1"
-    return path
+        path = path.removesuffix("/v1").removesuffix("/api" * (endpoint.provider == "ollama"))
+    elif endpoint.provider == "azure" and not path.endswith("/v1"):
+        # A dated version means the older route, which has the deployment in its path.
+        version = query.get("api-version") or os.environ.get("OPENAI_API_VERSION", "")
+        dated = version[:1].isdigit()
+        if dated:
+            query["api-version"] = version
+        if "/deployments/" not in path:
+            route = f"deployments/{quote(endpoint.model, safe='')}" if dated else "v1"
+            path = f"{path.removesuffix('/openai')}/openai/{route}"
+    return {"base_url": parts._replace(path=path, query="").geturl(), "default_query": query}
 
 
 def _openai(endpoint: Endpoint) -> tuple[Any, dict[str, Any], dict[str, Any]]:

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def short_waits(monkeypatch):
+    monkeypatch.setattr("iterant.models.steady.FIRST_WAIT", 0.001)
