@@ -53,6 +53,15 @@ def test_what_pytest_reads_is_protected_and_the_work_is_not(choose):
     assert protection.describe()[0] == "tests: tests/ (3 files)"
 
 
+def test_a_module_that_the_task_asks_for_may_be_written(choose):
+    task = "Write wordcount and a queue module, and keep mypy happy"
+    protection = choose(
+        {}, "python -m wordcount", "python -m mypy .", "python -m vulture", task=task
+    )
+    paths = "wordcount/__init__.py queue.py mypy.py vulture.py"
+    assert covered(protection, paths) == ["mypy.py", "vulture.py"]
+
+
 def test_with_no_command_only_tests_config_and_the_options_apply(choose, root):
     protection = choose(
         PROJECT | {"p/[id].js": ""},

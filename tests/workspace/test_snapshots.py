@@ -194,6 +194,26 @@ print(snapshots.files(snapshots.take()))
     assert files == "['big']"
 
 
+def test_permissions_do_not_keep_a_change_in_place():
+    code = """
+import filelock, tempfile
+if os.getuid() == 0:  # whom permissions do not bind
+    os.setuid(65534)
+with tempfile.TemporaryDirectory() as folder:
+    root = pathlib.Path(folder, "project")
+    (root / "d").mkdir(parents=True)
+    for name in "ab":
+        (root / "d" / name).write_text("old")
+    snapshots = Snapshots(root, pathlib.Path(folder, "home"), "run")
+    start = snapshots.take()
+    os.system(f"cd {root}/d; echo new > a; echo new > b; touch c; chmod 0 b; chmod 500 .")
+    snapshots.restore(start)
+    print(snapshots.take() == start, sorted(os.listdir(root / "d")), (root / "d/b").read_text())
+"""
+    done = in_another_process(Snapshots(Path(), Path(), "unused"), "unused", code)
+    assert done.stdout == "True ['a', 'b', 'b.displaced-1'] old\n", done.stderr
+
+
 def test_missing_git_is_named(snapshots, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(MachineError, match="install git"):

@@ -150,7 +150,10 @@ def _reserved_modules(
         for path in tests
         if re.search(r"(?:^|/)(?:test[^/]*|[^/]*_test|conftest)\.py$", path)
     }
-    asked_for = set(re.findall(r"(\w+)\.py\b", task)) - runners.PYTHON_RUNNER
+    asked_for = set(re.findall(r"(\w+)(?:\.py\b|`? (?:module|package)\b)", task))
+    # In `python -m NAME`, a name that the task uses and no known tool has is the work itself.
+    asked_for |= trace.modules & set(re.findall(r"\w+", task))
+    asked_for -= runners.PYTHON_RUNNER | runners.PROGRAMS
     imported = (runners.PYTHON_IMPORTS | set(filter(str.isidentifier, trace.modules))) - asked_for
     sources = [path for path in files if path.endswith(".py")]
     # A copy of the project's own module, put beside a test, would be tested in its place.

@@ -78,6 +78,7 @@ _RUNNERS = (
     Runner("phpunit composer", "phpunit.xml* composer.json"),
     Runner("ctest", "CMakeLists.txt CTestCustom.cmake"),
 )
+PROGRAMS = frozenset(name for runner in _RUNNERS for name in runner.programs.split())
 
 
 def steering_files(programs: Collection[str]) -> tuple[list[str], list[str]]:
