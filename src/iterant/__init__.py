@@ -8,16 +8,21 @@ from iterant.errors import IterantError, UsageError
 if TYPE_CHECKING:
     from iterant import aio, checks, events, testing
     from iterant.api.sync import ask, explore, goal, iterate, resume
-    from iterant.outcome import CriterionResult, Outcome, Usage
+    from iterant.batching import batch
+    from iterant.expansion import IterativeReflectiveExpansion
+    from iterant.outcome import Completion, CriterionResult, Outcome, Usage
 
 __all__ = [
+    "Completion",
     "CriterionResult",
     "IterantError",
+    "IterativeReflectiveExpansion",
     "Outcome",
     "Usage",
     "UsageError",
     "aio",
     "ask",
+    "batch",
     "checks",
     "events",
     "explore",
@@ -31,7 +36,9 @@ __all__ = [
 _MODULES = ("aio", "checks", "events", "testing")
 _HOMES = {
     **dict.fromkeys(("ask", "explore", "goal", "iterate", "resume"), "api.sync"),
-    **dict.fromkeys(("CriterionResult", "Outcome", "Usage"), "outcome"),
+    **dict.fromkeys(("Completion", "CriterionResult", "Outcome", "Usage"), "outcome"),
+    "IterativeReflectiveExpansion": "expansion",
+    "batch": "batching",
 }
 
 if not TYPE_CHECKING:  # or type checkers would accept any name

@@ -35,6 +35,17 @@ class Usage:
     estimated: bool = False  # some of the counts are iterant's guess, not the server's
 
 
+@dataclass(frozen=True)
+class Completion:
+    """The accepted claim that a goal is reached."""
+
+    summary: str
+    result_content: str
+    confidence: float
+    tasks_completed: list[str]
+    remaining_issues: list[str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
     run: str
@@ -51,10 +62,15 @@ class Outcome:
     log: list[str] = field(default_factory=list)  # one line for each iteration
     decisions: list[str] = field(default_factory=list)
     changed_files: list[str] = field(default_factory=list)
+    completion: Completion | None = None
+    threshold: float | None = None  # the least confidence in force when a goal run ended
+    threshold_lowered: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints."""
         document: dict[str, Any] = _plain(self)
+        if self.strategy != "goal":
+            del document["completion"], document["threshold"], document["threshold_lowered"]
         return document
 
 

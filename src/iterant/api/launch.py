@@ -1,6 +1,6 @@
 """Starting and resuming runs. Misuse raises before a run exists; later trouble is an outcome."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AsyncExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -38,30 +38,30 @@ async def resume(
 ) -> Outcome:
     with closing(open_store(options.get("store"))) as store:
         record = store.find(values.text_of(reference, "run's id"))
-        request = resumed_request(record, options, caller)
-        said = values.text_of(answer, "answer").strip() if answer is not None else ""
+        return await carry_on(store, record, answer, options, caller)
 
-        def take_answer(run: Run) -> None:
-            if _waits_for_answer(record):
-                run.answer = said or None
-            elif said:
-                run.guidance.append(run.journal.redacted(said))
-                run.journal.add("guidance", said)
-            if len(run.settings.criteria) > len(record.settings["criteria"]):
-                run.journal.abandon_iteration()
 
-        return await launch(store, request, load_strategy(record.strategy), record, take_answer)
+async def carry_on(
+    store: Store, record: Record, answer: str | None, options: Mapping[str, Any], caller: Caller
+) -> Outcome:
+    request = resumed_request(record, options, caller)
+    said = values.text_of(answer, "answer").strip() if answer is not None else ""
+    return await launch(store, request, load_strategy(record.strategy), record=record, answer=said)
 
 
 async def launch(
     store: Store,
     request: Request,
     strategy: Strategy,
+    *,
+    run_id: str | None = None,
+    tag: str | None = None,
     record: Record | None = None,
-    before: Callable[[Run], None] = lambda _: None,
+    answer: str = "",
 ) -> Outcome:
+    """Start a run, or with `record` go on with one."""
     settings, kit = request.settings, request.kit
-    run_id = record.id if record else store.new_id()
+    run_id = record.id if record else run_id or store.new_id()
     async with AsyncExitStack() as stack:
         for model in request.owned:
             stack.push_async_callback(model.close)
@@ -78,9 +78,10 @@ async def launch(
             lease = store.claim(record, stored)
         else:
             title = " ".join(settings.task.split())[:TITLE_LENGTH]
-            lease = store.create(run_id, settings.strategy, title, stored)
+            lease = store.create(run_id, title, stored, tag)
         run = Run(store, lease, store.entries(run_id) if record else [], settings, kit)
-        before(run)
+        if record:
+            _take_news(run, record, answer)
         started = events.RunStarted(
             strategy=settings.strategy,
             task=settings.task,
@@ -90,6 +91,16 @@ async def launch(
         )
         opening = [started, *(events.Notice(text=text) for text in request.notices)]
         return await Driver(run, lease, snapshots).drive(strategy, opening)
+
+
+def _take_news(run: Run, record: Record, answer: str) -> None:
+    if _waits_for_answer(record):
+        run.answer = answer or None
+    elif answer:
+        run.guidance.append(run.journal.redacted(answer))
+        run.journal.add("guidance", answer)
+    if len(run.settings.criteria) > len(record.settings["criteria"]):
+        run.journal.abandon_iteration()
 
 
 def _waits_for_answer(record: Record) -> bool:

@@ -11,6 +11,7 @@ from iterant.models.providers import PROVIDERS
 from iterant.models.registry import base_url_in_use, default_model, open_model
 
 ROLES = ("model", "judge", "escalate")
+ModelPool = dict[tuple[str | None, ...], Model]
 
 
 @dataclass
@@ -21,7 +22,7 @@ class Choice:
     notices: list[str] = field(default_factory=list)
 
 
-def choose_models(options: Mapping[str, Any], *, needed: bool) -> Choice:
+def choose_models(options: Mapping[str, Any], pool: ModelPool | None, *, needed: bool) -> Choice:
     """`needed` is false where an agent command works and code decides every criterion."""
     choice = Choice()
     named = {role: options[role] for role in ROLES if options.get(role) is not None}
@@ -39,8 +40,13 @@ def choose_models(options: Mapping[str, Any], *, needed: bool) -> Choice:
     opener = _Opener(options, lead if isinstance(lead, str) else None)
     for role in ROLES:
         if isinstance(given := named.get(role), str):
-            choice.models[role] = opener.open(given, options.get("fallback"))
-            choice.owned.append(choice.models[role])
+            model = opener.open(given, options.get("fallback"))
+            if pool is None:
+                choice.owned.append(model)
+            else:
+                key = (given, opener.url, options.get("api_key"), options.get("fallback"))
+                model = pool.setdefault(key, model)
+            choice.models[role] = model
         elif given is not None:
             choice.models[role] = given
     choice.stored = {role: model.name for role, model in choice.models.items()}

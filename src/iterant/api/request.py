@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from iterant import keys, task_files
 from iterant.api import values
-from iterant.api.model_choice import choose_models, require_prices
+from iterant.api.model_choice import ModelPool, choose_models, require_prices
 from iterant.api.strategies import STRATEGIES
 from iterant.checks import builders, reading
 from iterant.checks.base import Criterion
@@ -37,6 +37,10 @@ class Caller:
 
     folder: Path | None = None  # on the command line: where a config and a workspace may be found
     person: Person | None = None
+    name: str = ""  # on a server, who holds the key
+    scopes: frozenset[str] = frozenset({"*"})  # for the config's scoped tools
+    # Whoever starts many runs keeps their models, and with them the connections, open here.
+    pool: ModelPool | None = None
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ def _new(
         options["dir"] = str(caller.folder.resolve())
     criteria, functions = read_done_means(options)
     options.setdefault("max_iterations", STRATEGIES[strategy].iterations)
-    options |= {"strategy": strategy, "task": task, "criteria": criteria}
+    options |= {"strategy": strategy, "task": task, "criteria": criteria, "caller": caller.name}
     return assemble(options, functions, config, caller)
 
 
@@ -122,7 +126,7 @@ def assemble(
     criteria: list[Criterion] = options["criteria"]
     decided = bool(criteria) and all(reading.basis(c) == "executed" for c in criteria)
     modelless = options.get("agent") or options["strategy"] == "check"
-    choice = choose_models(options, needed=not (modelless and decided))
+    choice = choose_models(options, caller.pool, needed=not (modelless and decided))
     tools = _function_tools(options.get("tools", ()))
     secrets = keys.known_secrets(options.get("api_key"))
     stored: dict[str, Any] = options | choice.stored | {"tools": [tool.spec.name for tool in tools]}
@@ -146,7 +150,7 @@ def assemble(
     if config and not modelless:
         from iterant.tools import named
 
-        open_tools = partial(named.open_tools, config.tool_sources())
+        open_tools = partial(named.open_tools, replace(config.tool_sources(), scopes=caller.scopes))
     kit = Kit(
         choice.models,
         functions,

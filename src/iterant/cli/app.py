@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from iterant.cli import starting, stored
+from iterant.cli import batching, project, serving, starting, stored
 from iterant.cli.plain import printable
 from iterant.errors import IterantError, UsageError
 
@@ -26,8 +26,9 @@ def app() -> None:
     """
 
 
-for command in (*starting.COMMANDS, *stored.COMMANDS):
-    app.add_command(command)
+for module in (starting, stored, project, serving, batching):
+    for command in module.COMMANDS:
+        app.add_command(command)
 
 
 def main() -> NoReturn:

@@ -4,6 +4,8 @@ import json
 from functools import singledispatchmethod
 
 from iterant import events
+from iterant.cli.explore_view import ExploreView
+from iterant.cli.goal_view import GoalView
 from iterant.cli.plain import one_line
 from iterant.cli.screen import Screen, open_screen
 from iterant.cli.summary import spent
@@ -16,6 +18,7 @@ RESULT_LINES = 6
 class View:
     def __init__(self, screen: Screen | None = None) -> None:
         self.screen = screen or open_screen()
+        self._parts = (GoalView(self.screen), ExploreView(self.screen))
         self._usage = Usage()
         self._strategy = ""
         self._streamed = False
@@ -23,11 +26,16 @@ class View:
     def close(self) -> None:
         self.screen.settle()
 
-    @singledispatchmethod
     def show(self, event: events.Event) -> None:
+        for part in self._parts:
+            part.show(event)
+        self._show(event)
+
+    @singledispatchmethod
+    def _show(self, event: events.Event) -> None:
         """An event that has no view of its own is passed over."""
 
-    @show.register
+    @_show.register
     def _started(self, event: events.RunStarted) -> None:
         self._strategy = event.strategy
         if event.strategy == "check":
@@ -38,15 +46,15 @@ class View:
             one_line(f"{verb} {event.run}: {event.strategy} with {event.worker}{where}"), "bold"
         )
 
-    @show.register
+    @_show.register
     def _notice(self, event: events.Notice) -> None:
         self.screen.line(one_line(event.text), "yellow")
 
-    @show.register
+    @_show.register
     def _progress(self, event: events.Progress) -> None:
         self.screen.progress(event.label, event.done, event.total)
 
-    @show.register
+    @_show.register
     def _stated(self, event: events.CriteriaStated) -> None:
         if self._strategy == "check":
             return
@@ -60,23 +68,23 @@ class View:
             rows.append([(f"{number}.", ""), (each.text + origin, ""), (became, "dim")])
         self.screen.table(rows)
 
-    @show.register
+    @_show.register
     def _iteration(self, event: events.IterationStarted) -> None:
         move = f": {event.move.lower()}" if event.move else ""
         self.screen.line()
         self.screen.line(f"Iteration {event.iteration} of {event.limit}{move}", "bold cyan")
 
-    @show.register
+    @_show.register
     def _working(self, event: events.Working) -> None:
         activity = ACTIVITIES.get(event.activity, event.activity)
         self.screen.waiting(f"{activity} · {spent(self._usage)}" if self._usage.calls else activity)
 
-    @show.register
+    @_show.register
     def _text(self, event: events.TextStreamed) -> None:
         self._streamed = self.screen.streams
         self.screen.stream(event.text)
 
-    @show.register
+    @_show.register
     def _replied(self, event: events.Replied) -> None:
         self._usage = event.usage
         if event.purpose == "work" and event.text.strip() and not self._streamed:
@@ -84,7 +92,7 @@ class View:
         self._streamed = False
         self.screen.settle()
 
-    @show.register
+    @_show.register
     def _called(self, event: events.ToolCalled) -> None:
         arguments = ", ".join(
             f"{name}={one_line(json.dumps(value, ensure_ascii=False), 100)}"
@@ -93,23 +101,23 @@ class View:
         self.screen.line(f"  → {one_line(event.name)}({one_line(arguments)})", "blue")
         self.screen.waiting(event.name)
 
-    @show.register
+    @_show.register
     def _returned(self, event: events.ToolReturned) -> None:
         lines = event.text.strip().split("\n")
         shown = [line[:200] for line in lines[:RESULT_LINES]]
         more = [f"… {len(lines) - RESULT_LINES} more lines"] if lines[RESULT_LINES:] else []
         self.screen.quote("\n".join(shown + more), "red" if event.is_error else "dim")
 
-    @show.register
+    @_show.register
     def _changed(self, event: events.FilesChanged) -> None:
         self.screen.line(f"  Changed: {one_line(', '.join(event.paths), 400)}")
 
-    @show.register
+    @_show.register
     def _put_back(self, event: events.FilesPutBack) -> None:
         paths = one_line(", ".join(event.paths), 400)
         self.screen.line(f"  Protected, so put back: {paths}", "bold red")
 
-    @show.register
+    @_show.register
     def _evaluated(self, event: events.Evaluated) -> None:
         if self._strategy == "check":
             return
@@ -128,12 +136,12 @@ class View:
         if self._usage.calls and event.iteration:
             self.screen.line(f"  So far: {spent(self._usage)}", "dim")
 
-    @show.register
+    @_show.register
     def _rolled_back(self, event: events.RolledBack) -> None:
         to = f"attempt {event.to}" if event.to else "the original files"
         self.screen.line(f"  Worse than before, so rolled back to {to}.", "yellow")
 
-    @show.register
+    @_show.register
     def _diagnosed(self, event: events.Diagnosed) -> None:
         first, *more = event.cause.strip().split("\n")
         self.screen.line(f"  Diagnosis: {one_line(event.criterion)}", "magenta")
@@ -143,7 +151,7 @@ class View:
         self.screen.line(f"    Fix: {one_line(event.fix)}")
         self.screen.line(f"    At risk: {one_line('; '.join(event.at_risk)) or 'nothing'}")
 
-    @show.register
+    @_show.register
     def _ended(self, event: events.RunEnded) -> None:
         if self._strategy != "check":
             self.screen.line()

@@ -16,6 +16,7 @@ Count = Annotated[int, Field(ge=1)]
 class Settings:
     strategy: str
     task: str
+    caller: str = ""  # on a server, who asked; runs and lessons are private to them
     criteria: tuple[Criterion, ...] = ()
     require_verified: bool = False
     yes: bool = False

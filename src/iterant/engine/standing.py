@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from iterant.engine.settings import Settings
-from iterant.outcome import CriterionResult, Outcome, Status, Usage
+from iterant.outcome import Completion, CriterionResult, Outcome, Status, Usage
 
 
 @dataclass
@@ -16,6 +16,9 @@ class Standing:
     log: list[str] = field(default_factory=list)
     decisions: list[str] = field(default_factory=list)
     snapshot: str | None = None  # the files to end on; None leaves them as they are
+    completion: Completion | None = None
+    threshold: float | None = None
+    threshold_lowered: bool = False
 
     def outcome(
         self,
@@ -42,4 +45,7 @@ class Standing:
             log=list(self.log),
             decisions=list(self.decisions),
             changed_files=changed_files,
+            completion=self.completion,
+            threshold=self.threshold,
+            threshold_lowered=self.threshold_lowered,
         )

@@ -43,6 +43,8 @@ class Record:
     id: str
     strategy: str
     title: str
+    caller: str
+    tag: str | None
     status: str
     created: float
     updated: float
@@ -60,14 +62,21 @@ class Store:
     def new_id() -> str:
         return secrets.token_hex(6)
 
-    def create(self, run: str, strategy: str, title: str, settings: dict[str, Any]) -> Lease:
+    def create(
+        self, run: str, title: str, settings: dict[str, Any], tag: str | None = None
+    ) -> Lease:
+        """`tag` groups runs, such as those of one conversation."""
         now = time.time()
+        named = (run, settings["strategy"], title, settings["caller"], tag)
         with self.database.transaction() as db:
             cursor = db.execute(
-                "INSERT INTO runs (id, strategy, title, status, created, updated, settings,"
-                " owner, fence, lease_until) VALUES (?, ?, ?, 'running', ?, ?, ?, ?, 1, ?)",
-                (run, strategy, title, now, now, _json(settings), *_holder()),
+                "INSERT INTO runs (id, strategy, title, caller, tag, status, created, updated,"
+                " settings, owner, lease_until, fence)"
+                " VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, 1) ON CONFLICT DO NOTHING",
+                (*named, now, now, _json(settings), *_holder()),
             )
+            if not cursor.rowcount:
+                raise UsageError(f"Run {run} exists already; resume it instead.")
             return Lease(run, cursor.lastrowid or 0, 1)
 
     def claim(self, record: Record, settings: dict[str, Any]) -> Lease:
@@ -118,7 +127,7 @@ class Store:
         prefix = reference.strip().lower()
         if prefix == "last":
             found = self.newest(1)
-        elif prefix.isalnum():
+        elif prefix and prefix.isascii() and prefix.isprintable():
             sql = "SELECT * FROM runs WHERE id >= ? AND id < ? LIMIT 4"
             found = [_record(row) for row in self.database.query(sql, (prefix, prefix + "~"))]
         else:
@@ -130,14 +139,33 @@ class Store:
             raise UsageError(f"{reference!r} starts several ids ({ids}); give more of it.")
         return found[0]
 
-    def newest(self, limit: int | None = None) -> list[Record]:
-        sql = "SELECT * FROM runs ORDER BY number DESC LIMIT ?"
-        return [_record(row) for row in self.database.query(sql, (limit or -1,))]
+    def get(self, run: str) -> Record | None:
+        rows = self.database.query("SELECT * FROM runs WHERE id = ?", (run,))
+        return _record(rows[0]) if rows else None
 
-    def entries(self, run: str) -> list[Entry]:
+    def newest(
+        self,
+        limit: int | None = None,
+        *,
+        caller: str | None = None,
+        tag: str | None = None,
+        under_way: bool = False,
+    ) -> list[Record]:
+        """`under_way` keeps only the runs that are running or interrupted."""
+        wanted = {"caller": caller, "tag": tag}
+        given = {name: value for name, value in wanted.items() if value is not None}
+        tests = [*(f"{name} = ?" for name in given), "status = 'running'" if under_way else "TRUE"]
+        sql = f"SELECT * FROM runs WHERE {' AND '.join(tests)} ORDER BY number DESC LIMIT ?"
+        return [_record(row) for row in self.database.query(sql, (*given.values(), limit or 2**62))]
+
+    def entries(self, run: str, after: int = 0) -> list[Entry]:
+        """The journal, without its first `after` entries."""
         of_run = "WHERE run = (SELECT number FROM runs WHERE id = ?)"
         # Entries first: a live run may add more, and their blobs are never written after them.
-        rows = self.database.query(f"SELECT * FROM entries {of_run} ORDER BY position", (run,))
+        sql = f"SELECT * FROM entries {of_run} AND position > ? ORDER BY position"
+        rows = self.database.query(sql, (run, after))
+        if not rows:
+            return []
         texts = {
             row["digest"]: row["text"]
             for row in self.database.query(f"SELECT digest, text FROM blobs {of_run}", (run,))
@@ -206,6 +234,8 @@ def _record(row: sqlite3.Row) -> Record:
         id=row["id"],
         strategy=row["strategy"],
         title=row["title"],
+        caller=row["caller"],
+        tag=row["tag"],
         status=_status(row),
         created=row["created"],
         updated=row["updated"],

@@ -1,4 +1,4 @@
-"""What `on_event=` receives. Later releases may add events, and fields to these."""
+"""The events that every strategy has."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar

@@ -1,0 +1,5 @@
+"""The commands for many runs."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()
