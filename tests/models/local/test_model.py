@@ -159,6 +159,16 @@ async def test_must_call_gives_valid_calls_without_a_template_for_them(file):
     assert names == {SWITCH.name, WAIT.name}
 
 
+@pytest.mark.parametrize("tools", [[SWITCH], []])
+async def test_the_grammars_for_words_compile(file, tools):
+    model = LocalModel(file)
+    reply = await model.complete(
+        replace(HELLO, messages=HISTORY, tools=tools, max_tokens=9), Heard()
+    )
+    assert reply.message.text
+    assert "llg" not in model._server.last_words()
+
+
 async def test_a_call_that_was_cut_off_must_not_run(file):
     reply = await ask(file, tools=[SWITCH], must_call=True, max_tokens=40)
     assert [bool(call.problem) for call in reply.message.tool_calls] == [True]

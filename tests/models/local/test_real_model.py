@@ -35,6 +35,19 @@ async def test_a_tool_is_called_and_its_history_comes_from_the_prefix_cache():
     assert second.tokens.cache_read >= first.tokens.input
 
 
+async def test_with_its_tools_withdrawn_the_model_answers_in_words():
+    history = []
+    for city in ("Oslo", "Lima"):
+        call = ToolCall(city, "weather", {"city": city})
+        history += [
+            Message("user", f"Weather in {city}?"),
+            Message("assistant", tool_calls=(call,)),
+        ]
+        history += [Message("tool", "Sunny", call_id=city)]
+    reply = await LocalModel(NAME).complete(Request(history, temperature=0, max_tokens=8), Heard())
+    assert reply.message.text[0] != "<"
+
+
 @pytest.mark.parametrize("how", [asyncio.CancelledError, ZeroDivisionError])
 async def test_leaving_a_call_stops_the_generation(how):
     class Leaver(Heard):
@@ -53,3 +66,13 @@ async def test_leaving_a_call_stops_the_generation(how):
         while (slot := (await client.get("/slots")).json()[0])["is_processing"]:
             assert slot["next_token"][0]["n_decoded"] < 500
             await asyncio.sleep(0.05)
+
+
+@pytest.mark.parametrize("schema", [None, {"type": "integer"}])
+async def test_a_grammar_lets_the_model_end_an_open_ended_reply(schema):
+    call = ToolCall("1", "weather", {"city": "Oslo"})
+    history = [Message("user", "Weather in Oslo?"), Message("assistant", tool_calls=(call,))]
+    history += [Message("tool", "Sunny", call_id="1"), Message("assistant", "It is sunny.")]
+    history += [Message("user", "What is 2 + 2?")]
+    request = Request(history, schema=schema, temperature=0, max_tokens=60)
+    assert not (await LocalModel(NAME).complete(request, Heard())).cut_off

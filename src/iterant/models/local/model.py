@@ -39,6 +39,7 @@ class LocalModel(Model):
         self._weights: weights.Weights | None = None
         self._server: server.Server | None = None
         self._native_tools = False
+        self._end_token = 0
         self.name = f"local:{self._source}" if self._source else "local"
 
     async def prepare(self, listener: Listener) -> None:
@@ -76,6 +77,8 @@ class LocalModel(Model):
             async with running.client() as client:
                 props = (await client.get("/props")).raise_for_status().json()
                 about = (await client.get("/v1/models")).raise_for_status().json()
+                ending = await client.post("/tokenize", json={"content": props["eos_token"]})
+                self._end_token = (ending.raise_for_status().json()["tokens"] or [0])[-1]
         except httpx2.HTTPError as error:
             raise self._died(running) from error
         able = props["chat_template_caps"]
@@ -131,10 +134,9 @@ class LocalModel(Model):
             reasoning_effort=request.reasoning_effort if thinks else None,
         )
         body = chat_wire.encode(settled, self.name, _QUIRKS)
-        if request.tools and not native:
-            body["grammar"] = grammar.for_calls(request.tools, request.must_call, request.schema)
-        elif request.schema is not None:
-            body["grammar"] = grammar.for_schema(request.schema)
+        constrained = not native or request.schema is not None
+        if constrained and (rules := grammar.for_reply(request, self._end_token)):
+            body["grammar"] = rules
         body["chat_template_kwargs"] = {"enable_thinking": thinks}
         body["return_progress"] = True  # each report lets the server find that the caller has gone
         return body
