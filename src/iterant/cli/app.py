@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from iterant.cli import batching, project, serving, starting, stored
+from iterant.cli import batching, fleet, mcp, project, serving, starting, stored
 from iterant.cli.plain import printable
 from iterant.errors import IterantError, UsageError
 
@@ -26,7 +26,7 @@ def app() -> None:
     """
 
 
-for module in (starting, stored, project, serving, batching):
+for module in (starting, stored, project, serving, mcp, batching, fleet):
     for command in module.COMMANDS:
         app.add_command(command)
 
