@@ -110,6 +110,8 @@ class FilesPutBack(Event):
 class Evaluated(Event):
     iteration: int  # 0 for the files as they were before the work
     criteria: list[CriterionResult]
+    result: str = ""  # the attempt's text
+    snapshot: str | None = None  # names the attempt's files, where the run has a workspace
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -104,7 +104,14 @@ class Ratchet:
             attempt, verdicts=await self._verdicts(site, attempt.text, attempt.snapshot)
         )
         if self.criteria:
-            run.emit(events.Evaluated(iteration=number, criteria=self.results(attempt)))
+            run.emit(
+                events.Evaluated(
+                    iteration=number,
+                    criteria=self.results(attempt),
+                    result=attempt.text,
+                    snapshot=attempt.snapshot,
+                )
+            )
         return attempt
 
     async def keep(self, run: Run, site: Site, attempt: Attempt) -> bool:
@@ -185,5 +192,5 @@ class Ratchet:
         ]
         self.floor = Attempt(0, "", verdicts, start)
         if self.on_files:
-            results = self.results(self.floor)
-            run.emit(events.Evaluated(iteration=0, criteria=[results[i] for i in self.on_files]))
+            results = [self.results(self.floor)[index] for index in self.on_files]
+            run.emit(events.Evaluated(iteration=0, criteria=results, snapshot=start))
