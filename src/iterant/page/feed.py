@@ -1,0 +1,70 @@
+"""A stored run as the JSON that the page reads."""
+
+import json
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Any
+
+from iterant.api import history
+from iterant.store.runs import Entry, Record
+
+LIMITS = ("max_iterations", "token_budget", "max_cost", "timeout")
+
+
+def heading(record: Record, *, whole_path: bool) -> dict[str, Any]:
+    """Settings are picked by name, as others (a base URL, say) are not for every reader."""
+    settings, folder = record.settings, record.settings.get("dir")
+    return history.summary(record) | {
+        "task": settings["task"],
+        "workspace": folder if whole_path or not folder else PurePath(folder).name,
+        "limits": {name: settings.get(name) for name in LIMITS},
+        "outcome": None if record.status in history.UNDER_WAY else record.outcome,
+    }
+
+
+def items(entries: Sequence[Entry], after: int = 0) -> list[dict[str, Any]]:
+    """What the page shows of the entries that follow the journal's first `after`."""
+    # Each checkpoint repeats the result so far, and the next one supersedes it.
+    latest = next((entry for entry in reversed(entries) if entry.kind == "checkpoint"), None)
+    return [
+        item | {"position": position, "elapsed": round(entry.elapsed, 2)}
+        for position, entry in enumerate(entries, after + 1)
+        if (entry.kind != "checkpoint" or entry is latest) and (item := _item(entry))
+    ]
+
+
+def is_capture(entry: Entry) -> bool:
+    """Whether the entry holds the snapshot after a piece of work."""
+    step = (entry.key or "").rpartition("/")[2]
+    return entry.kind == "step" and step.startswith("capture#")
+
+
+def as_json(value: Any) -> str:
+    """ASCII, so that half a surrogate pair gets through, and without NaN, which browsers refuse."""
+    try:
+        return json.dumps(value, separators=(",", ":"), allow_nan=False)
+    except ValueError:
+        return as_json(json.loads(json.dumps(value), parse_constant=str))
+
+
+def _item(entry: Entry) -> dict[str, Any] | None:
+    data = entry.data
+    if entry.kind == "event":
+        hidden = ("event", "workspace", "outcome")
+        item = {name: value for name, value in data.items() if name not in hidden}
+        if outcome := data.get("outcome"):
+            item |= {"status": outcome["status"], "reason": outcome["reason"]}
+        return item | {"kind": data["event"]}
+    if entry.kind == "message":
+        item = {name: value for name, value in data.items() if name != "native"}
+        images = [image["media_type"] for image in data.get("images", ())]
+        return item | {"kind": "message", "images": images}
+    if entry.kind == "call":
+        return {**data, "kind": "call"}
+    if entry.kind == "checkpoint":
+        return {**data["standing"], "kind": "standing"}
+    if entry.kind == "guidance":
+        return {"kind": "guidance", "text": data}
+    if is_capture(entry):
+        return {"kind": "capture", "snapshot": data["snapshot"]}
+    return None
