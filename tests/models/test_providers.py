@@ -3,13 +3,14 @@
 import json
 
 import pytest
+from jsonschema import Draft202012Validator
 from support.anthropic_server import AnthropicServer
 from support.chat_server import ChatServer, Failure, Raw, Turn, call, chunk
 from support.ollama_server import OllamaServer
 from support.responses_server import ResponsesServer
 from support.talk import HELLO, READ, Talk, answered, talking
 
-from iterant.models.base import Message, Tokens, ToolCall, ToolSpec, Traits
+from iterant.models.base import Message, ModelError, Tokens, ToolCall, ToolSpec, Traits
 from iterant.models.registry import open_model
 
 FOREIGN_CALL = [
@@ -175,6 +176,23 @@ async def test_a_model_without_tools_is_told_of_them_in_the_prompt():
     system, _, assistant, result = talk.sent["messages"]
     assert "Read a file." in system["content"] and assistant["content"] == written
     assert result["role"] == "user" and not server.refusals
+
+
+async def test_a_model_without_tools_is_held_to_a_call_by_a_schema():
+    written = {"name": "read", "arguments": {"path": "a"}}
+    async with talking(OllamaServer([written], capabilities=[]), "ollama:x") as talk:
+        reply = await talk.ask(tools=[READ], must_call=True)
+    assert reply.message.tool_calls[0].arguments == {"path": "a"}
+    shape = Draft202012Validator(talk.sent["format"])
+    assert shape.is_valid(written) and not shape.is_valid({**written, "arguments": {}})
+
+
+async def test_ollamas_overflow_has_the_context_that_it_was_given():
+    server = OllamaServer([Failure(400, "the input length exceeds the context length")])
+    async with talking(server, "ollama:x") as talk:
+        with pytest.raises(ModelError) as caught:
+            await talk.ask()
+    assert (caught.value.kind, caught.value.context) == ("overflow", 16_384)
 
 
 @pytest.mark.parametrize("name", ["ollama:x", "openai:x"])

@@ -22,6 +22,30 @@ from iterant.models.replies import read_json
 
 GGUF = os.environ.get("ITERANT_TEST_GGUF")
 CONTEXT = 1024
+# SmolLM2's own template has no tools. With these, each server writes and parses calls itself.
+HOW_TO_CALL = (
+    "</tools>\n\nTo use a tool, reply in this format:\n"
+    '<tool_call>{"name": "tool_name", "arguments": {"argument": "value"}}</tool_call>\n'
+    "When you have what you need, answer without a call.<|im_end|>\n"
+)
+OFFER = "<|im_start|>system\nYou have access to the following tools:\n<tools>"
+JINJA_TEMPLATE = (
+    "{% if tools %}" + OFFER + "{{ tools | map(attribute='function') | list | tojson }}"
+    + HOW_TO_CALL + "{% endif %}{% for m in messages %}"
+    "<|im_start|>{{ 'user' if m.role == 'tool' else m.role }}\n{{ m.content or '' }}"
+    "{% for c in m.tool_calls or [] %}"
+    '<tool_call>{"name": "{{ c.function.name }}", "arguments": {{ c.function.arguments | tojson }}}'
+    "</tool_call>{% endfor %}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)  # fmt: skip
+GO_TEMPLATE = (
+    "{{ if .Tools }}" + OFFER + "{{ range .Tools }}{{ json .Function }}{{ end }}"
+    + HOW_TO_CALL + "{{ end }}{{ range .Messages }}"
+    '<|im_start|>{{ if eq .Role "tool" }}user{{ else }}{{ .Role }}{{ end }}\n{{ .Content }}'
+    "{{ if .ToolCalls }}<tool_call>{{ range .ToolCalls }}"
+    '{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}'
+    "{{ end }}</tool_call>{{ end }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
+)  # fmt: skip
 pytestmark = [
     pytest.mark.real_model,
     pytest.mark.skipif(not GGUF, reason="ITERANT_TEST_GGUF names no model file"),
@@ -58,24 +82,26 @@ def serving(command, ready_url, log, env=None):
 
 
 @contextmanager
-def llama_server(folder):
+def llama_server(folder, native_tools):
     port = free_port()
     origin = f"http://127.0.0.1:{port}"
-    options = f"--host 127.0.0.1 --port {port} -c {CONTEXT} -np 1 -t 2 --offline".split()
-    with serving(
-        [program("llama-server"), "-m", GGUF, *options], f"{origin}/health", folder / "log"
-    ):
+    command = [program("llama-server"), "-m", GGUF]
+    command += f"--host 127.0.0.1 --port {port} -c {CONTEXT} -np 1 -t 2 --offline".split()
+    if native_tools:
+        command += ["--jinja", "--chat-template", JINJA_TEMPLATE]
+    with serving(command, f"{origin}/health", folder / "log"):
         yield "openai:any", f"{origin}/v1"
 
 
 @contextmanager
-def ollama(folder):
+def ollama(folder, native_tools):
     origin = f"http://127.0.0.1:{free_port()}"
     env = {"PATH": os.environ["PATH"], "HOME": str(folder)}
     env |= {"OLLAMA_HOST": origin, "OLLAMA_NO_CLOUD": "1"}
-    (folder / "Modelfile").write_text(
-        f"FROM {os.path.abspath(GGUF)}\nPARAMETER num_ctx {CONTEXT}\n"
-    )
+    lines = [f"FROM {os.path.abspath(GGUF)}", f"PARAMETER num_ctx {CONTEXT}"]
+    if native_tools:
+        lines.append(f'TEMPLATE """{GO_TEMPLATE}"""')
+    (folder / "Modelfile").write_text("\n".join(lines))
     with serving([program("ollama"), "serve"], f"{origin}/api/version", folder / "log", env):
         create = [program("ollama"), "create", "tried", "-f", folder / "Modelfile"]
         subprocess.run(create, env=env, check=True, capture_output=True)
@@ -83,9 +109,14 @@ def ollama(folder):
 
 
 @pytest.fixture(scope="module", params=[llama_server, ollama])
-def address(request, tmp_path_factory):
+def start(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def address(start, tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
-    with request.param(folder) as found:
+    with start(folder, native_tools=False) as found:
         yield found
     shutil.rmtree(folder)  # Ollama keeps a copy of the weights
 
@@ -137,7 +168,26 @@ async def test_a_reasoning_effort_does_no_harm(talk):
     assert (await talk.ask(max_tokens=4, reasoning_effort="low")).message.text
 
 
-async def test_a_tool_is_called_and_its_result_is_read(talk):
+async def test_a_call_can_be_forced(talk):
+    task = Message("user", "What is in code.txt?")
+    reply = await talk.ask(task, tools=[READ], must_call=True, temperature=0, max_tokens=60)
+    assert [(c.name, c.problem) for c in reply.message.tool_calls] == [("read", None)], reply
+
+
+async def test_a_tool_loop_in_text(talk):
+    await tool_loop(talk)
+
+
+async def test_a_native_tool_loop(start, tmp_path):
+    with start(tmp_path, native_tools=True) as (name, url):
+        talk = Talk(open_model(name, base_url=url))
+        await tool_loop(talk)
+        await talk.model.close()
+    shutil.rmtree(tmp_path)
+    assert "<tool_call>" not in talk.heard  # the server parsed the call
+
+
+async def tool_loop(talk):
     """This needs a model that can call tools, such as SmolLM2-1.7B-Instruct."""
     task = Message("user", "Use the read tool on the file code.txt, then tell me the code in it.")
     options = {"tools": [READ], "temperature": 0, "max_tokens": 60}

@@ -13,6 +13,8 @@ from iterant.models.quirks import Quirks
 NO_RESULT = "No result was recorded for this call, so its outcome is unknown."
 NO_OUTPUT = "(no output)"
 
+as_json = json.JSONEncoder(ensure_ascii=False).encode
+
 
 def sendable(request: Request, quirks: Quirks) -> list[Message]:
     """The request's messages, with whatever the server cannot take natively put into words."""
@@ -110,7 +112,7 @@ def _exchange(
 
 def _calls_as_text(messages: list[Message]) -> list[Message]:
     def written(call: ToolCall) -> str:
-        body = json.dumps({"name": call.name, "arguments": call.arguments}, ensure_ascii=False)
+        body = as_json({"name": call.name, "arguments": call.arguments})
         return f"<tool_call>{body}</tool_call>"
 
     def as_text(message: Message) -> Message:
@@ -129,16 +131,17 @@ def _instructions(request: Request, quirks: Quirks) -> str:
     parts = []
     if request.tools and not quirks.native_tools:
         tools = "\n".join(
-            json.dumps({"name": t.name, "description": t.description, "parameters": t.parameters})
+            as_json({"name": t.name, "description": t.description, "parameters": t.parameters})
             for t in request.tools
         )
         parts.append(
-            f"You can use these tools:\n{tools}\n"
-            "To use one, write this and then wait for its result:\n"
-            '<tool_call>{"name": "TOOL", "arguments": {"PARAMETER": "VALUE"}}</tool_call>'
+            f"You have access to the following tools:\n<tools>\n{tools}\n</tools>\n\n"
+            "To use a tool, reply in this format, then wait for the result:\n"
+            '<tool_call>{"name": "tool_name", "arguments": {"argument": "value"}}</tool_call>\n'
+            "When you have what you need, answer without a call."
         )
     if request.schema is not None and quirks.structure(request.schema) != "schema":
-        parts.append(f"Answer with JSON alone, fitting this schema:\n{json.dumps(request.schema)}")
+        parts.append(f"Answer with JSON alone, fitting this schema:\n{as_json(request.schema)}")
     return "\n\n".join(parts)
 
 

@@ -24,7 +24,7 @@ from iterant.models.providers import Endpoint
 from iterant.models.quirks import Quirks
 from iterant.models.stream import receive
 from iterant.models.survey import Survey, ask_server, traits_from_name
-from iterant.models.toolbox import Toolbox
+from iterant.models.toolbox import Toolbox, call_schema
 from iterant.models.transport import Transport, stall_seconds
 from iterant.threads import in_thread
 
@@ -149,6 +149,8 @@ class RemoteModel(Model):
 
     def _encoded(self, request: Request, quirks: Quirks) -> tuple[Request, dict[str, Any]]:
         sent = self._tools(request, quirks).outward(request, quirks.refused_tools)
+        if sent.must_call and sent.tools and not quirks.native_tools:
+            sent = replace(sent, schema=call_schema(sent.tools))  # the one way left to enforce it
         return sent, WIRES[quirks.wire].encode(sent, self.name, quirks)
 
     def _corrected(
@@ -168,7 +170,10 @@ class RemoteModel(Model):
         for option in options if len(tried) <= MOST_CORRECTIONS else ():
             if self._encoded(*option)[1] not in tried:
                 return option
-        raise error.explained(self._endpoint) from None
+        failure = error.explained(self._endpoint)
+        if failure.kind == "overflow":  # Ollama does not name the limit that it was given
+            failure.context = failure.context or refused.quirks.window
+        raise failure from None
 
     def _path(self, wire: Wire) -> str:
         # Ollama's address is kept without the /v1 under which it speaks Chat Completions.

@@ -13,11 +13,13 @@ from iterant.models.reasoning import answer_of
 # json-repair is slow on long, badly broken text.
 LONGEST_REPAIR = 20_000
 
-_FENCED = re.compile(r"^[ \t]*```(?:json\w*)?[ \t]*\r?\n(.*?)```[ \t\r]*$", re.S | re.M | re.I)
+_FENCED = re.compile(
+    r"^[ \t]*```(?:json\w*)?[ \t]*\r?\n((?:(?!^```).)*?)```[ \t\r]*$", re.S | re.M | re.I
+)
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 # An apostrophe opens a string only where a key or a value may start.
 _TOKEN = re.compile(rf"""{_STRING}|(?<=[{{\[(,:=])\s*+'(?:[^'\\]|\\.)*+'|["{{}}\[\]()]""", re.S)
-_LAST_COMMA = re.compile(rf"({_STRING})|,\s*(?=[}}\]])", re.S)
+_LAST_COMMA = re.compile(rf"({_STRING}?)|,\s*(?=[}}\]])", re.S)
 
 
 def read_json(reply: Reply) -> Any:

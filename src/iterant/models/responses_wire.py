@@ -1,13 +1,12 @@
 """OpenAI's Responses format as plain dicts. Nothing is stored at the provider."""
 
-import json
 from typing import Any
 
 from iterant.models.base import Listener, Message, Request, Tokens, ToolCall
 from iterant.models.chat_wire import accepted, data_url, function_tool, output_limit, reply_format
 from iterant.models.draft import Draft, count
 from iterant.models.failures import ServerError
-from iterant.models.history import laid_out, native_of, sendable
+from iterant.models.history import as_json, laid_out, native_of, sendable
 from iterant.models.quirks import Quirks
 from iterant.models.text_calls import RawCall
 
@@ -65,8 +64,7 @@ def _item(slot: dict[str, Any], part: str | ToolCall | None) -> dict[str, Any]:
         return slot
     kept = {key: slot[key] for key in ("id", "phase") if slot.get(key)}
     if isinstance(part, ToolCall):
-        arguments = json.dumps(part.arguments, ensure_ascii=False)
-        call = {"call_id": part.id, "name": part.name, "arguments": arguments}
+        call = {"call_id": part.id, "name": part.name, "arguments": as_json(part.arguments)}
         return {"type": "function_call", **call, **kept}
     if "id" not in kept:
         return {"role": "assistant", "content": part, **kept}

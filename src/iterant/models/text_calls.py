@@ -43,9 +43,9 @@ def recover(text: str, offered: Sequence[ToolSpec]) -> tuple[str, list[RawCall]]
     starts = [(next(_unquoted(opener, text), None), opener, reader) for opener, reader in _FORMS]
     present = [(found.start(), opener, reader) for found, opener, reader in starts if found]
     for _, opener, reader in sorted(present, key=lambda form: form[0]):
-        prose, calls, position = "", [], 0
+        prose, calls, position, end = "", [], 0, 0
         for found in _unquoted(opener, text):
-            if found.start() < position:
+            if found.start() < end:
                 continue
             read, end = reader(found, tools)
             if read:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from iterant.models.base import Message, Reply, Request, ToolSpec
-from iterant.models.schemas import for_tool
+from iterant.models.schemas import Schema, for_tool
 
 # What all providers agree on. Gemini refuses a leading digit or dash.
 _ALLOWED = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
@@ -18,6 +18,20 @@ def wire_name(name: str) -> str:
         return name
     stem = re.sub(r"^(?=[\d-])|[^A-Za-z0-9_-]", "_", name, flags=re.ASCII)
     return f"{stem[:55]}_{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"
+
+
+def call_schema(tools: Sequence[ToolSpec]) -> Schema:
+    """The shape of a reply that is one call, written as JSON."""
+    forms = [
+        {
+            "type": "object",
+            "properties": {"name": {"const": t.name}, "arguments": for_tool(t.parameters, True)},
+            "required": ["name", "arguments"],
+            "additionalProperties": False,
+        }
+        for t in tools
+    ]
+    return {"anyOf": forms}
 
 
 class Toolbox:

@@ -54,12 +54,11 @@ class Transport:
         """The events of a streamed response; a plain JSON response is one event."""
         import httpx2
 
-        content = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
         try:
             response = await self._client.post(
                 path,
                 cast_to=httpx2.Response,
-                content=content.encode(errors="replace"),
+                content=_serialised(body),
                 options={"headers": self._headers},
                 stream=True,
             )
@@ -121,6 +120,15 @@ class Transport:
         if isinstance(cause, httpx2.TimeoutException):
             return ModelError("outage", f"{name} sent nothing for {self._stall:g} s.")
         return ModelError("outage", f"The connection to {name} broke ({reason}).")
+
+
+def _serialised(body: dict[str, Any]) -> bytes:
+    from pydantic_core import to_json  # the SDKs load it, and it is several times as fast
+
+    try:
+        return to_json(body)
+    except ValueError:  # half a surrogate pair, which servers refuse too
+        return json.dumps(body, ensure_ascii=False).encode(errors="replace")
 
 
 def _address(endpoint: Endpoint) -> dict[str, Any]:
