@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-crash lint
 
 # Small models seldom get all of this right at once, so there is something to watch.
 demo: .venv/.demo
@@ -11,6 +11,9 @@ demo: .venv/.demo
 test: lint
 	$(BIN)/pytest -q -n auto --dist loadfile -m "not real_model"
 	$(BIN)/pytest -q -m real_model
+
+test-crash: .venv/.test
+	ITERANT_KILL_POINTS=200 $(BIN)/pytest -q -n auto tests/crash/test_kill.py
 
 lint: .venv/.test
 	$(BIN)/ruff check .
