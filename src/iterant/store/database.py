@@ -1,105 +1,89 @@
-"""A SQLite database that several processes and threads can share."""
+"""What the store asks of a database. Its SQL is written once, for SQLite and PostgreSQL alike.
 
-import sqlite3
+Both give that SQL two functions: `clock()`, the database's time in seconds, and
+`mentions(text, part)`, which ignores case.
+"""
+
+import re
 import threading
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from iterant.errors import MachineError
-from iterant.store.migrations import MIGRATIONS
+from iterant.store import migrations
 
-BUSY_SECONDS = 30
+Row = dict[str, Any]
+Statement = tuple[str, Sequence[Any]]  # SQL with a ? for each value
+
+PATIENCE = 30  # seconds to wait for another writer, or for a server to come back
+
+# Neither database holds a lone surrogate, nor PostgreSQL a NUL. U+FFFF is no character, so it
+# can frame their codes, and all text comes back as it went in.
+_UNSTORABLE = re.compile("[\0\ud800-\udfff\uffff]")
+_FRAMED = re.compile("\uffff([0-9a-f]{4})\uffff")
 
 
-class Database:
-    def __init__(self, path: Path | None) -> None:
-        """Open the file at `path`, or a database in memory, and bring its schema up to date."""
-        self.path = path
+class Database(ABC):
+    dialect: migrations.Dialect
+    name: str  # for messages, so it holds no password
+    path: Path | None = None  # of the file, where there is one
+
+    def __init__(self) -> None:
         self._lock = threading.RLock()
-        with self._explained():
-            if path is not None:
-                # Runs hold users' prompts and files, so other accounts are kept out.
-                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                if not path.exists():
-                    path.touch(mode=0o600)
-            self._connection = sqlite3.connect(
-                path or ":memory:",
-                timeout=BUSY_SECONDS,
-                isolation_level=None,
-                check_same_thread=False,
-            )
-            self._connection.row_factory = sqlite3.Row
-            self._use_write_ahead_log()
-            # With a write-ahead log this survives any crash of the process, and a power cut
-            # can lose only the last moments.
-            self._connection.execute("PRAGMA synchronous = NORMAL")
-            self._connection.execute("PRAGMA foreign_keys = ON")
-        self._migrate()
 
-    def query(self, sql: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
-        with self._lock, self._explained():
-            return self._connection.execute(sql, values).fetchall()
-
-    @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        """A write transaction. Keep it short: every other writer waits for it."""
-        with self._lock, self._explained():
-            self._connection.execute("BEGIN IMMEDIATE")
-            try:
-                yield self._connection
-                self._connection.execute("COMMIT")
-            finally:
-                if self._connection.in_transaction:
-                    self._connection.execute("ROLLBACK")
-
-    def close(self) -> None:
+    def query(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
         with self._lock:
-            self._connection.close()
+            return _restored(self._read((sql, _storable(values))))
 
-    def _use_write_ahead_log(self) -> None:
-        # Changing the journal mode ignores the busy timeout, so first openers can collide.
-        give_up = time.monotonic() + BUSY_SECONDS
-        while True:
-            try:
-                self._connection.execute("PRAGMA journal_mode = WAL")
-                return
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > give_up:
-                    raise
-                time.sleep(0.01)
+    def write(self, *statements: Statement, alone: bool = False) -> list[list[Row]]:
+        """Run all of the statements or none, in one round trip, and give the rows of each.
 
-    def _version(self) -> int:
-        version: int = self.query("PRAGMA user_version")[0][0]
-        if version > len(MIGRATIONS):
-            raise MachineError(f"A newer iterant wrote the store at {self.path}; upgrade iterant.")
-        return version
+        They are sent again if the connection drops, so running them twice must do no harm.
+        `alone` makes them take turns with others that ask for that.
+        """
+        storable = [(sql, _storable(values)) for sql, values in statements]
+        with self._lock:
+            return [_restored(rows) for rows in self._write(storable, alone)]
 
-    def _migrate(self) -> None:
-        if self._version() == len(MIGRATIONS):
-            return
-        with self.transaction() as connection:
-            # Read again under the lock: another process may have migrated meanwhile.
-            for step in MIGRATIONS[self._version() :]:
-                for statement in step:
-                    connection.execute(statement)
-            connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    @cached_property
+    def identity(self) -> str:
+        """Tells this store from any other, by whatever address it is reached."""
+        return str(self.query("SELECT identity FROM about")[0]["identity"])
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError) as error:
-            raise MachineError(self._explain(error)) from error
+    @abstractmethod
+    def close(self) -> None: ...
 
-    def _explain(self, error: Exception) -> str:
-        code = getattr(error, "sqlite_errorname", "")
-        if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")) or "No space" in str(error):
-            remedy = "the disk may be full, so free some space and try again"
-        elif code.startswith("SQLITE_BUSY"):
-            remedy = "close the program that holds it and try again"
-        else:
-            remedy = "repair it, or set ITERANT_HOME to another folder"
-        return f"The store at {self.path} cannot be used ({error}); {remedy}."
+    @abstractmethod
+    def _read(self, statement: Statement) -> list[Row]: ...
+
+    @abstractmethod
+    def _write(self, statements: Sequence[Statement], alone: bool) -> list[list[Row]]: ...
+
+    def _steps_after(self, version: int) -> list[str]:
+        if version > len(migrations.MIGRATIONS):
+            raise MachineError(f"A newer iterant wrote the store at {self.name}; upgrade iterant.")
+        return migrations.after(version, self.dialect)
+
+
+def marks(values: Iterable[Any]) -> str:
+    return ", ".join("?" for _ in values)
+
+
+def _storable(values: Sequence[Any]) -> list[Any]:
+    return [
+        _UNSTORABLE.sub(lambda found: f"\uffff{ord(found[0]):04x}\uffff", value)
+        if isinstance(value, str) and (not value.isascii() or "\0" in value)
+        else value
+        for value in values
+    ]
+
+
+def _restored(rows: list[Row]) -> list[Row]:
+    for row in rows:
+        for name, value in row.items():
+            if isinstance(value, str) and "\uffff" in value:
+                row[name] = _FRAMED.sub(lambda found: chr(int(found[1], 16)), value)
+    return rows

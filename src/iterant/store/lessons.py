@@ -3,10 +3,9 @@
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
 
-from iterant.store.database import Database
+from iterant.store.database import Database, Statement
 
 MOST_WORDS = 64
 # These would make every lesson relevant to every goal.
@@ -32,6 +31,22 @@ class Lesson:
     expires: float
 
 
+_COLUMNS = ", ".join(f"lessons.{column.name}" for column in fields(Lesson))
+# Each database's full-text search: what to select from, the test, and the order from best to worst.
+_SEARCH = {
+    "sqlite": (
+        "lesson_words JOIN lessons ON number = lesson_words.rowid",
+        "lesson_words MATCH ?",
+        "rank",
+    ),
+    "postgres": (
+        "lessons, websearch_to_tsquery('english', ?) AS wanted",
+        "words @@ wanted",
+        "ts_rank(words, wanted, 1) DESC",
+    ),
+}
+
+
 class Lessons:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -49,20 +64,22 @@ class Lessons:
     ) -> None:
         """Learning a lesson again renews it. Past `max_entries`, the oldest go."""
         now, own = time.time(), "agent = ? AND caller = ?"
-        with self._database.transaction() as db:
-            db.execute("DELETE FROM lessons WHERE expires <= ?", (now,))
-            for text in texts:
-                db.execute(f"DELETE FROM lessons WHERE {own} AND text = ?", (agent, caller, text))
-                db.execute(
+        steps: list[Statement] = [("DELETE FROM lessons WHERE expires <= ?", (now,))]
+        for text in texts:
+            steps += [
+                (f"DELETE FROM lessons WHERE {own} AND text = ?", (agent, caller, text)),
+                (
                     "INSERT INTO lessons (agent, caller, goal, text, run, created, expires)"
                     " VALUES (?, ?, ?, ?, ?, ?, ?)",
                     (agent, caller, goal, text, run, now, now + ttl_hours * 3600),
-                )
-            db.execute(
-                f"DELETE FROM lessons WHERE {own} AND number NOT IN"
-                f" (SELECT number FROM lessons WHERE {own} ORDER BY number DESC LIMIT ?)",
-                (agent, caller, agent, caller, max_entries),
-            )
+                ),
+            ]
+        trim = (
+            f"DELETE FROM lessons WHERE {own} AND number NOT IN"
+            f" (SELECT number FROM lessons WHERE {own} ORDER BY number DESC LIMIT ?)",
+            (agent, caller, agent, caller, max_entries),
+        )
+        self._database.write(*steps, trim, alone=True)
 
     def recall(
         self, agent: str, caller: str, about: str, *, ttl_hours: float, limit: int
@@ -72,31 +89,21 @@ class Lessons:
         words = [word for word in found if word not in _COMMON][:MOST_WORDS]
         if not words:
             return []
-        now = time.time()
+        now, wanted = time.time(), " OR ".join(f'"{word}"' for word in words)
+        source, match, rank = _SEARCH[self._database.dialect]
         rows = self._database.query(
-            "SELECT lessons.* FROM lesson_words JOIN lessons ON number = lesson_words.rowid"
-            " WHERE lesson_words MATCH ? AND agent = ? AND caller = ? AND expires > ?"
-            " AND created > ? ORDER BY rank, number DESC LIMIT ?",
-            (
-                " OR ".join(f'"{w}"' for w in words),
-                agent,
-                caller,
-                now,
-                now - ttl_hours * 3600,
-                limit,
-            ),
+            f"SELECT {_COLUMNS} FROM {source} WHERE {match} AND agent = ? AND caller = ?"
+            f" AND expires > ? AND created > ? ORDER BY {rank}, number DESC LIMIT ?",
+            (wanted, agent, caller, now, now - ttl_hours * 3600, limit),
         )
-        return [_lesson(row) for row in rows]
+        return [Lesson(**row) for row in rows]
 
     def newest(self, agent: str | None = None) -> list[Lesson]:
-        sql = "SELECT * FROM lessons WHERE expires > ? ORDER BY number DESC"
-        lessons = map(_lesson, self._database.query(sql, (time.time(),)))
+        sql = f"SELECT {_COLUMNS} FROM lessons WHERE expires > ? ORDER BY number DESC"
+        lessons = [Lesson(**row) for row in self._database.query(sql, (time.time(),))]
         return [lesson for lesson in lessons if agent in (None, lesson.agent)]
 
     def forget(self, numbers: Sequence[int]) -> None:
-        with self._database.transaction() as db:
-            db.executemany("DELETE FROM lessons WHERE number = ?", [(n,) for n in numbers])
-
-
-def _lesson(row: Any) -> Lesson:
-    return Lesson(**{name: row[name] for name in Lesson.__dataclass_fields__})
+        if numbers:
+            sql = "DELETE FROM lessons WHERE number = ?"
+            self._database.write(*((sql, (number,)) for number in numbers), alone=True)

@@ -1,8 +1,10 @@
 """Which process holds a run, and whether it is still there."""
 
+import functools
 import json
 import os
 import socket
+from pathlib import Path
 
 import psutil
 
@@ -27,9 +29,12 @@ def is_gone(owner: str) -> bool:
         return False
 
 
+@functools.cache
 def _machine() -> str:
-    # Containers can share a host name and a store while numbering processes differently.
+    # Machines made from one image share a host name, and containers on one machine number their
+    # processes differently.
     try:
-        return f"{socket.gethostname()} {os.readlink('/proc/self/ns/pid')}"
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{socket.gethostname()} {boot} {os.readlink('/proc/self/ns/pid')}"
     except OSError:
         return socket.gethostname()

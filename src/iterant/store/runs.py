@@ -1,21 +1,30 @@
-"""The runs in a store. Only the holder of a run's lease can write to it."""
+"""The runs in a store. Only the holder of a run's lease can write to it.
+
+Each write leaves a random mark in the run's row. A write that is sent again, because the
+connection dropped before its answer came, finds its own mark and does not take effect twice.
+"""
 
 import json
+import os
 import secrets
-import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from iterant.durations import parse_duration
 from iterant.errors import MachineError, UsageError
 from iterant.store import blobs, owner
-from iterant.store.database import Database
+from iterant.store.database import Database, Row, Statement, marks
 
 LEASE_SECONDS = 60
 # Kept in memory, since it is needed just when the store cannot be written to.
 _disowned: set[tuple[str, int]] = set()
+_RUNS = "SELECT *, clock() AS now FROM runs"
+_HELD = "number = ? AND fence = ?"
+_BY_ID = ("binary_blobs", "submissions", "tasks")  # tables whose rows go with their run
+_MOST_VALUES = 500  # in one query
 
 
 class LeaseLostError(MachineError):
@@ -36,6 +45,7 @@ class Entry:
     key: str | None = None
     elapsed: float = 0.0  # the run's working time so far, in seconds
     at: float = field(default_factory=time.time)
+    position: int = field(default=0, compare=False)  # from 1, once it is stored
 
 
 @dataclass(frozen=True)
@@ -51,12 +61,15 @@ class Record:
     settings: dict[str, Any]
     outcome: dict[str, Any] | None  # from the last time that the run ended
     fence: int
+    length: int = 0  # of its journal
+    cancel_requested: bool = False
 
 
 class Store:
     def __init__(self, database: Database, folder: Path) -> None:
         self.database = database
         self.folder = folder  # for what is kept beside the database, such as snapshots
+        self.lease_seconds = _lease_seconds()
 
     @staticmethod
     def new_id() -> str:
@@ -66,61 +79,63 @@ class Store:
         self, run: str, title: str, settings: dict[str, Any], tag: str | None = None
     ) -> Lease:
         """`tag` groups runs, such as those of one conversation."""
-        now = time.time()
-        named = (run, settings["strategy"], title, settings["caller"], tag)
-        with self.database.transaction() as db:
-            cursor = db.execute(
-                "INSERT INTO runs (id, strategy, title, caller, tag, status, created, updated,"
-                " settings, owner, lease_until, fence)"
-                " VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, 1) ON CONFLICT DO NOTHING",
-                (*named, now, now, _json(settings), *_holder()),
-            )
-            if not cursor.rowcount:
-                raise UsageError(f"Run {run} exists already; resume it instead.")
-            return Lease(run, cursor.lastrowid or 0, 1)
+        mark = self.new_id()
+        named = (run, settings["strategy"], title, settings["caller"], tag, _json(settings))
+        insert = (
+            "INSERT INTO runs (id, strategy, title, caller, tag, settings, owner, last_write,"
+            " lease_until, status, created, updated, fence) VALUES (?, ?, ?, ?, ?, ?, ?, ?,"
+            " clock() + ?, 'running', clock(), clock(), 1) ON CONFLICT DO NOTHING",
+            (*named, owner.this_process(), mark, self.lease_seconds),
+        )
+        return self._take(run, mark, insert, "exists already; resume it instead")
 
     def claim(self, record: Record, settings: dict[str, Any]) -> Lease:
         """Take over a run that has not changed hands since `record` was read."""
-        with self.database.transaction() as db:
-            row = db.execute("SELECT * FROM runs WHERE id = ?", (record.id,)).fetchone()
-            if row is None or row["fence"] != record.fence or _status(row) == "running":
-                raise UsageError(f"Run {record.id} is running; wait for it or cancel it first.")
-            db.execute(
-                "UPDATE runs SET status = 'running', settings = ?, owner = ?, lease_until = ?,"
-                " fence = fence + 1, cancel_requested = 0 WHERE id = ?",
-                (_json(settings), *_holder(), record.id),
-            )
-            return Lease(record.id, row["number"], record.fence + 1)
+        rows = self.database.query(f"{_RUNS} WHERE id = ?", (record.id,))
+        # A holder that wakes and writes between these two calls changes the mark, and keeps it.
+        seen = rows[0]["last_write"] if rows and _status(rows[0]) != "running" else None
+        mark = self.new_id()
+        holder = (owner.this_process(), mark, self.lease_seconds)
+        update = (
+            "UPDATE runs SET settings = ?, owner = ?, last_write = ?, lease_until = clock() + ?,"
+            " status = 'running', fence = fence + 1, cancel_requested = 0"
+            " WHERE id = ? AND fence = ? AND last_write = ?",
+            (_json(settings), *holder, record.id, record.fence, seen),
+        )
+        return self._take(record.id, mark, update, "is running; wait for it or cancel it first")
 
     def renew(self, lease: Lease) -> None:
-        self.append(lease, ())
+        self._write(lease, ())
 
     def append(self, lease: Lease, entries: Sequence[Entry]) -> None:
         """Add all of the entries to the journal, or none."""
-        with self.database.transaction() as db:
-            _append(db, lease, entries)
+        self._write(lease, entries)
 
     def release(
         self, lease: Lease, status: str, outcome: dict[str, Any], entries: Sequence[Entry]
     ) -> None:
-        with self.database.transaction() as db:
-            _append(db, lease, entries)
-            db.execute(
-                "UPDATE runs SET status = ?, outcome = ?, owner = NULL WHERE number = ?",
-                (status, _json(outcome), lease.number),
-            )
+        sql = f"UPDATE runs SET status = ?, outcome = ?, owner = NULL WHERE {_HELD}"
+        self._write(lease, entries, (sql, (status, _json(outcome), lease.number, lease.fence)))
+
+    def abandon(self, lease: Lease) -> None:
+        """Leave a run as a crash would, for anyone to resume at once. The lease writes no more."""
+        sql = f"UPDATE runs SET fence = fence + 1, lease_until = 0 WHERE {_HELD} AND status = ?"
+        self.database.write((sql, (lease.number, lease.fence, "running")))
 
     def disown(self, lease: Lease) -> None:
         """Give up a run whose end could not be written, so that it can be resumed at once."""
         _disowned.add((lease.run, lease.fence))
 
     def request_cancel(self, run: str) -> None:
-        with self.database.transaction() as db:
-            db.execute("UPDATE runs SET cancel_requested = 1 WHERE id = ?", (run,))
+        self.database.write(("UPDATE runs SET cancel_requested = 1 WHERE id = ?", (run,)))
 
     def cancel_requested(self, lease: Lease) -> bool:
-        sql = "SELECT 1 FROM runs WHERE number = ? AND cancel_requested"
-        return bool(self.database.query(sql, (lease.number,)))
+        """Raises if the lease is lost, so that its work stops before it next tries to write."""
+        sql = f"SELECT cancel_requested FROM runs WHERE {_HELD}"
+        rows = self.database.query(sql, (lease.number, lease.fence))
+        if not rows:
+            raise _lost(lease)
+        return bool(rows[0]["cancel_requested"])
 
     def find(self, reference: str) -> Record:
         """The run with this id or unique prefix, or the newest for "last"."""
@@ -128,7 +143,7 @@ class Store:
         if prefix == "last":
             found = self.newest(1)
         elif prefix and prefix.isascii() and prefix.isprintable():
-            sql = "SELECT * FROM runs WHERE id >= ? AND id < ? LIMIT 4"
+            sql = f"{_RUNS} WHERE id >= ? AND id < ? LIMIT 4"
             found = [_record(row) for row in self.database.query(sql, (prefix, prefix + "~"))]
         else:
             found = []
@@ -140,7 +155,7 @@ class Store:
         return found[0]
 
     def get(self, run: str) -> Record | None:
-        rows = self.database.query("SELECT * FROM runs WHERE id = ?", (run,))
+        rows = self.database.query(f"{_RUNS} WHERE id = ?", (run,))
         return _record(rows[0]) if rows else None
 
     def newest(
@@ -150,86 +165,126 @@ class Store:
         caller: str | None = None,
         tag: str | None = None,
         under_way: bool = False,
+        before: str | None = None,
+        statuses: Sequence[str] = (),
+        containing: str | None = None,
     ) -> list[Record]:
-        """`under_way` keeps only the runs that are running or interrupted."""
-        wanted = {"caller": caller, "tag": tag}
-        given = {name: value for name, value in wanted.items() if value is not None}
-        tests = [*(f"{name} = ?" for name in given), "status = 'running'" if under_way else "TRUE"]
-        sql = f"SELECT * FROM runs WHERE {' AND '.join(tests)} ORDER BY number DESC LIMIT ?"
-        return [_record(row) for row in self.database.query(sql, (*given.values(), limit or 2**62))]
+        """`under_way` keeps only the runs that are running or interrupted, which `statuses` both
+        calls running. `before` is a run's id. `containing` is part of a title or starts an id."""
+        wanted: dict[str, Sequence[str | None]] = {
+            "caller = ?": [caller],
+            "tag = ?": [tag],
+            "number < (SELECT number FROM runs WHERE id = ?)": [before],
+            f"status IN ({marks(statuses)})": statuses or [None],
+            "(mentions(title, ?) OR substr(id, 1, length(?)) = lower(?))": [containing] * 3,
+            "status = 'running'": [] if under_way else [None],
+        }
+        given = {test: values for test, values in wanted.items() if None not in values}
+        sql = f"{_RUNS} WHERE {' AND '.join(given) or 'TRUE'} ORDER BY number DESC LIMIT ?"
+        values = [value for values in given.values() for value in values]
+        return [_record(row) for row in self.database.query(sql, (*values, limit or 2**62))]
 
-    def entries(self, run: str, after: int = 0) -> list[Entry]:
+    def lengths(self, runs: Iterable[str]) -> dict[str, int]:
+        """How long these runs' journals are: one query tells which of many have news."""
+        rows = self._among("SELECT id, length FROM runs WHERE id", list(runs))
+        return {row["id"]: row["length"] for row in rows}
+
+    def entries(self, run: str, after: int = 0, *, kind: str | None = None) -> list[Entry]:
         """The journal, without its first `after` entries."""
         of_run = "WHERE run = (SELECT number FROM runs WHERE id = ?)"
-        # Entries first: a live run may add more, and their blobs are never written after them.
-        sql = f"SELECT * FROM entries {of_run} AND position > ? ORDER BY position"
-        rows = self.database.query(sql, (run, after))
-        if not rows:
-            return []
-        texts = {
-            row["digest"]: row["text"]
-            for row in self.database.query(f"SELECT digest, text FROM blobs {of_run}", (run,))
-        }
-        return [
-            Entry(
-                row["kind"],
-                blobs.put_back(json.loads(row["data"]), texts),
-                row["key"],
-                row["elapsed"],
-                row["at"],
-            )
-            for row in rows
-        ]
+        rows = self.database.query(
+            f"SELECT * FROM entries {of_run} AND position > ? AND kind = coalesce(?, kind)"
+            " ORDER BY position",
+            (run, after, kind),
+        )
+        digests = list({digest for row in rows for digest in blobs.named_in(row["data"])})
+        found = self._among(f"SELECT digest, text FROM blobs {of_run} AND digest", digests, run)
+        texts = {row["digest"]: row["text"] for row in found}
+        try:
+            return [_entry(row, texts) for row in rows]
+        except (KeyError, ValueError):
+            raise MachineError(
+                f"Run {run} is damaged in the store at {self.database.name}; "
+                "restore the store from a backup, or start a new run."
+            ) from None
 
     def delete(self, run: str) -> None:
-        with self.database.transaction() as db:
-            db.execute("DELETE FROM runs WHERE id = ?", (run,))
+        self.database.write(
+            ("DELETE FROM runs WHERE id = ?", (run,)),
+            *((f"DELETE FROM {table} WHERE run = ?", (run,)) for table in _BY_ID),
+        )
 
     def close(self) -> None:
-        if self.database.path is not None:  # the one in memory serves the whole process
-            self.database.close()
+        self.database.close()
+
+    def _among(self, sql: str, values: Sequence[str], *first: str) -> list[Row]:
+        parts = [values[at : at + _MOST_VALUES] for at in range(0, len(values), _MOST_VALUES)]
+        found = (self.database.query(f"{sql} IN ({marks(p)})", (*first, *p)) for p in parts)
+        return [row for rows in found for row in rows]
+
+    def _take(self, run: str, mark: str, statement: Statement, otherwise: str) -> Lease:
+        marked = ("SELECT number, fence FROM runs WHERE id = ? AND last_write = ?", (run, mark))
+        _, rows = self.database.write(statement, marked)
+        if not rows:
+            raise UsageError(f"Run {run} {otherwise}.")
+        return Lease(run, **rows[0])
+
+    def _write(self, lease: Lease, entries: Sequence[Entry], *then: Statement) -> None:
+        """The first statement locks the run's row, and each one tests the fence for itself."""
+        mark, held = self.new_id(), (lease.number, lease.fence)
+        if_held = f"FROM runs WHERE {_HELD} ON CONFLICT DO NOTHING"
+        steps: list[Statement] = [
+            (
+                "UPDATE runs SET length = length + CASE last_write WHEN ? THEN 0 ELSE ? END,"
+                f" last_write = ?, updated = clock(), lease_until = clock() + ? WHERE {_HELD}",
+                (mark, len(entries), mark, self.lease_seconds, *held),
+            )
+        ]
+        texts: dict[str, str] = {}
+        for index, entry in enumerate(entries, 1):
+            data = _json(blobs.take_out(entry.data, texts))
+            values = (len(entries) - index, entry.kind, entry.key, entry.at, entry.elapsed, data)
+            sql = f"INSERT INTO entries SELECT number, length - ?, ?, ?, ?, ?, ? {if_held}"
+            steps.append((sql, (*values, *held)))
+        sql = f"INSERT INTO blobs SELECT number, ?, ? {if_held}"
+        steps += [(sql, (*blob, *held)) for blob in texts.items()]
+        if not self.database.write(*steps, *then, (f"SELECT 1 FROM runs WHERE {_HELD}", held))[-1]:
+            raise _lost(lease)
 
 
-def _append(db: sqlite3.Connection, lease: Lease, entries: Sequence[Entry]) -> None:
-    now = time.time()
-    held = db.execute(
-        "UPDATE runs SET updated = ?, lease_until = ? WHERE number = ? AND fence = ?",
-        (now, now + LEASE_SECONDS, lease.number, lease.fence),
-    )
-    if not held.rowcount:
-        raise LeaseLostError(f"Another process has taken over run {lease.run}; follow it there.")
-    sql = "SELECT coalesce(max(position), 0) FROM entries WHERE run = ?"
-    last = db.execute(sql, (lease.number,)).fetchone()[0]
-    texts: dict[str, str] = {}
-    for position, entry in enumerate(entries, last + 1):
-        data = _json(blobs.take_out(entry.data, texts))
-        db.execute(
-            "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (lease.number, position, entry.kind, entry.key, entry.at, entry.elapsed, data),
-        )
-    db.executemany(
-        "INSERT INTO blobs VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-        [(lease.number, digest, text) for digest, text in texts.items()],
-    )
+def _lease_seconds() -> float:
+    named = os.environ.get("ITERANT_LEASE", "").strip()
+    try:
+        seconds = parse_duration(named) if named else LEASE_SECONDS
+    except UsageError:
+        seconds = 0
+    if not 1 <= seconds <= 86400:
+        raise UsageError(f"ITERANT_LEASE is {named!r}; set it from 1s to 24h, or unset it.")
+    return seconds
 
 
-def _holder() -> tuple[str, float]:
-    return owner.this_process(), time.time() + LEASE_SECONDS
+def _lost(lease: Lease) -> LeaseLostError:
+    return LeaseLostError(f"Another process has taken over run {lease.run}; follow it there.")
 
 
 def _json(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
-def _status(row: sqlite3.Row) -> str:
+def _status(row: Row) -> str:
     status: str = row["status"]
     if status != "running":
         return status
-    lapsed = row["lease_until"] < time.time() or (row["id"], row["fence"]) in _disowned
+    lapsed = row["lease_until"] < row["now"] or (row["id"], row["fence"]) in _disowned
     return "interrupted" if lapsed or owner.is_gone(row["owner"]) else status
 
 
-def _record(row: sqlite3.Row) -> Record:
+def _entry(row: Row, texts: dict[str, str]) -> Entry:
+    data = blobs.put_back(json.loads(row["data"]), texts)
+    return Entry(row["kind"], data, row["key"], row["elapsed"], row["at"], row["position"])
+
+
+def _record(row: Row) -> Record:
     return Record(
         id=row["id"],
         strategy=row["strategy"],
@@ -242,4 +297,6 @@ def _record(row: sqlite3.Row) -> Record:
         settings=json.loads(row["settings"]),
         outcome=json.loads(row["outcome"]) if row["outcome"] else None,
         fence=row["fence"],
+        length=row["length"],
+        cancel_requested=bool(row["cancel_requested"]),
     )

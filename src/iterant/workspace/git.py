@@ -22,10 +22,11 @@ SETTINGS = (
     "core.fsync=committed",
     "fastimport.unpackLimit=0",
 )
+_DROPPED = ("GIT_", "ITERANT_STORE")  # the store's URL may hold a password
 
 
 def _environment() -> dict[str, str]:
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED)}
     return kept | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0"}
 
 
