@@ -10,6 +10,7 @@ from iterant import keys
 from iterant.config import rules
 from iterant.config.masking import mask
 from iterant.config.reader import Location, Reader
+from iterant.config.server import Serving
 from iterant.config.settings import IterativeConfig, Memory, Server, Settings
 from iterant.config.yaml_tree import Problem, parse
 from iterant.errors import UsageError
@@ -94,8 +95,6 @@ class Config:
     def run_warnings(self) -> list[str]:
         """The warnings that matter to a run, where an unset variable is an error or is unused."""
         ignored = list(dict.fromkeys(self._reader.ignored))
-        if "security" in self.settings.model_fields_set:
-            ignored = ["security", *(key for key in ignored if not key.startswith("security."))]
         warnings = [
             f"{self.path.name}, line {place.line}: {place.key} is ignored, "
             "because only command-line flags can change the sandbox."
@@ -161,6 +160,15 @@ class Config:
             servers=tuple(servers),
             allow_private_hosts=tuple(self.settings.allow_private_hosts),
         )
+
+    def unread_security(self) -> list[str]:
+        """The keys under `security` that iterant does not act on. Its variables must be set."""
+        self._need_variables(("security",))
+        return [key for key in self._reader.ignored if key.lower().startswith("security.")]
+
+    def serving(self) -> Serving:
+        self._need_variables(("server",))
+        return self.settings.server
 
     def holds_keys(self) -> bool:
         """Whether the file's own text has a key in it, rather than a variable's name."""

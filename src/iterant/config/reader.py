@@ -12,7 +12,8 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from iterant.config.masking import mask_text
-from iterant.config.settings import CallerKey, IterativeConfig, Memory, Section, Settings
+from iterant.config.section import Section
+from iterant.config.settings import CallerKey, IterativeConfig, Memory, Settings
 from iterant.config.variables import substitute
 from iterant.config.yaml_tree import Entries, Entry, Items, Node, Problem, Scalar
 from iterant.keys import holds_secret

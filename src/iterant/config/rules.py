@@ -36,6 +36,7 @@ def provider_name(written: str) -> str:
 def check(settings: Settings, reader: Reader) -> None:
     _check_model(settings, reader)
     _check_model_names(settings, reader)
+    _check_url(settings.server.url, ("server", "url"), reader)
     for index, reference in enumerate(settings.tools):
         if _is_set(reader, "tools", index) and not TOOL_REFERENCE.fullmatch(reference):
             raise reader.places["tools", index].problem(

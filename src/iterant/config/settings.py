@@ -3,11 +3,16 @@
 The reader, its error messages and the published JSON Schema all follow from these classes.
 """
 
+# Pydantic copies a list that is a default.
+# ruff: noqa: RUF012
+
 import re
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
+from iterant.config.section import Section
+from iterant.config.server import Serving
 from iterant.durations import parse_duration
 from iterant.errors import UsageError
 
@@ -36,14 +41,6 @@ Transport = Annotated[
     Literal["stdio", "streamable_http", "sse"],
     _choice(http="streamable_http", streamablehttp="streamable_http"),
 ]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
-
-    spellings: ClassVar[dict[str, str]] = {}  # another name for a key
-    inlined: ClassVar[str | None] = None  # an older subsection, whose keys now belong here
-    not_acted_on: ClassVar[str] = ""  # AgentUp's other keys, which are not misspellings
 
 
 class IterativeConfig(Section):
@@ -232,3 +229,4 @@ class Settings(Section):
     ai_provider: AiProvider = AiProvider()
     ai: Ai = Ai()
     security: Security = Security()
+    server: Serving = Serving()
