@@ -8,11 +8,12 @@ from iterant.errors import IterantError, UsageError
 if TYPE_CHECKING:
     from iterant import aio, checks, events, testing
     from iterant.api.sync import ask, explore, goal, iterate, resume
-    from iterant.batching import batch
+    from iterant.batching import BatchOutcome, batch
     from iterant.expansion import IterativeReflectiveExpansion
     from iterant.outcome import Completion, CriterionResult, Outcome, Usage
 
 __all__ = [
+    "BatchOutcome",
     "Completion",
     "CriterionResult",
     "IterantError",
@@ -38,7 +39,7 @@ _HOMES = {
     **dict.fromkeys(("ask", "explore", "goal", "iterate", "resume"), "api.sync"),
     **dict.fromkeys(("Completion", "CriterionResult", "Outcome", "Usage"), "outcome"),
     "IterativeReflectiveExpansion": "expansion",
-    "batch": "batching",
+    **dict.fromkeys(("BatchOutcome", "batch"), "batching"),
 }
 
 if not TYPE_CHECKING:  # or type checkers would accept any name

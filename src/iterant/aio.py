@@ -1,55 +1,6 @@
 """The async twins of the functions in `iterant`. Cancelling one cancels its run."""
 
-from typing import Unpack
+from iterant.api.functions import ask, explore, goal, iterate, resume
+from iterant.batching import batch_async as batch
 
-from iterant.api import launch
-from iterant.api.options import (
-    Criteria,
-    ExploreOptions,
-    GoalOptions,
-    IterateOptions,
-    Options,
-    ResumeOptions,
-)
-from iterant.outcome import Outcome
-
-__all__ = ["ask", "explore", "goal", "iterate", "resume"]
-
-
-async def iterate(
-    task: str, criteria: Criteria | None = None, **options: Unpack[IterateOptions]
-) -> Outcome:
-    """Work on the task until every criterion passes, and end on the best attempt."""
-    return await launch.start("iterate", task, {"criteria": criteria, **options})
-
-
-async def goal(
-    goal: str, criteria: Criteria | None = None, **options: Unpack[GoalOptions]
-) -> Outcome:
-    """Plan, act and reflect until a completion is accepted."""
-    return await launch.start("goal", goal, {"criteria": criteria, **options})
-
-
-async def explore(
-    question: str, criteria: Criteria | None = None, **options: Unpack[ExploreOptions]
-) -> Outcome:
-    """Try several lines of reasoning, revise the weak ones, and answer from the best."""
-    return await launch.start("explore", question, {"criteria": criteria, **options})
-
-
-async def ask(
-    request: str, criteria: Criteria | None = None, **options: Unpack[Options]
-) -> Outcome:
-    """Answer one request, with tools if it needs them."""
-    return await launch.start("ask", request, {"criteria": criteria, **options})
-
-
-async def resume(
-    run: str,
-    criteria: Criteria | None = None,
-    *,
-    answer: str | None = None,
-    **options: Unpack[ResumeOptions],
-) -> Outcome:
-    """Go on with a run that is not done. Its callables and tools must be given again."""
-    return await launch.resume(run, answer, {"criteria": criteria, **options})
+__all__ = ["ask", "batch", "explore", "goal", "iterate", "resume"]

@@ -17,7 +17,7 @@ _SECRET_NAME = re.compile(
 _HARMLESS_NAME = re.compile(r"GIT_CONFIG_KEY_\d+|\w*TOKEN_(?:BUDGET|LIMIT|COUNT)")
 # These say where or how a key is used. A command goes without them, but their values are no secret.
 _ABOUT_A_KEY = re.compile(r"_(?:FILE|PATH|DIR|SOCK|TYPE|MODE|METHOD|NAME|USER|HOST|DOMAIN)$")
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@|[?&]password=([^&\s]+)")
 _KEY_SHAPE = re.compile(
     r"(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[abps]-|hf_|AIza|AKIA)[\w-]{16,}$"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY"
@@ -49,7 +49,7 @@ def secrets_in(variables: Mapping[str, str]) -> list[str]:
     found = []
     for name, padded in variables.items():
         value = padded.strip()
-        found += _URL_PASSWORD.findall(value)
+        found += map("".join, _URL_PASSWORD.findall(value))
         named = is_secret_name(name) and not _ABOUT_A_KEY.search(name.upper())
         if _KEY_SHAPE.match(value) or (named and not _is_path(value)):
             found.append(value)

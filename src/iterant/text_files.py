@@ -34,7 +34,7 @@ def read_text_file(path: Path, *, limit: int) -> str:
 
 def decode_text(raw: bytes, *, name: str) -> str:
     """As `read_text_file`, for bytes from elsewhere. `name` is what an error calls them."""
-    for encoding in _likely_encodings(raw):
+    for encoding in likely_encodings(raw):
         try:
             text = raw.decode(encoding)
         except UnicodeDecodeError:
@@ -46,7 +46,7 @@ def decode_text(raw: bytes, *, name: str) -> str:
     raise UsageError(f"{name} is not text in a known encoding; save it as UTF-8.")
 
 
-def _likely_encodings(raw: bytes) -> tuple[str, ...]:
+def likely_encodings(raw: bytes) -> tuple[str, ...]:
     for mark, encoding in _MARKS:
         if raw.startswith(mark):
             return (encoding,)

@@ -27,8 +27,9 @@ $defs: {age: {type: integer, maximum: 1e3}}
 @pytest.mark.parametrize(
     ("criterion", "passing", "failing"),
     [
-        (checks.contains("bread", "jam"), "Jam on bread", "gingerbread jam"),
-        (checks.contains("bread", whole_words=False), "gingerbread", "cake"),
+        (checks.contains("bread", "jam"), "Jam on bread", "gingerbread"),
+        (checks.contains("bread"), "gingerbread", "cake"),
+        (checks.contains("bread", whole_words=True), "bread", "gingerbread"),
         (checks.contains("bread", match_case=True), "bread", "Bread"),
         (checks.avoids("Cheap", "!"), "fine", "cheap"),
         (checks.starts_with("Hi", "Hello"), "Hello you", "High"),

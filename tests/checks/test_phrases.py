@@ -48,12 +48,15 @@ WORDINGS = {
         "valid JSON with keys [a, B]"
     ),
     'contains "bread" (whole words, any case)': (
-        "contains \"bread\"|includes 'bread'|mentions “bread”|must use the word bread|"
-        'has the word `bread`|the word "bread" appears|contains: "bread"'
+        "contains the word \"bread\"|includes 'bread'|mentions “bread”|must use the word bread|"
+        'has the word `bread`|the word "bread" appears'
+    ),
+    'contains "bread" (also inside words, any case)': 'contains "bread"|contains: "bread"',
+    'does not contain "a b" or "c" (also inside words, any case)': (
+        'doesn’t contain "a b", "c"|contains none of "a b", "c"'
     ),
     'does not contain "a b" or "c" (whole words, any case)': (
-        'avoids "a b" and "c"|no "a b" or "c"|doesn’t contain "a b", "c"|'
-        'never says "a b" or "c"|contains none of "a b", "c"'
+        'avoids "a b" and "c"|no "a b" or "c"|never says "a b" or "c"'
     ),
     "each line: at most 5 words": (
         "each line under 6 words|at most 5 words per line|no line longer than 5 words|"
@@ -78,7 +81,9 @@ def test_wordings(words, meaning):
 @pytest.mark.parametrize(
     ("words", "passing", "failing"),
     [
-        ('contains "cat"', "The CAT's here", "education"),
+        ('contains the word "cat"', "The CAT's here", "education"),
+        ('contains "cat"', "Cats", "dogs"),
+        ('does not contain "TODO"', "done", "TODOs"),
         ('contains "Paris"', "in Paris", "in paris"),
         ('contains "Paris" (any case)', "in paris", "in Rome"),
         ('contains "it\'s on"', "it’s\non", "its on"),

@@ -152,7 +152,7 @@ def test_a_rule_from_a_later_release_fails():
     ("words", "stored"),
     [
         ("2-3 words", {"rule": "count", "unit": "words", "min": 2, "max": 3}),
-        ('contains "A b"', {"rule": "contains", "texts": ["A b"], "match_case": True}),
+        ('includes "A b"', {"rule": "contains", "texts": ["A b"], "match_case": True}),
         ("matches /a/i", {"rule": "matches", "pattern": "(?i)a"}),
         ("a JSON array", {"rule": "json", "type": "array"}),
     ],

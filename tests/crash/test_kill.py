@@ -9,7 +9,6 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-
 from support import killing
 
 POINTS = int(os.environ.get("ITERANT_KILL_POINTS", "4"))

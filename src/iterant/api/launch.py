@@ -94,17 +94,12 @@ async def launch(
 
 
 def _take_news(run: Run, record: Record, answer: str) -> None:
-    if _waits_for_answer(record):
+    # With no criteria of its own and none settled, a run is still asking about inferred ones.
+    unsettled = not record.settings["criteria"] and not run.journal.past("checkpoint")
+    if record.status == "needs_input" or (unsettled and record.strategy == "iterate"):
         run.answer = answer or None
     elif answer:
         run.guidance.append(run.journal.redacted(answer))
         run.journal.add("guidance", answer)
     if len(run.settings.criteria) > len(record.settings["criteria"]):
         run.journal.abandon_iteration()
-
-
-def _waits_for_answer(record: Record) -> bool:
-    """If not, an answer is guidance for the work."""
-    had_criteria = record.settings["criteria"] or (record.outcome or {}).get("criteria")
-    unconfirmed = record.strategy == "iterate" and record.outcome and not had_criteria
-    return record.status == "needs_input" or bool(unconfirmed)

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Coroutine
 from typing import Any, ParamSpec
 
-from iterant import aio
+from iterant.api import functions
 from iterant.api.blocking import run_blocking
 from iterant.outcome import Outcome
 
@@ -19,8 +19,8 @@ def _blocking(twin: Callable[P, Coroutine[Any, Any, Outcome]]) -> Callable[P, Ou
     return call
 
 
-iterate = _blocking(aio.iterate)
-goal = _blocking(aio.goal)
-explore = _blocking(aio.explore)
-ask = _blocking(aio.ask)
-resume = _blocking(aio.resume)
+iterate = _blocking(functions.iterate)
+goal = _blocking(functions.goal)
+explore = _blocking(functions.explore)
+ask = _blocking(functions.ask)
+resume = _blocking(functions.resume)

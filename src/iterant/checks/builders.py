@@ -16,7 +16,7 @@ from iterant.errors import UsageError
 _FLAGS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
 
 
-def contains(*texts: str, match_case: bool | None = None, whole_words: bool = True) -> Criterion:
+def contains(*texts: str, match_case: bool | None = None, whole_words: bool = False) -> Criterion:
     """Every one of the texts appears. By default, case counts only if a text has a capital."""
     return _wording("contains", texts, match_case, whole_words)
 

@@ -60,8 +60,15 @@ def runs(limit: int, as_json: bool) -> None:
 
 @click.command()
 @click.argument("run")
+@click.option(
+    "--html",
+    is_flag=False,
+    flag_value="-",
+    metavar="[FILE]",
+    help="Write the run's page as one file. Default: to standard output.",
+)
 @flags.takes(flags.JSON)
-def show(run: str, as_json: bool) -> None:
+def show(run: str, html: str | None, as_json: bool) -> None:
     """Show all that happened in a run.
 
     RUN is an id, a unique prefix of one, or "last".
@@ -73,6 +80,9 @@ def show(run: str, as_json: bool) -> None:
 
     with opened_store() as store:
         record = store.find(run)
+        if html:
+            _write_page(store, record, html)
+            return
         entries = store.entries(record.id)
     if as_json:
         print_json(history.document(record, entries))
@@ -91,6 +101,19 @@ def show(run: str, as_json: bool) -> None:
                 f"It worked for {entries[-1].elapsed if entries else 0:.1f} s. {outcome.reason}"
             )
         )
+
+
+def _write_page(store: "Store", record: "Record", target: str) -> None:
+    from iterant.page.export import render_html
+
+    page = render_html(store, record).encode()
+    try:
+        with click.open_file(target, "wb") as file:
+            file.write(page)
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise UsageError(
+            f"{target} cannot be written ({error.strerror}); name another file."
+        ) from None
 
 
 @click.command()

@@ -7,6 +7,7 @@ from iterant import events
 from iterant.engine.files import Files
 from iterant.engine.run import Run
 from iterant.engine.stop import Stop
+from iterant.models.base import Message
 from iterant.shell import Completed, run_agent
 from iterant.workspace import watch
 
@@ -26,13 +27,19 @@ async def call_agent(run: Run, files: Files | None, prompt: str, iteration: int)
         root = files.root if files else Path.cwd()
         head = watch.head(root)
         try:
-            return await _until_it_works(run, root, stdin, iteration)
+            text = await _until_it_works(run, root, stdin, iteration)
         finally:
             if (now := watch.head(root)) != head:
                 moved = f"from {(head or 'nothing')[:8]} to {(now or 'nothing')[:8]}"
                 sentence = f"The agent moved HEAD {moved}; iterant leaves its commits alone."
                 run.standing.decisions.append(sentence)
                 run.tell(events.Notice(text=sentence))
+        prompts = run.journal.refer([Message("user", stdin)])
+        replies = run.journal.refer([Message("assistant", text)])
+        run.journal.add(
+            "call", {"purpose": "work", "model": "agent", "prompt": prompts, "reply": replies}
+        )
+        return text
 
     text = await run.once("agent", str, attempt)
     run.emit(events.Replied(purpose="work", text=text, usage=run.meter.usage))

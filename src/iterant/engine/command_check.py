@@ -1,5 +1,6 @@
 """Evaluating `passes: CMD`."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -46,7 +47,11 @@ async def check_command(
         )
     fresh = [path for path in named if _modified(path) not in (None, stale[path])]
     written = filter(None, (private.read_report(p, commands.folder, LARGEST_REPORT) for p in fresh))
-    report = reports.read_report(done.output, [*done.collected.values(), *written])
+    # Paths in the workspace are shown as the file tools take them.
+    prefix = f"{commands.shell.root}{os.sep}"
+    done = replace(done, output=done.output.replace(prefix, ""))
+    junit = [xml.replace(prefix, "") for xml in (*done.collected.values(), *written)]
+    report = reports.read_report(done.output, junit)
     touched = await files.tidy(snapshot) if files and snapshot else []
     finding = _finding(done, report, run.settings.check_timeout)
     if finding.passed and before is not None:

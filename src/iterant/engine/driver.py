@@ -16,7 +16,7 @@ from iterant.engine.site import Site
 from iterant.engine.stop import Stop
 from iterant.errors import IterantError, MachineError
 from iterant.outcome import Outcome
-from iterant.store.runs import LEASE_SECONDS, Lease, LeaseLostError
+from iterant.store.runs import Lease, LeaseLostError
 from iterant.workspace.snapshots import Snapshots
 
 Strategy = Callable[[Run, Site], Awaitable[None]]
@@ -71,7 +71,7 @@ class Driver:
                     return run.meter.out_of_time()
                 if run.store.cancel_requested(self._lease):
                     return Stop("cancelled", "The run was cancelled.")
-                if time.monotonic() - renewed > LEASE_SECONDS / 6:
+                if time.monotonic() - renewed > run.store.lease_seconds / 6:
                     run.store.renew(self._lease)
                     renewed = time.monotonic()
                 await asyncio.wait([work], timeout=min(WATCH_SECONDS, left or WATCH_SECONDS))

@@ -9,6 +9,7 @@ from typing import Any, Literal, NoReturn, TypeVar
 
 from iterant import events
 from iterant.engine import codec
+from iterant.engine.audit import audit
 from iterant.engine.calls import Calls
 from iterant.engine.journal import Journal
 from iterant.engine.kit import Kit, Person
@@ -97,6 +98,7 @@ class Run:
         self.journal.add("event", {"event": type(event).__name__, **data}, key)
 
     def deliver(self, event: events.Event) -> None:
+        audit(self, event)
         if self.kit.on_event is not None:
             try:
                 self.kit.on_event(replace(event, run=self.id))

@@ -65,3 +65,8 @@ class Settings:
     env: tuple[str, ...] = ()
     no_sandbox: bool = False
     approve: bool = False
+
+    @property
+    def words_may_run_tests(self) -> bool:
+        """Whether "all tests pass" may become a command. A server's callers are strangers."""
+        return self.dir is not None and (self.allow_commands or not self.caller)

@@ -170,6 +170,7 @@ async def run_agent(
     output = Capture(_AGENT_OUTPUT, known, on_output)
     errors = Capture(_AGENT_ERRORS, known, on_output)
     variables = {**os.environ, "PWD": str(root.absolute()), **env}
+    variables.pop("ITERANT_STORE", None)  # iterant's own, and it may hold a password
     with (
         _machine_errors(),
         _input(stdin, None) as source,

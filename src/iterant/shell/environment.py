@@ -21,7 +21,7 @@ _NO_PROMPTS = {
     "TERM": "dumb",
     "PYTHONUNBUFFERED": "1",  # so that a command that hangs shows how far it got
 }
-_DROPPED = ("FORCE_COLOR", "CLICOLOR_FORCE", "PYTHONDONTWRITEBYTECODE", "OLDPWD")
+_DROPPED = ("FORCE_COLOR", "CLICOLOR_FORCE", "PYTHONDONTWRITEBYTECODE", "OLDPWD", "ITERANT_STORE")
 # These tools record their own location, and would rebuild everything if it seemed to move.
 _TOOL_HOMES = {
     "CARGO_HOME": ".cargo",

@@ -20,6 +20,7 @@ from iterant.engine.stop import Stop
 from iterant.engine.structured import ask_for
 from iterant.errors import UsageError
 from iterant.models.base import Message
+from iterant.outcome import CriterionResult
 from iterant.task_line import split_criteria
 
 SYSTEM = """\
@@ -42,6 +43,7 @@ Reword the criterion in the style of the nearest of these forms, keeping its num
 text. Reply with JSON: {"rule": "..."}, or {"rule": ""} if no form says the same.
 """
 
+WAITING = "inferred, and not yet confirmed"
 NO = re.compile(r"(?:n|no|q|quit|cancel|stop|abort)[.!]*", re.I)
 
 
@@ -80,12 +82,13 @@ async def infer(run: Run, site: Site) -> list[Criterion]:
         run, _Inferred, "criteria", _prompt(INFER_EXAMPLE, request), objection=_too_few(3)
     )
     proposed = [_from_model(words) for words in _distinct(found.criteria)] if found else []
-    if proposed and (tests := site.test_criterion()):
+    if proposed and run.settings.words_may_run_tests and (tests := site.test_criterion()):
         proposed.insert(0, tests)
     proposed = proposed[:5]
     state(run, proposed, inferred=True)
     if proposed and run.settings.yes:
         return proposed
+    run.standing.criteria = [CriterionResult(c.text, False, basis(c), WAITING) for c in proposed]
     texts = [criterion.text for criterion in proposed]
     question = (
         f"Confirm these criteria with --answer yes, or give your own: {'; '.join(texts)}"
@@ -110,9 +113,10 @@ def state(run: Run, criteria: Sequence[Criterion], *, inferred: bool = False) ->
 
 
 def _read_answer(run: Run, answer: str) -> list[Criterion]:
+    folder = run.settings.dir if run.settings.words_may_run_tests else None
     try:
         return [
-            read_words(words, allow_commands=run.settings.allow_commands, folder=run.settings.dir)
+            read_words(words, allow_commands=run.settings.allow_commands, folder=folder)
             for words in split_criteria(answer)
         ]
     except UsageError as error:

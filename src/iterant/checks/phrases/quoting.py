@@ -147,6 +147,9 @@ def _wording(rule: str, words: str, clause: Clause, match_case: bool | None) -> 
     # One letter is sought inside words, unless it is a word itself.
     is_letter = all(len(text) == 1 and text.isalpha() and text not in "aAI" for text in texts)
     inside = noun in ("string", "substring", "letter", "character") or (is_letter and not noun)
+    # "Contains" is literal. But 4 is not in 42, and a count is of the word itself.
+    literal = not noun and re.match("(?i)contain", clause.text) and clause.text.endswith(items)
+    inside = inside or bool(literal and not any(t[0].isdigit() or t[-1].isdigit() for t in texts))
     if found["exact"] and match_case is None and rule != "avoids" and not clause.negated:
         match_case = True
     return wording_spec(

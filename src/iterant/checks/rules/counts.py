@@ -14,7 +14,8 @@ def check_count(spec: Spec, text: str) -> Finding:
         if not found:
             return Finding(True, f"no {unit.many}")
         at = max(text.find(found[0]), 0)
-        near = quote(text[max(at - 20, 0) : at + 20].strip())
+        before, after = text[max(at - 20, 0) : at].split(), text[at : at + 20].split()
+        near = quote(" ".join(before[-2:]) + " " * text[at - 1 : at].isspace() + after[0])
         fix = f"Write it with no {unit.many} at all."
         return Finding(False, f"{has}, the first in {near}", nearness(count, low, high), fix)
     evidence = f"{has}; {margin(count, low, high)}"

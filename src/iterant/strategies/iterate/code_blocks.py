@@ -27,12 +27,44 @@ def new_content(path: str, old: str | None, reply: str, *, shown: bool) -> str |
         for block in blocks or [reply.strip() + "\n"]:
             if merged := _merge(old, tree, block):
                 return merged
+        if shown and blocks and _definitions(tree) and _definitions(_parse(blocks[0])):
+            return f"{old.rstrip()}\n\n\n{blocks[0]}"  # only what is new; the rest must stay
     if not shown and old is not None:
         return None
     if blocks:
         return max(blocks, key=len)
     bare = path.endswith(_PROSE) or (path.endswith(".py") and _definitions(_parse(reply)))
     return reply.strip() + "\n" if bare else None
+
+
+def suspect_function(path: str, source: str, failure: str) -> str | None:
+    """The top-level function that a failure is raised in, or else the one that it names most."""
+    if not path.endswith(".py") or re.search(r"ImportError|module '[\w.]+' has no attr", failure):
+        return None  # what is wanted does not exist yet
+    found = _definitions(_parse(source))
+    functions = {name: node for name, node in found.items() if not isinstance(node, ast.ClassDef)}
+    lines = [int(n) for n in re.findall(rf"(?<![\w.-]){re.escape(path)}:(\d+)", failure)]
+
+    def blame(name: str) -> int:
+        node = functions[name]
+        raised = sum(node.lineno <= line <= (node.end_lineno or 0) for line in lines)
+        return 10 * raised + len(re.findall(rf"\b{name}\b", failure))
+
+    return max(filter(blame, functions), key=blame, default=None)
+
+
+def without_body(source: str, function: str) -> str:
+    """The file with one function reduced to its signature and docstring."""
+    node = _definitions(_parse(source))[function]
+    assert isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    first = next((each for each in node.body if not _is_text(each)), None)
+    if first is None or first.lineno == node.lineno:
+        return source
+    lines = source.split("\n")
+    lines[first.lineno - 1 : node.end_lineno] = [
+        lines[first.lineno - 1][: first.col_offset] + "..."
+    ]
+    return "\n".join(lines)
 
 
 def _merge(old: str, tree: ast.Module, block: str) -> str | None:
@@ -44,10 +76,10 @@ def _merge(old: str, tree: ast.Module, block: str) -> str | None:
     lines, source = old.split("\n"), block.split("\n")
     # What the old file never had is kept only if it is needed: demonstration calls are not.
     replacements = {_name(node): node for node in new.body if _name(node)}
-    present = {ast.dump(node) for node in tree.body}
     known = {_name(node) for node in tree.body}
-    used = {n.id for d in given.values() for n in ast.walk(d) if isinstance(n, ast.Name)}
-    imports = [n for n in new.body if _is_import(n) and ast.dump(n) not in present]
+    used = {n.id for d in replacements.values() for n in ast.walk(d) if isinstance(n, ast.Name)}
+    bound = {name for node in tree.body for name in _imported(node)}
+    imports = [node for node in new.body if _imported(node) & used - bound - known]
     helpers = [n for name, n in replacements.items() if name not in known and _is_wanted(n, used)]
     first = next(node for node in tree.body if _name(node) in given)
     for node in reversed(tree.body):
@@ -57,7 +89,7 @@ def _merge(old: str, tree: ast.Module, block: str) -> str | None:
         if node is first:
             at = _span(node).start
             lines[at:at] = [line for n in helpers for line in (*source[_span(n)], "", "")]
-    header = [n for n in tree.body if n.lineno < first.lineno and (_is_import(n) or _is_text(n))]
+    header = [n for n in tree.body if n.lineno < first.lineno and (_imported(n) or _is_text(n))]
     at = _span(header[-1]).stop if header else int(old.startswith("#!"))
     lines[at:at] = [line for node in imports for line in source[_span(node)]]
     return "\n".join(lines)
@@ -94,8 +126,9 @@ def _is_wanted(node: ast.stmt, used: set[str]) -> bool:
     return name in used or (isinstance(node, _Definition) and not name.lower().startswith("test"))
 
 
-def _is_import(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Import | ast.ImportFrom)
+def _imported(node: ast.stmt) -> set[str]:
+    names = node.names if isinstance(node, ast.Import | ast.ImportFrom) else []
+    return {(alias.asname or alias.name).partition(".")[0] for alias in names}
 
 
 def _is_text(node: ast.stmt) -> bool:

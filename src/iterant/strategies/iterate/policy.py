@@ -38,9 +38,11 @@ def next_move(retry: str, *, small: bool, setbacks: int) -> Move:
     return moves[setbacks % len(moves)]
 
 
-def temperature(move: Move, chosen: float | None) -> float | None:
-    """A resample sends the first prompt again, so only warmth can make it differ."""
-    return max(1.0, chosen or 0.0) if move == "resample" else chosen
+def temperature(move: Move, chosen: float | None, *, small: bool) -> float | None:
+    """`chosen` is the user's. None leaves it to the model, which small ones set low."""
+    if move == "resample":  # the first prompt again, so only warmth can make it differ
+        return max(1.0, chosen or 0.0)
+    return 0.8 if small and move == "fresh" and chosen is None else chosen
 
 
 def stuck_on(traces: Sequence[Trace], judged: Sequence[bool], *, move_is_fixed: bool) -> int | None:

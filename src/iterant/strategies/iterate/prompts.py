@@ -1,7 +1,12 @@
 """What the work is told. A retry's prompt starts with the first one, so prefix caches hit."""
 
+import re
+from dataclasses import replace
+
+from iterant.checks.base import Criterion, Finding
 from iterant.engine.run import Run
 from iterant.strategies import feedback
+from iterant.strategies.attempt import Attempt
 from iterant.strategies.iterate.policy import Move
 from iterant.strategies.iterate.state import State
 
@@ -35,9 +40,23 @@ def repair_text(state: State) -> str:
 
 
 def fresh_text(state: State) -> str:
-    return (
-        f"An earlier draft failed like this:\n{_failed_last(state)}\nWrite a new one that does not."
-    )
+    """What the best and the latest drafts got wrong, without a word of either."""
+    ratchet, last = state.ratchet, _last(state)
+    assert last is not None
+    failures = {
+        criterion.text: (criterion, _unquoted(criterion, finding))
+        for attempt in (ratchet.best or last, last)
+        for criterion, finding in ratchet.failures(attempt)
+    }
+    failed = feedback.what_failed(last, list(failures.values()))
+    return f"Earlier drafts failed like this:\n{failed}\nWrite a new one that does not."
+
+
+def _unquoted(criterion: Criterion, finding: Finding) -> Finding:
+    """A small model that is shown a piece of its failed draft writes that piece again."""
+    if criterion.kind != "rule":
+        return finding
+    return replace(finding, evidence=re.sub(r', the first in ".*"', "", finding.evidence))
 
 
 def situation(state: State, move: Move, *, shown_text: bool = False) -> str:
@@ -63,7 +82,11 @@ def situation(state: State, move: Move, *, shown_text: bool = False) -> str:
 
 
 def _failed_last(state: State) -> str:
-    last = state.last
-    if last is None or len(last.verdicts) != len(state.ratchet.criteria):
-        last = state.ratchet.standing
+    last = _last(state)
     return feedback.what_failed(last, state.ratchet.failures(last)) if last else ""
+
+
+def _last(state: State) -> Attempt | None:
+    """The latest attempt, unless criteria have been added since it was evaluated."""
+    current = state.last and len(state.last.verdicts) == len(state.ratchet.criteria)
+    return state.last if current else state.ratchet.standing

@@ -50,9 +50,7 @@ def diagnose(run: Run, state: State, attempt: Attempt) -> None:
     if attempt.flaw:
         run.notice(f"This attempt cannot be accepted: {attempt.flaw}.")
     for criterion, finding in ratchet.failures(attempt):
-        cause = (
-            finding.detail if criterion.kind == "command" and finding.detail else finding.evidence
-        )
+        cause = f"{finding.evidence}\n{finding.detail}".strip()
         fix = finding.fix or "Change the result so that this check passes."
         run.emit(events.Diagnosed(criterion=criterion.text, cause=cause, fix=fix, at_risk=at_risk))
 
@@ -93,13 +91,13 @@ def _log(
         for index, criterion in enumerate(ratchet.criteria)
         if before and attempt.verdicts[index].passed and not before.verdicts[index].passed
     ]
-    what = f"Fixed {', '.join(fixed)} ({MOVES[move].lower()})" if fixed and kept else MOVES[move]
+    what = f"Fixed {'; '.join(fixed)} ({MOVES[move].lower()})" if fixed and kept else MOVES[move]
     note = attempt.flaw or ("" if kept else "worse, so not kept")
     tally = f"{attempt.passes}/{len(attempt.verdicts)} criteria passed"
     standing.log.append(f"#{number}: {what} → {tally}" + (f"; {note}" if note else ""))
     standing.iterations = number
     if fixed and kept:
-        standing.decisions.append(f"#{number}: a {MOVES[move].lower()} fixed {', '.join(fixed)}.")
+        standing.decisions.append(f"#{number}: a {MOVES[move].lower()} fixed: {'; '.join(fixed)}.")
     if attempt.blocked:
         paths = ", ".join(attempt.blocked)
         standing.decisions.append(f"#{number}: changes to protected paths were put back: {paths}.")

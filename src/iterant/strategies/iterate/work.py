@@ -43,6 +43,10 @@ async def work(run: Run, site: Site, state: State, move: Move) -> Draft:
     return await _write(run, state, move)
 
 
+async def _temperature(run: Run, move: Move) -> float | None:
+    return policy.temperature(move, run.settings.temperature, small=(await run.traits()).small)
+
+
 async def _write(run: Run, state: State, move: Move) -> Draft:
     brief, best = prompts.brief(run, state), state.ratchet.best
     if move == "fresh":
@@ -55,7 +59,7 @@ async def _write(run: Run, state: State, move: Move) -> Draft:
     reply = await talk.turn(
         run,
         schema=reply_schema(state.ratchet.criteria),
-        temperature=policy.temperature(move, run.settings.temperature),
+        temperature=await _temperature(run, move),
         variation=run.standing.iterations,
     )
     return Draft(reply.message.text, reply.cut_off)
@@ -64,16 +68,11 @@ async def _write(run: Run, state: State, move: Move) -> Draft:
 async def _rewrite(
     run: Run, site: Site, state: State, move: Move, target: rewriting.Target
 ) -> Draft:
-    request = paragraphs(
-        prompts.brief(run, state),
-        rewriting.show(target),
-        prompts.situation(state, "repair") if move != "resample" else "",
-        rewriting.instruction(target),
-    )
+    request = paragraphs(prompts.brief(run, state), rewriting.request(state, target, move))
     talk = Conversation.opening(run.settings.system or rewriting.SYSTEM, request)
     reply = await talk.turn(
         run,
-        temperature=policy.temperature(move, run.settings.temperature),
+        temperature=await _temperature(run, move),
         variation=run.standing.iterations,
     )
     if not reply.cut_off:
@@ -98,7 +97,7 @@ async def _use_tools(run: Run, site: Site, state: State, move: Move, *, changes:
         reply = await talk.turn(
             run,
             tools=site.tools.specs,
-            temperature=policy.temperature(move, run.settings.temperature),
+            temperature=await _temperature(run, move),
             variation=run.standing.iterations,
         )
         calls = reply.message.tool_calls
