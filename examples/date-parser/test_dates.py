@@ -1,18 +1,20 @@
 import unittest
-from datetime import date
 
-from dates import days_between, parse_date
+from dates import is_leap_year, parse_date
 
 
 class DatesTest(unittest.TestCase):
     def test_the_day_comes_first(self):
-        self.assertEqual(parse_date("03/04/2026"), date(2026, 4, 3))
+        self.assertEqual(parse_date("03/04/2026"), (2026, 4, 3))
 
-    def test_a_day_past_twelve(self):
-        self.assertEqual(parse_date("25/12/2026"), date(2026, 12, 25))
+    def test_leap_days(self):
+        self.assertEqual(parse_date("29/02/2024"), (2024, 2, 29))
+        self.assertEqual(parse_date("29/02/2000"), (2000, 2, 29))
 
-    def test_spaces_are_ignored(self):
-        self.assertEqual(parse_date(" 01/01/2026 "), date(2026, 1, 1))
+    def test_a_day_that_does_not_exist(self):
+        with self.assertRaises(ValueError):
+            parse_date("29/02/2026")
 
-    def test_days_between(self):
-        self.assertEqual(days_between("01/01/2026", "01/01/2027"), 365)
+    def test_most_centuries_are_not_leap_years(self):
+        self.assertFalse(is_leap_year(1900))
+        self.assertFalse(is_leap_year(2100))
