@@ -7,7 +7,8 @@ from support.command import environment
 SCRIPT = """
 mount -t tmpfs -o size=4m tmpfs "$ITERANT_HOME" || exit 77
 # The agent's first attempt fills the disk that holds the store.
-agent='[ -e ../filled ] || { touch ../filled; cat /dev/zero > "$ITERANT_HOME/ballast"; }; echo right > value'
+agent='[ -e ../filled ] || { touch ../filled; cat /dev/zero > "$ITERANT_HOME/ballast"; }
+echo right > value'
 iterant iterate "Correct it" --check "grep -qx right value" --agent "$agent" --no-sandbox
 echo "first: $?"
 rm "$ITERANT_HOME/ballast"
