@@ -84,8 +84,9 @@ class Postgres(Database):
             pause = min(pause + 0.1, 1.0)
 
     def _connect(self) -> psycopg.Connection[Row]:
+        options: dict[str, Any] = _DEFAULTS | self._address | {"client_encoding": "utf8"}
         connection = psycopg.connect(
-            **(_DEFAULTS | self._address | {"client_encoding": "utf8"}),
+            **options,
             autocommit=True,
             cursor_factory=psycopg.ClientCursor,
             row_factory=dict_row,

@@ -8,7 +8,7 @@ import json
 import os
 import secrets
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -208,11 +208,24 @@ class Store:
                 "restore the store from a backup, or start a new run."
             ) from None
 
-    def delete(self, run: str) -> None:
-        self.database.write(
-            ("DELETE FROM runs WHERE id = ?", (run,)),
-            *((f"DELETE FROM {table} WHERE run = ?", (run,)) for table in _BY_ID),
-        )
+    def untouched_since(self, moment: float) -> Iterator[Record]:
+        """The runs last written before that time, oldest first, read a page at a time."""
+        sql, after = f"{_RUNS} WHERE number > ? AND updated < ? ORDER BY number LIMIT ?", 0
+        while rows := self.database.query(sql, (after, moment, _MOST_VALUES)):
+            after = rows[-1]["number"]
+            yield from map(_record, rows)
+
+    def delete(self, run: str, fence: int | None = None) -> bool:
+        """Says whether the run is gone. With `fence`, it stays if it was resumed since."""
+        there = "SELECT 1 FROM runs WHERE id = ?"
+        return not self.database.write(
+            ("DELETE FROM runs WHERE id = ? AND fence = coalesce(?, fence)", (run, fence)),
+            *(
+                (f"DELETE FROM {t} WHERE run = ? AND NOT EXISTS ({there})", (run, run))
+                for t in _BY_ID
+            ),
+            (there, (run,)),
+        )[-1]
 
     def close(self) -> None:
         self.database.close()
