@@ -1,5 +1,225 @@
 """The commands that set up and inspect a project."""
 
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+from iterant.cli import flags
+from iterant.cli.plain import one_line
+from iterant.cli.stored import opened_store, print_json
+from iterant.errors import UsageError
+
+TYPES = {
+    "iterative": "Iterative (plans, acts and reflects until a goal is reached)",
+    "reactive": "Reactive (answers one request)",
+}
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option(
+    "--type",
+    "agent_type",
+    type=click.Choice(list(TYPES), case_sensitive=False),
+    metavar="TYPE",
+    help="iterative or reactive. Default: iterative.",
+)
+@flags.takes(
+    [
+        flags.value(
+            "--model",
+            meta="PROVIDER:NAME",
+            help="Default: the provider whose key is set, or local.",
+        ),
+        flags.value("--dir", "folder", meta="DIR", help="Where to write. Default: NAME, or here."),
+        flags.switch("--yes", "-y", help="Ask nothing, and take the defaults."),
+    ]
+)
+def init(
+    name: str | None, agent_type: str | None, model: str | None, folder: str | None, yes: bool
+) -> None:
+    """Write a project that runs at once.
+
+    At a terminal it asks for the type and the model. It overwrites nothing.
+    """
+    from iterant.cli.person import at_a_terminal
+    from iterant.config.scaffold import EXAMPLE, require_room, write_project
+
+    place = Path(folder or name or ".").expanduser()
+    require_room(place)
+    asking = not yes and at_a_terminal()
+    agent_type = agent_type or (_ask_type() if asking else "iterative")
+    model = model or (_ask_model() if asking else _usual_model())
+    if problem := _model_problem(model):
+        raise UsageError(problem)
+    called = (Path(name).name if name else "") or place.resolve().name or "agent"
+    for path in write_project(place, name=called, agent_type=agent_type, model=model.strip()):
+        print(one_line(f"Wrote {path}"))
+    print("\nTo run it:")
+    if place.resolve() != Path.cwd().resolve():
+        print(f"  {one_line(f'cd {shlex.quote(str(place))}')}")
+    print(f'  iterant run "{EXAMPLE}"', flush=True)
+    _say_what_is_lacking(model)
+
+
+def _ask_type() -> str:
+    import questionary
+
+    from iterant.cli.person import on_stderr
+
+    choices = [questionary.Choice(title, name) for name, title in TYPES.items()]
+    return str(questionary.select("Agent type:", choices, **on_stderr()).unsafe_ask())
+
+
+def _ask_model() -> str:
+    import questionary
+
+    from iterant.cli.person import on_stderr
+
+    question = questionary.text(
+        "Model (local, or PROVIDER:NAME):",
+        _usual_model(),
+        validate=lambda name: _model_problem(name) or True,
+        **on_stderr(),
+    )
+    return str(question.unsafe_ask())
+
+
+def _usual_model() -> str:
+    from iterant.models.registry import default_model
+
+    return os.environ.get("ITERANT_MODEL", "").strip() or default_model()[0]
+
+
+def _model_problem(name: str) -> str | None:
+    from iterant.models.registry import base_url_in_use
+
+    try:
+        base_url_in_use(name, None)
+    except UsageError as error:
+        return str(error)
+    return None
+
+
+def _say_what_is_lacking(model: str) -> None:
+    """A key or an extra can come later, so its absence does not stop the project being written."""
+    from iterant.models.registry import open_model
+
+    try:
+        open_model(model)
+    except UsageError as error:
+        print(f"Before it can run: {one_line(str(error))}", file=sys.stderr)
+
+
+@click.command()
+@flags.takes(flags.CONFIG, flags.JSON)
+def validate(config: str | None, as_json: bool) -> int:
+    """Check the config file, and say what iterant makes of it.
+
+    It starts no server and imports no tool.
+    """
+    from iterant.config import load_config
+
+    try:
+        found = load_config(Path(config) if config else None, Path.cwd())
+        if found is None:
+            raise UsageError(
+                "There is no iterant.yml or agentup.yml here; name one with --config, "
+                "or write one with `iterant init`."
+            )
+    except UsageError as error:
+        if not as_json:
+            raise
+        print(f"iterant: {one_line(str(error))}", file=sys.stderr)
+        print_json({"ok": False, "error": str(error), "warnings": [], "config": None})
+        return 2
+    settings = found.resolved()
+    if as_json:
+        print_json({"ok": True, "warnings": found.warnings, "config": settings})
+        return 0
+    for warning in found.warnings:
+        print(f"Warning: {one_line(warning)}", file=sys.stderr)
+    print(one_line(f"{found.path} is valid."))
+    for label, value in _overview(settings).items():
+        if value:
+            print(f"  {one_line(f'{label}: {value}')}")
+    return 0
+
+
+def _overview(settings: dict[str, Any]) -> dict[str, Any]:
+    servers = settings["mcp"]["servers"]
+    lines = {
+        "name": settings["name"],
+        "agent_type": settings["agent_type"],
+        "model": settings["model"] or "the default",
+        "tools": ", ".join(settings["tools"]),
+        "mcp servers": ", ".join(server["name"] for server in servers if server["enabled"]),
+    }
+    for section in ("iterative_config", "memory") * (settings["agent_type"] == "iterative"):
+        lines[section] = ", ".join(f"{k} {v}".lower() for k, v in settings[section].items())
+    return lines
+
+
+AGENT = flags.value("--agent-name", meta="NAME", help="Only this agent's lessons.")
+
+
+@click.group(invoke_without_command=True)
+@flags.takes([AGENT], flags.JSON)
+@click.pass_context
+def memory(context: click.Context, agent_name: str | None, as_json: bool) -> None:
+    """List the lessons that goal runs have stored, newest first."""
+    if context.invoked_subcommand:
+        return
+    from dataclasses import asdict
+
+    from iterant.api.history import timestamp
+    from iterant.store.lessons import Lessons
+
+    with opened_store() as store:
+        lessons = Lessons(store.database).newest(agent_name)
+    if as_json:
+        print_json(
+            [
+                asdict(each)
+                | {"created": timestamp(each.created), "expires": timestamp(each.expires)}
+                for each in lessons
+            ]
+        )
+        return
+    if not lessons:
+        print("There are no lessons.", file=sys.stderr)
+    for lesson in lessons:
+        whose = lesson.agent + (f" for {lesson.caller}" if lesson.caller else "")
+        print(f"{lesson.number:>4}  {lesson.run}  {one_line(whose)}: {one_line(lesson.text)}")
+
+
+@memory.command()
+@click.argument("numbers", metavar="[NUMBER]...", nargs=-1, type=int)
+@flags.takes([flags.switch("--all", "everything", help="Forget every lesson."), AGENT])
+@click.pass_context
+def forget(
+    context: click.Context, numbers: tuple[int, ...], everything: bool, agent_name: str | None
+) -> None:
+    """Forget lessons, by the numbers that `iterant memory` shows. Their runs stay."""
+    from iterant.store.lessons import Lessons
+
+    if bool(numbers) == bool(everything):
+        raise UsageError("Say what to forget: either numbers from `iterant memory`, or --all.")
+    # Before the subcommand too, since passing it over there would forget every agent's lessons.
+    if agent_name is None and context.parent:
+        agent_name = context.parent.params["agent_name"]
+    with opened_store() as store:
+        lessons = Lessons(store.database)
+        known = {lesson.number for lesson in lessons.newest(agent_name)}
+        if missing := set(numbers) - known:
+            raise UsageError(f"There is no lesson {min(missing)}; `iterant memory` lists them.")
+        chosen = sorted(set(numbers) or known)
+        lessons.forget(chosen)
+    print(f"Forgot {len(chosen)} lesson{'s' * (len(chosen) != 1)}.")
+
+
+COMMANDS: tuple[click.Command, ...] = (init, validate, memory)

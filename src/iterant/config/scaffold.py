@@ -8,8 +8,10 @@ from pathlib import Path
 from iterant.config import find_config
 from iterant.errors import UsageError
 
+EXAMPLE = "What is the date 90 days from today?"
+_TOOLS_FILE = "agent_tools.py"
 _CONFIG = """\
-# Run this agent:  iterant run "What is the date 90 days from today?"
+# Run this agent:  iterant run "{example}"
 # Check this file: iterant validate
 
 name: {name}
@@ -65,18 +67,25 @@ def date_after(days: int = 0) -> str:
 '''
 
 
+def require_room(folder: Path) -> None:
+    # A new iterant.yml would hide an agentup.yml, which is as bad as overwriting it.
+    existing = find_config(folder) or next(filter(os.path.lexists, [folder / _TOOLS_FILE]), None)
+    if existing:
+        raise UsageError(f"{existing} exists already; choose another folder, or move it away.")
+
+
 def write_project(folder: Path, *, name: str, agent_type: str, model: str) -> list[Path]:
     """Write all of the project's files, or none."""
     if agent_type.lower() not in ("iterative", "reactive"):
         raise UsageError(f"The agent's type must be iterative or reactive, not {agent_type!r}.")
     config = _CONFIG.format(
-        name=_quoted("name", name), agent_type=agent_type.lower(), model=_quoted("model", model)
+        example=EXAMPLE,
+        name=_quoted("name", name),
+        agent_type=agent_type.lower(),
+        model=_quoted("model", model),
     )
-    files = {folder / "iterant.yml": config, folder / "agent_tools.py": _TOOLS}
-    # A new iterant.yml would hide an agentup.yml, which is as bad as overwriting it.
-    existing = find_config(folder) or next(filter(os.path.lexists, files), None)
-    if existing:
-        raise UsageError(f"{existing} exists already; choose another folder, or move it away.")
+    files = {folder / "iterant.yml": config, folder / _TOOLS_FILE: _TOOLS}
+    require_room(folder)
     written: list[Path] = []
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -37,6 +37,7 @@ class CompletionDecided(Event):
     confidence: float | None  # None where the claim had no valid one
     threshold: float
     reason: str
+    lowered: bool = False  # accepted only because the threshold had been lowered
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,1 @@
+"""The goal loop: decompose, execute, observe, reflect, decide."""

@@ -1,0 +1,43 @@
+"""What the loop carries from one iteration to the next."""
+
+from dataclasses import dataclass, field
+
+from iterant.events import PlanTask
+from iterant.models.base import Message, ToolCall
+from iterant.strategies.conversation import Conversation
+from iterant.strategies.ratchet import Ratchet
+from iterant.strategies.repetition import Repetition
+
+
+@dataclass
+class State:
+    ratchet: Ratchet = field(default_factory=Ratchet)
+    talk: Conversation = field(default_factory=lambda: Conversation([], 0))
+    plan: list[PlanTask] = field(default_factory=list)
+    recalled: list[str] = field(default_factory=list)  # lessons of earlier runs
+    progress: str = ""  # as the latest reflection put it
+    insights: list[str] = field(default_factory=list)  # the latest of this run
+    failures: list[str] = field(default_factory=list)  # the latest, worded as lessons
+    used: list[str] = field(default_factory=list)  # the tools that have worked, in order
+    repetition: Repetition = field(default_factory=Repetition)
+    measured: str | None = None  # the snapshot that the criteria were last tried on
+    guided: int = 0  # how much of the user's guidance the conversation holds
+    accepted: bool = False
+
+    @property
+    def finished(self) -> bool:
+        # A resume may add criteria that the accepted work does not meet.
+        return self.accepted and self.ratchet.finished
+
+
+@dataclass
+class Turn:
+    """One iteration's reply, and what came of it."""
+
+    number: int
+    text: str
+    cut_off: bool
+    calls: tuple[ToolCall, ...]
+    results: list[Message] = field(default_factory=list)  # one for each call
+    gave_up: str | None = None  # the reason
+    gained: bool = False  # the criteria score it above all before it
