@@ -1,5 +1,100 @@
 """The commands that serve runs to other programs and to people."""
 
+import sys
+from typing import Any
+
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+from iterant.cli import flags
+from iterant.cli.plain import printable
+from iterant.errors import UsageError
+
+LOOPBACK = "127.0.0.1"
+
+
+def _port(default: int) -> flags.Flag:
+    return click.option(
+        "--port",
+        metavar="P",
+        type=click.IntRange(0, 65535),
+        default=default,
+        help=f"0 takes any free one. Default: {default}.",
+    )
+
+
+@click.command()
+@click.option(
+    "--host", metavar="H", default=LOOPBACK, help=f"Beyond {LOOPBACK}, the default, needs keys."
+)
+@_port(8000)
+@click.option("--temporal", metavar="ADDRESS", help="Hand runs to this Temporal server's workers.")
+@flags.takes(flags.ITERATE, flags.RUN)
+def serve(host: str, port: int, temporal: str | None, **options: Any) -> None:
+    """Serve the agent to other programs, over A2A.
+
+    Each task is a run with these options, in a workspace of its own. Keys come from
+    ITERANT_TOKEN and from the config's security section. The page for runs is at /ui.
+    """
+    _require("server", "a2a", "sse_starlette", "starlette", "uvicorn")
+    _serve(host, port, temporal, options, keyed=True)
+
+
+@click.command()
+@_port(8700)
+@flags.takes(flags.ITERATE, flags.RUN)
+def ui(port: int, **options: Any) -> None:
+    """Serve the page for runs, on this machine only.
+
+    The options apply to runs that are started from the page.
+    """
+    _require("ui", "starlette", "uvicorn")
+    _serve(LOOPBACK, port, None, options, keyed=False)
+
+
+def _require(extra: str, *modules: str) -> None:
+    from importlib.util import find_spec
+
+    if not all(map(find_spec, modules)):
+        raise UsageError(f"This command needs an extra; run pip install 'iterant[{extra}]'.")
+
+
+def _serve(
+    host: str, port: int, temporal: str | None, options: dict[str, Any], *, keyed: bool
+) -> None:
+    import asyncio
+    import json
+    from pathlib import Path
+
+    from iterant.server import hosting
+    from iterant.server.policy import Operator
+
+    as_json = options.pop("as_json")
+
+    def announce(url: str) -> None:
+        sentence = f"Serving A2A at {url}/ and the page" if keyed else "Serving the page"
+        print(f"{sentence} at {url}/ui. Ctrl-C stops it.", file=sys.stderr, flush=True)
+        if as_json:
+            print(json.dumps({"url": url}), flush=True)
+
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    operator = Operator(given, Path.cwd(), host, keyed=keyed)
+    _log_to_terminal()
+    asyncio.run(hosting.serve(operator, port, temporal, announce))
+
+
+def _log_to_terminal() -> None:
+    import logging
+
+    class Plain(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            return printable(super().format(record))
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(Plain("%(asctime)s %(message)s", "%H:%M:%S"))
+    logging.getLogger().addHandler(handler)
+    logging.getLogger("iterant.server").setLevel(logging.INFO)
+    # The SDK logs a traceback for each malformed request, which its caller is told of anyway.
+    logging.getLogger("a2a").setLevel(logging.CRITICAL)
+
+
+COMMANDS = (serve, ui)

@@ -1,0 +1,1 @@
+"""Serving runs over HTTP: A2A for programs, and the page for people."""

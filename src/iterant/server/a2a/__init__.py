@@ -1,0 +1,1 @@
+"""The A2A protocol. Only this package needs the SDK."""

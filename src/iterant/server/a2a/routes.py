@@ -1,0 +1,90 @@
+"""A2A's addresses: JSON-RPC, the agent card and a task's large files."""
+
+import asyncio
+import hashlib
+import time
+
+from a2a.server.context import ServerCallContext
+from a2a.server.request_handlers.response_helpers import agent_card_to_dict, build_error_response
+from a2a.server.routes.common import DefaultServerCallContextBuilder
+from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
+from a2a.utils.constants import A2A_JSON_MEDIA_TYPE, AGENT_CARD_WELL_KNOWN_PATH
+from a2a.utils.errors import ContentTypeNotSupportedError
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.routing import Route
+
+from iterant.server import workspaces
+from iterant.server.a2a.card import agent_card
+from iterant.server.a2a.handler import Handler
+from iterant.server.desk import Desk
+from iterant.server.guard import holder_of
+
+OLDER_CARD_PATH = "/.well-known/agent.json"
+IDLE_SECONDS = 0.001  # a turn of the event loop that is quicker than this found little to do
+MOST_TURNS = 20
+
+
+def a2a_routes(desk: Desk) -> list[Route]:
+    dispatcher = JsonRpcDispatcher(Handler(desk), _Context(), enable_v0_3_compat=True)
+    turnstile = asyncio.Lock()
+
+    async def call(request: Request) -> Response:
+        media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if media_type not in ("application/json", A2A_JSON_MEDIA_TYPE):
+            error = ContentTypeNotSupportedError("Send the request as application/json.")
+            return JSONResponse(build_error_response(None, error), 415)
+        async with turnstile:
+            await _lull()
+        return await dispatcher.handle_requests(request)
+
+    async def file(request: Request) -> Response:
+        holder, run, name = holder_of(request), *request.path_params.values()
+        ticket = desk.inbox.get(run)
+        record = desk.store.get(run) if ticket and ticket.job.caller == holder.name else None
+        changed = record.outcome["changed_files"] if record and record.outcome else ()
+        if name not in changed or not (path := workspaces.changed_file(desk.store, run, name)):
+            raise HTTPException(404, "There is no such file.")
+        # Always a download: a model's HTML must not run in the origin that holds the page's key.
+        headers = {"X-Content-Type-Options": "nosniff"}
+        return FileResponse(path, 200, headers, "application/octet-stream", filename=path.name)
+
+    return [
+        Route("/", call, methods=["POST"]),
+        Route(AGENT_CARD_WELL_KNOWN_PATH, _card),
+        Route(OLDER_CARD_PATH, _card),
+        Route("/tasks/{run}/files/{name:path}", file),
+    ]
+
+
+async def _lull() -> None:
+    """Wait for the event loop to catch up.
+
+    A burst of calls that all began at once would take every step together, and each turn of the
+    loop would last seconds, in which nothing else is answered.
+    """
+    for _ in range(MOST_TURNS):
+        before = time.perf_counter()
+        await asyncio.sleep(0)
+        if time.perf_counter() - before < IDLE_SECONDS:
+            return
+
+
+class _Context(DefaultServerCallContextBuilder):
+    def build(self, request: Request) -> ServerCallContext:
+        context, policy = super().build(request), request.state.policy
+        base_url = policy.server.url or str(request.base_url)
+        context.state.update(policy=policy, holder=holder_of(request), base_url=base_url)
+        return context
+
+
+async def _card(request: Request) -> Response:
+    body = JSONResponse(agent_card_to_dict(agent_card(request.state.policy, str(request.base_url))))
+    tag = f'"{hashlib.sha256(body.body).hexdigest()[:32]}"'
+    # A changed config applies at once, so a cache must ask each time.
+    headers = {"ETag": tag, "Cache-Control": "max-age=0, must-revalidate"}
+    if tag in request.headers.get("if-none-match", ""):
+        return Response(status_code=304, headers=headers)
+    body.headers.update(headers)
+    return body
