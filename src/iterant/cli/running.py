@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Coroutine
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from iterant import events
 from iterant.api import launch, values
@@ -22,6 +22,7 @@ from iterant.outcome import Outcome
 from iterant.store.opening import open_store
 from iterant.text_files import decode_text
 
+T = TypeVar("T")
 EXIT_CODES = {"done": 0, "needs_input": 3, "error": 4, "cancelled": 130}
 Launcher = Callable[[dict[str, Any], Caller], Coroutine[Any, Any, Outcome]]
 
@@ -83,7 +84,7 @@ def _run(launcher: Launcher, flags: dict[str, Any]) -> Outcome:
     options = {name: value for name, value in flags.items() if name != "as_json" and value != ()}
     caller = Caller(Path.cwd(), TerminalPerson(view.screen) if at_a_terminal() else None)
     try:
-        return asyncio.run(_until_signalled(launcher(options | {"on_event": on_event}, caller)))
+        return asyncio.run(until_signalled(launcher(options | {"on_event": on_event}, caller)))
     except asyncio.CancelledError:
         if not ended:
             raise KeyboardInterrupt from None
@@ -92,7 +93,7 @@ def _run(launcher: Launcher, flags: dict[str, Any]) -> Outcome:
         view.close()
 
 
-async def _until_signalled(work: Coroutine[Any, Any, Outcome]) -> Outcome:
+async def until_signalled(work: Coroutine[Any, Any, T]) -> T:
     """The first Ctrl-C or SIGTERM ends the run in good order. A second ends the process."""
     task, loop = asyncio.ensure_future(work), asyncio.get_running_loop()
 

@@ -1,0 +1,60 @@
+"""A text file's lines, one at a time, however it was saved."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from iterant.errors import UsageError
+from iterant.text_files import likely_encodings
+
+LONGEST_LINE = 8_000_000  # characters
+_BLOCK = 1 << 16
+
+
+def read_lines(path: Path, encoding: str) -> Iterator[str]:
+    with path.open(encoding=encoding) as file:
+        for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE + 1), ""), 1):
+            if len(line) > LONGEST_LINE:
+                raise UsageError(
+                    f"{path.name}, line {number} is over {LONGEST_LINE:,} characters; "
+                    "put one task on each line."
+                )
+            # Files that were joined have a mark in the middle, and DOS tools end one with Ctrl-Z.
+            yield line.lstrip("\ufeff").removesuffix("\x1a")
+
+
+def find_encoding(path: Path) -> str:
+    """The whole file is tried, since its only accent may be on its last line."""
+    with path.open("rb") as file:
+        start = file.read(_BLOCK)
+    for encoding in likely_encodings(start):
+        if _decodes(path, encoding):
+            if encoding == "cp1252":
+                _refuse_a_mixture(path)
+            return encoding
+    raise UsageError(f"{path.name} is not text in a known encoding; save it as UTF-8.")
+
+
+def _decodes(path: Path, encoding: str) -> bool:
+    try:
+        with path.open(encoding=encoding) as file:
+            return not any("\0" in block for block in iter(lambda: file.read(_BLOCK), ""))
+    except UnicodeError:
+        return False
+
+
+def _refuse_a_mixture(path: Path) -> None:
+    """Read as Windows-1252, the lines that are UTF-8 would be garbled without a word."""
+    first: dict[bool, int] = {}
+    count = {True: 0, False: 0}
+    for number, line in enumerate(read_lines(path, "latin-1"), 1):
+        if not line.isascii():
+            raw = line.encode("latin-1")
+            is_utf8 = raw.decode(errors="ignore").encode() == raw
+            first.setdefault(is_utf8, number)
+            count[is_utf8] += 1
+    # A rare line of Windows-1252 is valid UTF-8 by chance.
+    if count[True] * 20 >= count[False] > 0:
+        raise UsageError(
+            f"{path.name} mixes encodings: line {first[True]} is UTF-8 and line {first[False]} "
+            "is not; save all of it as UTF-8."
+        )
