@@ -1,10 +1,18 @@
 """What the page needs from the server that mounts it."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from starlette.requests import Request
 
 from iterant.store.runs import Store
+
+
+class Unstarted(NamedTuple):
+    """A run that was accepted, and has no record in the store."""
+
+    task: str
+    status: str  # "queued", or how it ended with no start: "cancelled", "rejected" or "error"
+    reason: str
 
 
 class Backend(Protocol):
@@ -22,6 +30,9 @@ class Backend(Protocol):
 
         Raises `HTTPException(401)` where a key is needed and missing.
         """
+
+    def unstarted(self, request: Request, run: str) -> Unstarted | None:
+        """None if the caller has asked for no such run."""
 
     async def start(
         self,

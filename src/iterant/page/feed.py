@@ -50,10 +50,9 @@ def as_json(value: Any) -> str:
 def _item(entry: Entry) -> dict[str, Any] | None:
     data = entry.data
     if entry.kind == "event":
-        hidden = ("event", "workspace", "outcome")
-        item = {name: value for name, value in data.items() if name not in hidden}
-        if outcome := data.get("outcome"):
-            item |= {"status": outcome["status"], "reason": outcome["reason"]}
+        item = {name: value for name, value in data.items() if name not in ("event", "workspace")}
+        if data["event"] == "RunEnded":
+            item = {name: data["outcome"][name] for name in ("status", "verified", "reason")}
         return item | {"kind": data["event"]}
     if entry.kind == "message":
         item = {name: value for name, value in data.items() if name != "native"}

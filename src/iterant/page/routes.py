@@ -1,8 +1,9 @@
 """The page and the JSON behind it, all under /ui."""
 
 import functools
+import re
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
@@ -14,12 +15,22 @@ from starlette.routing import Route
 from iterant.api import history
 from iterant.durations import parse_duration
 from iterant.errors import IterantError, UsageError
+from iterant.outcome import Status
 from iterant.page import feed
 from iterant.page.assets import LOCKED_DOWN, assets, media_type
-from iterant.page.backend import Backend
+from iterant.page.backend import Backend, Unstarted
+from iterant.page.comparing import Against, Comparisons
 from iterant.store.runs import Record
 
 RUNS_AT_ONCE = 50
+RUN_ID = "[!-~]{1,200}"
+NO_SUCH_RUN = "There is no such run; it may have been pruned."
+SHOWN = {
+    "all": (),
+    "open": ("running", "needs_input"),
+    "done": ("done",),
+    "short": tuple(status for status in get_args(Status) if status not in ("done", "needs_input")),
+}
 HEADERS = {
     "Content-Security-Policy": f"{LOCKED_DOWN}; script-src 'self'; style-src 'self'; "
     "img-src 'self'; connect-src 'self'; frame-ancestors 'none'",
@@ -51,7 +62,18 @@ class _Resume(_Form):
 
 
 class _Following(_Form):
-    after: Annotated[int, Field(ge=0, lt=2**53)] = 0
+    after: Annotated[int, Field(ge=0, lt=2**31)] = 0
+
+
+class _Listing(_Form):
+    show: Literal["all", "open", "done", "short"] = "all"
+    text: Annotated[str, Field(max_length=400, pattern=r"^[^\x00]*$")] = ""
+    before: Annotated[str, Field(pattern=f"^({RUN_ID})?$")] = ""
+
+
+class _Comparing(_Form):
+    attempt: Count
+    against: Against
 
 
 def page_routes(backend: Backend) -> list[Route]:
@@ -65,6 +87,7 @@ def page_routes(backend: Backend) -> list[Route]:
         Route("/ui/api/runs", _answering(api.runs)),
         Route("/ui/api/runs", _answering(api.start), methods=["POST"]),
         Route(run, _answering(api.run)),
+        Route(f"{run}/changes", _answering(api.changes)),
         Route(f"{run}/resume", _answering(api.resume), methods=["POST"]),
         Route(f"{run}/cancel", _answering(api.cancel), methods=["POST"]),
     ]
@@ -80,7 +103,15 @@ class _Api:
 
     async def runs(self, request: Request) -> Any:
         caller = self._backend.caller(request)
-        found = await run_in_threadpool(self._backend.store.newest, RUNS_AT_ONCE + 1, caller=caller)
+        asked = _Listing.model_validate(dict(request.query_params))
+        found = await run_in_threadpool(
+            self._backend.store.newest,
+            RUNS_AT_ONCE + 1,
+            caller=caller,
+            before=asked.before or None,
+            statuses=SHOWN[asked.show],
+            containing=asked.text or None,
+        )
         return {
             "runs": [history.summary(record) for record in found[:RUNS_AT_ONCE]],
             "more": len(found) > RUNS_AT_ONCE,
@@ -88,7 +119,9 @@ class _Api:
 
     async def run(self, request: Request) -> Any:
         # The record first: whoever sees that a run has ended has then seen all of its journal.
-        record = await self._own_run(request)
+        record = await self._find(request)
+        if record is None:
+            return {"unstarted": self._unstarted(request)._asdict()}
         after = _Following.model_validate(dict(request.query_params)).after
         entries = await run_in_threadpool(self._backend.store.entries, record.id, after)
         return {
@@ -96,6 +129,16 @@ class _Api:
             "items": feed.items(entries, after),
             "position": after + len(entries),
         }
+
+    async def changes(self, request: Request) -> Any:
+        record, store = await self._own_run(request), self._backend.store
+        asked = _Comparing.model_validate(dict(request.query_params))
+
+        def compare() -> dict[str, Any]:
+            comparisons = Comparisons(store, record, store.entries(record.id))
+            return comparisons.compare(asked.attempt, asked.against)
+
+        return await run_in_threadpool(compare)
 
     async def start(self, request: Request) -> Any:
         self._backend.caller(request)
@@ -113,17 +156,30 @@ class _Api:
         return {"run": record.id}
 
     async def cancel(self, request: Request) -> Any:
-        record = await self._own_run(request)
+        if await self._find(request) is None:
+            self._unstarted(request)
         await _posted(request, _Form)
-        await self._backend.cancel(request, record.id)
-        return {"run": record.id}
+        await self._backend.cancel(request, request.path_params["run"])
+        return {"run": request.path_params["run"]}
+
+    async def _find(self, request: Request) -> Record | None:
+        caller, run = self._backend.caller(request), request.path_params["run"]
+        if not re.fullmatch(RUN_ID, run):
+            raise HTTPException(404, NO_SUCH_RUN)
+        record = await run_in_threadpool(self._backend.store.get, run)
+        if record and caller not in (None, record.caller):
+            raise HTTPException(404, NO_SUCH_RUN)
+        return record
 
     async def _own_run(self, request: Request) -> Record:
-        caller = self._backend.caller(request)
-        record = await run_in_threadpool(self._backend.store.get, request.path_params["run"])
-        if record is None or caller not in (None, record.caller):
-            raise HTTPException(404, "There is no such run; it may have been pruned.")
-        return record
+        if record := await self._find(request):
+            return record
+        raise HTTPException(404, NO_SUCH_RUN)
+
+    def _unstarted(self, request: Request) -> Unstarted:
+        if found := self._backend.unstarted(request, request.path_params["run"]):
+            return found
+        raise HTTPException(404, NO_SUCH_RUN)
 
 
 async def _asset(request: Request) -> Response:

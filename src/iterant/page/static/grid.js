@@ -1,0 +1,100 @@
+// Criteria down, attempts across. The arrow keys move through it.
+
+import { h } from "./dom.js";
+import { mark, panel } from "./parts.js";
+import { testsPassed } from "./story.js";
+import { attemptName } from "./words.js";
+
+const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
+
+export function grid(story, choices, chosen) {
+  const { criteria, attempts } = story;
+  if (!criteria.length) return null;
+  const row = choices.get("criterion");
+  const choose = (index, attempt) => {
+    choices.set("criterion", index);
+    choices.choose("attempt", attempt);
+  };
+
+  function onkeydown(event) {
+    const ends = { Home: [0, -Infinity], End: [0, Infinity] };
+    const [down, right] = STEPS[event.key] ?? ends[event.key] ?? [];
+    if (down === undefined || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    const column = within(attempts, attempts.indexOf(chosen) + right);
+    choose(within(criteria, (row ?? 0) + down), attempts[column]);
+    event.currentTarget.querySelector('[tabindex="0"]').focus();
+  }
+
+  function cell(criterion, index, attempt) {
+    const result = attempt.results.get(criterion.text);
+    const [shape, said] = !result
+      ? ["none", "not tried"]
+      : result.passed
+        ? ["pass", "passed"]
+        : ["fail", "failed"];
+    const props = {
+      type: "button",
+      tabindex: attempt === chosen && index === (row ?? 0) ? 0 : -1,
+      title: result?.evidence.slice(0, 300),
+      "aria-label": `${criterion.text}: ${said} at ${attemptName(attempt)}`,
+      onclick: () => choose(index, attempt),
+    };
+    return h("td", column(attempt), h(`button.cell.${shape}`, props, mark(shape), testsPassed(result)?.join("/")));
+  }
+
+  const kept = story.kept;
+  const column = (attempt) => ({ class: attempt === chosen && "chosen" });
+  const head = (attempt) => {
+    const label = attempt.path ?? (attempt.iteration || "Start");
+    const title = attempt.rolledBackTo !== undefined && "Worse than before, so rolled back";
+    return h("th", { scope: "col", title, ...column(attempt) }, label, title && mark("undone", title));
+  };
+  const total = (attempt) => {
+    const title = attempt === kept && "The best attempt, which the run keeps";
+    return h("td", column(attempt), h("span", { class: title && "kept", title }, attempt.passed));
+  };
+  const line = (criterion, index) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, name(criterion)),
+      attempts.map((attempt) => cell(criterion, index, attempt)),
+    );
+  const across = story.paths.size ? "Path" : "Iteration";
+  const table = h(
+    "table.grid",
+    { onkeydown },
+    chosen && h("thead", h("tr", h("th", { scope: "col" }, across), attempts.map(head))),
+    h("tbody", criteria.map(line)),
+    chosen && h("tfoot", h("tr", h("th", `Passed, of ${criteria.length}`), attempts.map(total))),
+  );
+  const aside = story.inferred && h("span.note", "inferred from the task");
+  const drawn = (box) => reveal(box, chosen);
+  return panel("Criteria", aside, h("div.scroll", { drawn }, table));
+}
+
+function name({ text, basis, meaning, origin }) {
+  const title = [text, meaning !== text && meaning, origin && `from "${origin}"`];
+  return h(
+    "div.criterion",
+    { title: title.filter(Boolean).join("\n") },
+    h("span.text", text),
+    basis === "judged" && h("span.tag", "judged"),
+  );
+}
+
+const within = (list, index) => Math.max(0, Math.min(list.length - 1, index));
+
+// Scroll to a newly chosen column only if the last was in sight: else the reader has moved away.
+function reveal(box, chosen) {
+  if (box.showing === chosen) return;
+  const following = !box.showing || box.dataset.left === String(Math.round(box.scrollLeft));
+  box.showing = chosen;
+  if (!following) return;
+  requestAnimationFrame(() => {
+    const cell = box.querySelector("thead .chosen");
+    const hidden = cell ? cell.offsetLeft + cell.offsetWidth + 16 - box.clientWidth : 0;
+    box.scrollLeft = Math.max(box.scrollLeft, hidden);
+    box.dataset.left = Math.round(box.scrollLeft);
+  });
+}

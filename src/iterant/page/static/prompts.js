@@ -1,0 +1,59 @@
+// Every model call: what was sent, and what came back.
+
+import { h } from "./dom.js";
+import { fold, passage } from "./parts.js";
+import { toolArguments } from "./timeline.js";
+import { count, money, number, oneLine } from "./words.js";
+
+const LATEST_MESSAGES = 3;
+
+export function prompts(story, choices) {
+  if (!story.calls.length) return h("p.panel.empty", "No model has answered in this run.");
+  const call = (each) => {
+    const [reply] = story.resolve(each.reply);
+    const tools = reply?.tool_calls?.map((tool) => `${tool.name}(…)`).join(", ");
+    const lost = each.overflow ?? "The call was cut short before its reply was whole.";
+    const { input, output } = each.tokens ?? {};
+    const summary = [
+      h("span.index", { title: "Iteration" }, each.iteration || "–"),
+      h("strong.purpose", each.purpose),
+      h("span.grow", reply ? oneLine(reply.text ?? "") || tools : lost),
+      each.cut_off && h("span.tag.wait", "cut off"),
+      each.tokens && h("span.note.tokens", `${number(input)} in, ${number(output)} out`),
+    ];
+    const key = `call ${each.position}`;
+    const about = [each.model, each.cost > 0 && money(each.cost)].filter(Boolean).join(" · ");
+    const body = () => [
+      sent(choices, key, story.resolve(each.prompt)),
+      reply ? message(choices, `${key} reply`, reply, "reply") : h("p.note", lost),
+      h("p.note.about", about),
+    ];
+    return fold(choices, key, summary, body);
+  };
+  return h("section.panel.rows.calls", { "aria-label": "Prompts" }, story.calls.map(call));
+}
+
+// A conversation is sent again with each call, so only its end is news.
+function sent(choices, key, messages) {
+  const split = messages.length > LATEST_MESSAGES + 1 ? messages.length - LATEST_MESSAGES : 0;
+  const show = (start, end) =>
+    messages.slice(start, end).map((each, at) => message(choices, `${key} ${start + at}`, each));
+  const earlier = h("span.note", count(split, "earlier message"));
+  return [split > 0 && fold(choices, `${key} earlier`, earlier, () => show(0, split)), show(split)];
+}
+
+function message(choices, key, { role, text, images, tool_calls = [], is_error }, style) {
+  const tool = (call, index) =>
+    h("div.tool", h("code", call.name), toolArguments(choices, `${key} ${index}`, call.arguments ?? {}));
+  return h(
+    "div.message",
+    { class: style },
+    h("b", { class: is_error && "bad" }, style ?? role),
+    h(
+      "div",
+      text && passage(choices, key, text),
+      images.map((type) => h("span.tag", type)),
+      tool_calls.map(tool),
+    ),
+  );
+}

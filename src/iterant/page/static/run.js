@@ -1,0 +1,133 @@
+// The view of one run. The live page and the shared file both draw it.
+
+import { changes, evidence, picker } from "./attempt.js";
+import { h } from "./dom.js";
+import { plan, reflections } from "./goal.js";
+import { grid } from "./grid.js";
+import { badge, bullets, facts, panel, passage } from "./parts.js";
+import { plot } from "./plot.js";
+import { prompts } from "./prompts.js";
+import { latest, timeline } from "./timeline.js";
+import { tree } from "./tree.js";
+import { duration, moment, money, number, reasonOf, share, status } from "./words.js";
+
+const TABS = {
+  overview: ["Overview", overview],
+  timeline: ["Timeline", timeline],
+  prompts: ["Prompts", prompts],
+};
+const LONGEST_TITLE = 200;
+
+/** `link(tab)` is a tab's address. `action` and `form` steer the run, where that is possible. */
+export function runView(story, choices, { tab, link, compare, action, form }) {
+  const { run } = story;
+  const current = Object.hasOwn(TABS, tab ?? "") ? tab : "overview";
+  const tabLink = ([name, [label]]) =>
+    h(
+      "a",
+      { href: link(name), "aria-current": name === current && "page" },
+      label,
+      name === "prompts" && story.calls.length > 0 && h("span.note", story.calls.length),
+    );
+  const reason = reasonOf(run);
+  return h(
+    "article.run",
+    { key: run.run },
+    heading(story, choices, action),
+    (reason || form) && h(`div.banner.${status(run).tone}`, h("p", { dir: "auto" }, reason), form),
+    h("nav.tabs", { "aria-label": "Views of this run" }, Object.entries(TABS).map(tabLink)),
+    h("div.tab", { key: current }, TABS[current][1](story, choices, compare)),
+  );
+}
+
+function heading(story, choices, action) {
+  const { run, usage } = story;
+  const task = run.task.trim();
+  const title = task.split("\n", 1)[0].slice(0, LONGEST_TITLE);
+  const { max_iterations, token_budget } = run.limits;
+  const outOf = (limit) => limit && h("span.note", ` of ${number(limit)}`);
+  const judged = run.status === "done" && !run.verified;
+  return h(
+    "header.heading",
+    h(
+      "div.standing",
+      h("span", { role: "status" }, badge(run)),
+      judged && h("span.tag", story.criteria.length ? "judged by a model" : "no criteria"),
+      h("span.note.grow", `${run.strategy} · `, h("code", run.run), ` · ${moment(run.created)}`),
+      action,
+    ),
+    h("h1", { dir: "auto" }, title || "Check", title !== task && "…"),
+    title !== task && taskText(choices, task),
+    facts(
+      {
+        Iterations: [number(run.outcome?.iterations ?? story.iteration), outOf(max_iterations)],
+        Tokens: usage.calls && [usage.estimated && "~", number(usage.tokens), outOf(token_budget)],
+        Cost: usage.cost && money(usage.cost),
+        Time: duration(story.elapsed),
+        Worker: story.worker,
+        Folder: run.workspace,
+      },
+      "figures",
+    ),
+  );
+}
+
+function taskText(choices, task) {
+  const open = choices.get("task") ?? false;
+  const props = { type: "button", "aria-expanded": String(open) };
+  const onclick = () => choices.choose("task", !open);
+  return h(
+    "div.task",
+    h("button.link", { ...props, onclick }, open ? "Hide the task" : "Show the whole task"),
+    open && h("div.passage", h("pre", { dir: "auto" }, task)),
+  );
+}
+
+function overview(story, choices, compare) {
+  const running = story.run.status === "running";
+  const chosen = choices.get("attempt") ?? ((!running && story.kept) || story.attempts.at(-1));
+  const group = (style, ...panels) => panels.some(Boolean) && h(`div.${style}`, panels);
+  const figures = [tree(story, choices), grid(story, choices, chosen), plan(story)];
+  const [lead, ...others] = figures.filter(Boolean);
+  const reviews = reflections(story, choices);
+  const ending = result(story, choices);
+  // A diff of files is tall and one of text is short, so the result goes where there is room.
+  const beside = chosen?.snapshot && chosen.results.size > 0;
+  const parts = [
+    group("pair.wide-first", lead, plot(story, choices, chosen)),
+    group("pair.wide-second", ...others, others.length > 0 && reviews),
+    picker(story, choices, chosen),
+    group(
+      `pair.${reviews && !others.length && !chosen ? "wide-first" : "wide-second"}`,
+      group("stack", !others.length && reviews, evidence(story, choices, chosen), beside && ending),
+      group("stack", changes(story, choices, chosen, compare), !beside && ending),
+    ),
+    running && latest(story, choices),
+  ];
+  return parts.some(Boolean) ? parts : h("p.panel.empty", "No work was finished.");
+}
+
+function result(story, choices) {
+  const { outcome } = story.run;
+  const { result, completion, decisions = [], changed_files = [] } = outcome ?? story.standing ?? {};
+  const notes = {
+    Summary: completion?.summary,
+    Confidence: completion && share(completion.confidence),
+    Remaining: bullets(completion?.remaining_issues ?? []),
+    Changed: changed_files.length && h("code", changed_files.join(", ")),
+    Decisions: bullets(decisions),
+  };
+  const noted = Object.values(notes).some(Boolean);
+  if (!result && !noted) return null;
+  return panel(
+    story.run.status === "done" ? "Result" : "Best so far",
+    result && navigator.clipboard && copier(choices, result),
+    result && passage(choices, "result", result, "bare"),
+    noted && h("div.diagnosis", facts(notes)),
+  );
+}
+
+function copier(choices, text) {
+  const onclick = () => navigator.clipboard.writeText(text).then(() => choices.choose("copied", text));
+  return h("button.link", { type: "button", onclick }, choices.get("copied") === text ? "Copied" : "Copy");
+}

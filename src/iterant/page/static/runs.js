@@ -1,0 +1,100 @@
+// The list of runs: one page of it at a time, so that its cost does not grow with the store.
+
+import { ask } from "./client.js";
+import { h } from "./dom.js";
+import { badge, switcher } from "./parts.js";
+import { ago, count, moment } from "./words.js";
+
+const FILTERS = [
+  ["all", "All"],
+  ["open", "Open"],
+  ["done", "Done"],
+  ["short", "Not done"],
+];
+
+export class RunList {
+  runs = null; // until the first answer
+  more = false;
+  #text = "";
+  #show = "all";
+  #pages = []; // for each page before this one, its last run
+
+  constructor(refresh) {
+    this.refresh = refresh;
+  }
+
+  get narrowed() {
+    return this.#text !== "" || this.#show !== "all" || this.#pages.length > 0;
+  }
+
+  async load() {
+    const query = { text: this.#text, show: this.#show, before: this.#pages.at(-1) ?? "" };
+    Object.assign(this, await ask(`runs?${new URLSearchParams(query)}`));
+  }
+
+  view(current) {
+    const narrow = (text, show) => {
+      [this.#text, this.#show] = [text.trim().slice(0, 200), show];
+      turn([]);
+    };
+    const turn = (pages) => {
+      this.#pages = pages;
+      this.refresh();
+    };
+    const pager = (label, pages) =>
+      h("button.link", { type: "button", onclick: () => turn(pages()) }, label);
+    const search = {
+      type: "search",
+      placeholder: "Search tasks and ids",
+      "aria-label": "Search tasks and ids",
+      oninput: (event) => narrow(event.target.value, this.#show),
+    };
+    return [
+      h(
+        "search",
+        h("input", search),
+        switcher("Show", FILTERS, this.#show, (show) => narrow(this.#text, show)),
+      ),
+      h(
+        "div.listed",
+        { key: `after ${this.runs && this.#pages.at(-1)}` },
+        h("ul", { onkeydown }, this.runs?.map((run) => row(run, current))),
+        this.runs?.length === 0 && h("p.empty", this.narrowed ? "No run matches." : "No runs yet."),
+      ),
+      (this.more || this.#pages.length > 0) &&
+        h(
+          "div.pager",
+          this.#pages.length > 0 && pager("Newer", () => this.#pages.slice(0, -1)),
+          h("span.grow"),
+          this.more && pager("Older", () => [...this.#pages, this.runs.at(-1).run]),
+        ),
+    ];
+  }
+}
+
+function row(run, current) {
+  const about = [run.strategy, run.iterations > 0 && count(run.iterations, "iteration")];
+  return h(
+    "li",
+    { key: run.run },
+    h(
+      "a",
+      { href: `#/runs/${run.run}`, "aria-current": run.run === current && "true" },
+      h("span.title", { dir: "auto" }, run.task || run.run),
+      h(
+        "span.about",
+        badge(run),
+        h("span.grow", about.filter(Boolean).join(" · ")),
+        h("time", { datetime: run.created, title: moment(run.created) }, ago(run.created)),
+      ),
+    ),
+  );
+}
+
+function onkeydown(event) {
+  const item = event.target.closest("li");
+  const to = { ArrowDown: item.nextSibling, ArrowUp: item.previousSibling }[event.key];
+  if (!to) return;
+  event.preventDefault();
+  to.firstChild.focus();
+}

@@ -1,0 +1,110 @@
+// What is known of one run, built up from its journal one item at a time.
+
+export class Story {
+  run = null; // the stored record
+  position = 0; // how much of the journal has been read
+  worker = "";
+  elapsed = 0;
+  usage = { calls: 0, tokens: 0, cost: 0, estimated: false };
+  standing = null; // what the run would end on now
+  criteria = [];
+  inferred = false;
+  attempts = [];
+  chapters = [{ iteration: 0, move: "", items: [] }]; // the events, by iteration
+  messages = [];
+  calls = [];
+  plan = null;
+  lessons = [];
+  judgements = []; // of a goal: reflections, and decisions on claims of completion
+  paths = new Map();
+
+  take({ run, items, position }) {
+    Object.assign(this, { run, position });
+    for (const item of items) {
+      this.elapsed = item.elapsed;
+      if (Object.hasOwn(READERS, item.kind)) READERS[item.kind](this, item);
+      if (!OFF_THE_TIMELINE.has(item.kind)) this.chapters.at(-1).items.push(item);
+    }
+  }
+
+  get iteration() {
+    return this.chapters.at(-1).iteration;
+  }
+
+  /** The attempt that the run ended on, or would end on now. */
+  get kept() {
+    const { result, snapshot } = this.standing ?? {};
+    return this.attempts.findLast((each) => each.result === result && each.snapshot === snapshot);
+  }
+
+  resolve(spans = []) {
+    return spans.flatMap(([start, end]) => this.messages.slice(start, end));
+  }
+}
+
+const OFF_THE_TIMELINE = new Set(["message", "call", "standing", "capture", "IterationStarted"]);
+
+const READERS = {
+  message: (story, item) => story.messages.push(item),
+  standing: (story, item) => (story.standing = item),
+  call(story, item) {
+    const { usage } = story;
+    story.calls.push({ ...item, iteration: story.iteration });
+    if (!item.tokens) return;
+    usage.calls += 1;
+    usage.tokens += item.tokens.input + item.tokens.output;
+    usage.cost += item.cost ?? 0;
+    usage.estimated ||= item.tokens.estimated;
+  },
+  capture(story, item) {
+    if (!story.criteria.length) addAttempt(story, { ...item, iteration: story.iteration });
+  },
+  RunStarted: (story, item) => (story.worker = item.worker),
+  CriteriaStated(story, item) {
+    story.criteria = item.criteria;
+    story.inferred ||= item.inferred;
+  },
+  IterationStarted: (story, item) => story.chapters.push({ ...item, items: [] }),
+  Evaluated: addAttempt,
+  RolledBack(story, item) {
+    const undone = story.attempts.findLast((each) => each.iteration === item.iteration);
+    if (undone) undone.rolledBackTo = item.to;
+  },
+  Diagnosed: (story, item) => story.attempts.at(-1)?.diagnoses.push(item),
+  Planned: (story, item) => (story.plan = item),
+  LessonsRecalled: (story, item) => story.lessons.push(...item.lessons),
+  Reflected: addJudgement,
+  CompletionDecided: addJudgement,
+  ThresholdLowered: addJudgement,
+  PathProposed: updatePath,
+  PathScored(story, item) {
+    // A search tries several paths in an iteration, and scores each just after its checks.
+    const attempt = story.attempts.at(-1);
+    if (item.scored_by === "checks" && attempt?.iteration) attempt.path ??= item.path;
+    updatePath(story, item);
+  },
+  PathReflected: updatePath,
+  PathDropped: updatePath,
+};
+
+/** For a check that failed with only some of its tests passing: how many did, and of how many. */
+export function testsPassed(result) {
+  if (result?.passed !== false || result.basis !== "executed") return null;
+  const counts = /^(\d+) of (\d+) tests passed/.exec(result.evidence)?.slice(1).map(Number);
+  return counts && counts[0] < counts[1] ? counts : null;
+}
+
+function addAttempt(story, item) {
+  const results = new Map((item.criteria ?? []).map((each) => [each.text, each]));
+  const passed = story.criteria.filter((each) => results.get(each.text)?.passed).length;
+  story.attempts.push({ ...item, results, passed, tokens: story.usage.tokens, diagnoses: [] });
+}
+
+function addJudgement(story, item) {
+  story.judgements.push({ iteration: story.iteration, ...item, tokens: story.usage.tokens });
+}
+
+function updatePath(story, item) {
+  const scored = item.kind === "PathScored" && { tokens: story.usage.tokens, at: item.elapsed };
+  story.paths.set(item.path, { ...story.paths.get(item.path), ...item, ...scored });
+}

@@ -1,0 +1,121 @@
+// Every event, in order, by iteration.
+
+import { diagnosis, findings } from "./attempt.js";
+import { h } from "./dom.js";
+import { judgement, taskList } from "./goal.js";
+import { bullets, facts, fold, panel, passage } from "./parts.js";
+import { duration, iterationName, oneLine, share, spaced, status } from "./words.js";
+
+const LATEST = 4;
+
+export function timeline(story, choices) {
+  const chapter = (each, index) => {
+    const evaluated = each.items.findLast((item) => item.kind === "Evaluated");
+    const passed = evaluated?.criteria.filter((result) => result.passed).length;
+    const summary = [
+      h("strong", index ? `Iteration ${each.iteration}` : "Start"),
+      h("span.grow.note", each.move),
+      evaluated && h("span.note", `${passed} of ${evaluated.criteria.length} passed`),
+    ];
+    const body = () => h("ol.events", each.items.map((item) => event(choices, item)));
+    const open = index >= story.chapters.length - 3;
+    return fold(choices, `chapter ${index}`, summary, body, { open, style: "chapter" });
+  };
+  return h("section.panel.rows", { "aria-label": "Timeline" }, story.chapters.map(chapter));
+}
+
+/** The last few events, which show a run at work between its attempts. */
+export function latest(story, choices) {
+  const { iteration, move, items } = story.chapters.at(-1);
+  const aside = iteration > 0 && h("span.note", [`iteration ${iteration}`, move && ` · ${move}`]);
+  const shown = items.map((item) => event(choices, item)).filter(Boolean).slice(-LATEST);
+  return panel("Latest", aside, shown.length ? h("ol.events", shown) : h("p.empty", "Working…"));
+}
+
+/** A tool's arguments. Text stands unquoted, so that code and commands read as they are. */
+export function toolArguments(choices, key, given) {
+  const shown = Object.entries(given).map(([name, value]) => {
+    const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
+    return [name, passage(choices, `${key} ${name}`, text, "code")];
+  });
+  return facts(Object.fromEntries(shown));
+}
+
+function event(choices, item) {
+  const key = `event ${item.position}`;
+  const quote = (text) => text.trim() && passage(choices, key, text);
+  const view = Object.hasOwn(VIEWS, item.kind) ? VIEWS[item.kind] : unknown;
+  const [label, body, tone] = view(item, { choices, key, quote });
+  return (
+    body &&
+    h(
+      "li",
+      { key },
+      h("span.when", duration(item.elapsed)),
+      h("b", { class: tone }, label),
+      h("div", body),
+    )
+  );
+}
+
+// A later release's events still show, plainly.
+function unknown({ kind, position, elapsed, ...fields }, { choices, key }) {
+  return [spaced(kind), toolArguments(choices, key, fields)];
+}
+
+function judged(item) {
+  const { label, tone, details } = judgement(item);
+  return [item.kind === "Reflected" ? "Reflection" : spaced(label), details, tone];
+}
+
+// Each gives a label, a body and perhaps a tone.
+const VIEWS = {
+  guidance: (item, { quote }) => ["Guidance", quote(item.text), "wait"],
+  RunStarted: (item) => [item.resumed ? "Resumed" : "Started", `${item.strategy} with ${item.worker}`],
+  RunEnded: (item) => ["Ended", `${status(item).label}. ${item.reason}`, status(item).tone],
+  Notice: (item) => ["Notice", item.text],
+  CriteriaStated: (item) => [
+    item.inferred ? "Inferred" : "Criteria",
+    bullets(item.criteria.map(stated)),
+  ],
+  Replied(item, { choices, key, quote }) {
+    if (item.purpose === "work") return ["Reply", quote(item.text)];
+    const summary = h("span.grow.note", oneLine(item.text));
+    return [spaced(item.purpose), fold(choices, `${key} whole`, summary, () => quote(item.text))];
+  },
+  ToolCalled: (item, { choices, key }) => [
+    "Tool call",
+    [h("code", item.name), toolArguments(choices, key, item.arguments)],
+    "busy",
+  ],
+  ToolReturned: (item, { quote }) => [
+    item.is_error ? "Tool failed" : "Tool result",
+    quote(item.text) || "(nothing)",
+    item.is_error && "bad",
+  ],
+  FilesChanged: (item) => ["Changed", h("code", item.paths.join(", "))],
+  FilesPutBack: (item) => ["Put back", ["Protected: ", h("code", item.paths.join(", "))], "bad"],
+  Evaluated: (item, { choices }) => ["Evaluated", findings(choices, item)],
+  RolledBack: (item) => ["Rolled back", `Worse than ${iterationName(item.to)}, so undone.`, "wait"],
+  Diagnosed: (item, { choices }) => ["Diagnosed", diagnosis(choices, item)],
+  Planned: (item) => [item.revised ? "New plan" : "Plan", taskList(item.tasks)],
+  LessonsRecalled: (item) => ["Recalled", bullets(item.lessons)],
+  Reflected: judged,
+  CompletionDecided: judged,
+  ThresholdLowered: judged,
+  PathProposed: (item, { quote }) => [`Path ${item.path}`, quote(item.text)],
+  PathScored: (item) => [
+    `Scored ${item.path}`,
+    facts({
+      Score: `${share(item.score)}, by ${item.scored_by}`,
+      Outcome: item.outcome,
+      Errors: item.errors,
+    }),
+  ],
+  PathReflected: (item, { quote }) => [`Reflected on ${item.path}`, quote(item.feedback)],
+  PathDropped: (item) => [`Dropped ${item.path}`, item.reason, "wait"],
+};
+
+function stated({ text, basis, meaning }) {
+  return [text, h("span.note", ` ${basis}${meaning && meaning !== text ? `: ${meaning}` : ""}`)];
+}
