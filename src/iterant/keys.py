@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import PurePath
 
 MASK = "[redacted]"
@@ -25,6 +26,7 @@ _KEY_SHAPE = re.compile(
 _TEMPLATES = {"example", "sample", "template", "dist", "defaults"}
 
 
+@lru_cache(maxsize=1024)  # every run asks about the whole environment
 def is_secret_name(name: str) -> bool:
     """Whether a variable or setting of this name usually holds a key."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]", "_", name).upper()
