@@ -7,13 +7,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 PROVIDER_VARIABLES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_API", "AZURE_", "OPENROUTER_")
+SETTINGS = ("OLLAMA_", "ITERANT_MODEL", "ITERANT_STORE", "OTEL_", "TRACEPARENT")
 
 
 @pytest.fixture(autouse=True)
 def iterant_home(tmp_path_factory, monkeypatch):
     """Keep every test away from the developer's own runs and keys."""
     for name in list(os.environ):
-        if name.startswith((*PROVIDER_VARIABLES, "OLLAMA_", "ITERANT_MODEL", "ITERANT_STORE")):
+        if name.startswith((*PROVIDER_VARIABLES, *SETTINGS)):
             monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("ITERANT_HOME", str(home))

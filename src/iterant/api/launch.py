@@ -89,7 +89,8 @@ async def launch(
             workspace=settings.dir,
             resumed=record is not None,
         )
-        opening = [started, *(events.Notice(text=text) for text in request.notices)]
+        notices = filter(None, [*request.notices, run.trace.problem])
+        opening = [started, *(events.Notice(text=text) for text in notices)]
         return await Driver(run, lease, snapshots).drive(strategy, opening)
 
 

@@ -8,6 +8,7 @@ from iterant import events
 from iterant.engine import codec
 from iterant.engine.journal import Journal
 from iterant.engine.meter import Meter, rates
+from iterant.engine.tracing import Trace
 from iterant.models.base import (
     Listener,
     Model,
@@ -27,11 +28,12 @@ SPARSE = 0.75
 
 class Calls:
     def __init__(
-        self, journal: Journal, meter: Meter, tell: Callable[[events.Event], None]
+        self, journal: Journal, meter: Meter, tell: Callable[[events.Event], None], trace: Trace
     ) -> None:
         self._journal = journal
         self._meter = meter
         self._tell = tell
+        self._trace = trace
         self._prepared: list[Model] = []
         for call in journal.past("call"):
             if "tokens" in call:
@@ -58,7 +60,9 @@ class Calls:
         try:
             if room is not None:
                 stream.watch(prompt, rates(model, prompt))
-            reply = await model.complete(request, stream)
+            with self._trace.call(model.name, purpose, request) as finished:
+                reply = await model.complete(request, stream)
+                finished(reply)
         except ModelError as error:
             if error.kind == "overflow":
                 overflow = {"overflow": str(error), "context": error.context}

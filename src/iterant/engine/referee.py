@@ -35,7 +35,7 @@ class Referee:
     ) -> Verdict:
         """The workspace must be at `snapshot`, and is again afterwards."""
         check = partial(self._check, criterion, text, snapshot, before)
-        return await self._run.once("check", Verdict, check)
+        return await self._run.once("check", Verdict, check, about=criterion)
 
     async def _check(
         self, criterion: Criterion, text: str, snapshot: str | None, before: Verdict | None

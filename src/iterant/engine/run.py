@@ -17,6 +17,7 @@ from iterant.engine.meter import Meter
 from iterant.engine.settings import Settings
 from iterant.engine.standing import Standing
 from iterant.engine.stop import Stop
+from iterant.engine.tracing import open_trace
 from iterant.models.base import Message, Model, Reply, Request, ToolSpec, Traits
 from iterant.store.runs import Entry, Lease, Store
 
@@ -43,7 +44,8 @@ class Run:
         self.journal = Journal(store, lease, past, clock=self.meter.elapsed, secrets=kit.secrets)
         self.guidance: list[str] = self.journal.past("guidance")
         self.answer: str | None = None  # for the question that the run was waiting on
-        self._calls = Calls(self.journal, self.meter, self.tell)
+        self.trace = open_trace(self.id, settings, self.journal.redacted)
+        self._calls = Calls(self.journal, self.meter, self.tell, self.trace)
         checkpoint, ended = self.journal.last_checkpoint()
         self._saved: dict[str, Any] = checkpoint or {}
         self._escalated: bool = self._saved.get("escalated", False)
@@ -99,6 +101,7 @@ class Run:
 
     def deliver(self, event: events.Event) -> None:
         audit(self, event)
+        self.trace.event(event)
         if self.kit.on_event is not None:
             try:
                 self.kit.on_event(replace(event, run=self.id))
@@ -108,14 +111,17 @@ class Run:
     def notice(self, text: str) -> None:
         self.emit(events.Notice(text=text))
 
-    async def once(self, name: str, kind: Any, make: Callable[[], Awaitable[T]]) -> T:
+    async def once(
+        self, name: str, kind: Any, make: Callable[[], Awaitable[T]], about: object = None
+    ) -> T:
         """Do something with an effect or a chancy result. After a resume it is not done again."""
         key = self.journal.next_key(name)
         if self.journal.has(key):
             data = self.journal.recall(key)
         else:
-            with self.journal.branch(key):
+            with self.journal.branch(key), self.trace.step(name, about) as finished:
                 data = self.journal.redacted(codec.dump(await make(), kind))
+                finished(data)
             self.journal.write("step", data, key)
         value: T = codec.load(kind, data)
         return value

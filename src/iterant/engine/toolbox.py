@@ -73,7 +73,7 @@ class Toolbox:
         run = self._run
         run.emit(events.ToolCalled(name=call.name, arguments=call.arguments))
         result, refused = await run.once(
-            "tool", tuple[ToolResult, list[str]], lambda: self._call(call)
+            "tool", tuple[ToolResult, list[str]], lambda: self._call(call), about=call
         )
         if self._files:
             self._files.refused += [path for path in refused if path not in self._files.refused]
