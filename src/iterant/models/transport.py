@@ -47,7 +47,11 @@ class Transport:
             max_retries=0,
             timeout=httpx2.Timeout(stall, connect=CONNECT_SECONDS),
             # A proxy cannot reach this machine, and a redirect would take the key elsewhere.
-            http_client=httpx2.AsyncClient(trust_env=not endpoint.loopback),
+            # `--jobs` and the server's limits bound the calls; the pool's own 100 would cap them.
+            http_client=httpx2.AsyncClient(
+                trust_env=not endpoint.loopback,
+                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            ),
         )
 
     async def events(self, path: str, body: dict[str, Any]) -> AsyncGenerator[Event]:
