@@ -38,9 +38,9 @@ class Runner(Protocol):
 class LocalRunner:
     """Its runs share one store and one set of model connections."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, pool: ModelPool | None = None) -> None:
         self._store = store
-        self._pool: ModelPool = {}
+        self._pool: ModelPool = {} if pool is None else pool
 
     async def run(self, job: Job, on_event: Callable[[Event], object] | None = None) -> Outcome:
         caller = Caller(name=job.caller, scopes=frozenset(job.scopes), pool=self._pool)

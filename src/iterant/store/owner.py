@@ -10,7 +10,12 @@ import psutil
 
 
 def this_process() -> str:
-    return json.dumps([_machine(), os.getpid(), psutil.Process().create_time()])
+    return _described(os.getpid())
+
+
+@functools.cache  # by number, since a forked child is another process
+def _described(pid: int) -> str:
+    return json.dumps([_machine(), pid, psutil.Process(pid).create_time()])
 
 
 def is_gone(owner: str) -> bool:

@@ -40,6 +40,10 @@ class Submissions:
     def get(self, run: str) -> Submission | None:
         return _submission(self._database.query(*_select(run)))
 
+    def of_ended_runs(self) -> list[Submission]:
+        sql = "SELECT submissions.* FROM submissions JOIN runs ON id = run WHERE status != ?"
+        return [_from_row(row) for row in self._database.query(sql, ("running",))]
+
     def cancel(self, submission: Submission) -> None:
         self._change("UPDATE submissions SET cancelled = 1", submission)
 
@@ -92,8 +96,9 @@ def _select(run: str) -> tuple[str, list[str]]:
 
 
 def _submission(rows: list[dict[str, Any]]) -> Submission | None:
-    if not rows:
-        return None
-    row = rows[0]
+    return _from_row(rows[0]) if rows else None
+
+
+def _from_row(row: dict[str, Any]) -> Submission:
     document, refusal = json.loads(row["document"]), json.loads(row["refusal"] or "null")
     return Submission(row["run"], row["ticket"], document, bool(row["cancelled"]), refusal)

@@ -53,6 +53,11 @@ class Scanner:
                         found[path] = signature(os.lstat(self._root + path))
         return found
 
+    def empty_folders(self) -> list[str]:
+        """Those in which the last scan found nothing to keep."""
+        bare = (path for path, at in self._listings.items() if not at.files and not at.folders)
+        return sorted(path for path in bare if path and os.path.isdir(self._root + path))
+
     def _list(self, folder: str) -> _Listing:
         try:
             status = signature(os.lstat(self._root + folder))

@@ -1,0 +1,126 @@
+"""A workspace travels in parcels: its new snapshots as a git pack, kept in the store.
+
+A run's journal lists its parcels, so the files that go with any point in it can be put together
+on any machine.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from iterant.engine import codec
+from iterant.store.runs import Store
+from iterant.store.submissions import BinaryBlobs
+from iterant.workspace import git, objects
+from iterant.workspace.ignore import Survey
+from iterant.workspace.snapshots import Snapshots
+
+KIND = "parcel"  # of a journal entry
+
+
+@dataclass(frozen=True)
+class Parcel:
+    name: str
+    now: str  # the snapshot of the files when it was made
+    snapshots: list[str]  # those that no earlier parcel holds
+    pack: list[str]  # blobs
+    empty_folders: list[str]
+    # Only in a run's first: the ignore rules, and where the dependencies are, which stay behind.
+    survey: Survey | None = None
+    links: dict[str, str] = field(default_factory=dict)
+
+
+def parcels_of(store: Store, run: str, after: int = 0) -> list[Parcel]:
+    return [codec.load(Parcel, entry.data) for entry in store.entries(run, after, kind=KIND)]
+
+
+class Depot(Snapshots):
+    """Where one machine's copy of a run's workspace is packed and unpacked."""
+
+    def __init__(self, root: Path, store: Store, run: str) -> None:
+        super().__init__(root, store.folder, run)
+        self._blobs = BinaryBlobs(store.database, run)
+        self._ids: dict[str, str] = {}  # by the name of a ref
+
+    def pack(self, earlier: Sequence[Parcel]) -> Parcel:
+        now = self.take()
+        sent = {id for parcel in earlier for id in parcel.snapshots}
+        new, pack = sorted(self._snapshots() - sent), []
+        if new:
+            # Snapshots have no parents, so git must be told by their trees what to leave out.
+            wanted = "".join([*(f"{id}\n" for id in new), *(f"^{id}^{{tree}}\n" for id in sent)])
+            command = ("pack-objects", "--revs", "--stdout", "--quiet")
+            with self._using_store(), git.talk(self._store, *command) as (requests, answers):
+                requests.write(wanted.encode())
+                requests.close()
+                pack = self._blobs.put(answers)
+        rules, links = (None, {}) if earlier else (self._rules.survey, self._links())
+        return Parcel(Store.new_id(), now, new, pack, self._scanner.empty_folders(), rules, links)
+
+    def note(self, parcel: Parcel) -> None:
+        """Record that the folder has been as this parcel has it."""
+        self._refer(parcel.name, parcel.now)
+
+    def unpack(self, parcels: Sequence[Parcel]) -> None:
+        """Make the changes that the folder has not had yet. Other edits to it stay."""
+        had = [n for n, p in enumerate(parcels, 1) if (self._store / self._refs / p.name).exists()]
+        start = max(had, default=0)
+        if start == len(parcels):
+            return
+        first, last = parcels[0], parcels[-1]
+        self.root.mkdir(parents=True, exist_ok=True)
+        with self._using_store():
+            if first.survey and not self._survey_file.exists():
+                objects.write_whole(self._survey_file, json.dumps(asdict(first.survey)))
+            for parcel in parcels[start:]:
+                self._take_in(parcel)
+        now = self.take()
+        before = parcels[start - 1].now if start else now
+        self.rewrite(now, last.now, [change.path for change in self.changes(before, last.now)])
+        for folder in filter(self._is_free, last.empty_folders):
+            (self.root / folder).mkdir(parents=True)
+        for path, target in first.links.items():
+            if self._is_free(path) and os.path.isdir(target):
+                (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+                (self.root / path).symlink_to(target, target_is_directory=True)
+        self.note(last)
+
+    def remove(self) -> None:
+        """The folder and all of its snapshots: for a worker's copy."""
+        for folder in (self._store, self.root):
+            shutil.rmtree(folder, ignore_errors=True)
+        self._store.with_suffix(".lock").unlink(missing_ok=True)
+
+    def _is_free(self, path: str) -> bool:
+        """Whether it can be made, and not by way of a file or of a link that the work left."""
+        location = self.root / path
+        nearest = next(parent for parent in location.parents if os.path.lexists(parent))
+        return not os.path.lexists(location) and nearest.is_dir() and nearest.resolve() == nearest
+
+    def _take_in(self, parcel: Parcel) -> None:
+        if parcel.pack:
+            with git.talk(self._store, "index-pack", "--stdin") as (requests, answers):
+                requests.writelines(self._blobs.get(parcel.pack))
+                requests.close()
+                answers.read()
+        for id in parcel.snapshots:
+            self._refer(f"snapshot-{id}", id)
+
+    def _refer(self, name: str, id: str) -> None:
+        objects.write_whole(self._store / self._refs / name, f"{id}\n")
+
+    def _snapshots(self) -> set[str]:
+        """All of the run's, whoever took them."""
+        with self._using_store():
+            for ref in (self._store / self._refs).iterdir():
+                if ref.name not in self._ids and not ref.suffix:  # else it is half written
+                    self._ids[ref.name] = ref.read_text().strip()
+        return set(self._ids.values())
+
+    def _links(self) -> dict[str, str]:
+        linked = [path for path in self._scanner.skipped if (self.root / path).is_symlink()]
+        paths = [path.rstrip("/") for path in (*self._rules.survey.dependencies, *linked)]
+        return {p: os.path.realpath(self.root / p) for p in paths if (self.root / p).is_dir()}
