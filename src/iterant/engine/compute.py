@@ -1,0 +1,67 @@
+"""Running a program that a model wrote, to learn what it prints."""
+
+import shlex
+import sys
+from dataclasses import dataclass
+from functools import partial
+
+from iterant import events
+from iterant.engine.run import Run
+from iterant.engine.site import Site
+from iterant.shell import Completed
+
+SECONDS = 10
+MEMORY_KB = 2_000_000
+OUTPUT_LIMIT = 4_000  # characters
+TRACEBACK_LINES = 4
+PROGRAM_LIMIT = 20_000  # characters; quoted, this still fits in one argument
+
+
+@dataclass(frozen=True)
+class Ran:
+    output: str = ""
+    failure: str = ""  # why the output is no answer, worded for the model
+
+
+async def run_python(run: Run, site: Site, program: str) -> Ran:
+    """One journaled step, in the run's sandbox. What it writes in a workspace is taken back."""
+    if len(program) > PROGRAM_LIMIT or "\0" in program:
+        return Ran(failure=f"A program must be text of at most {PROGRAM_LIMIT:,} characters.")
+    commands, files = site.commands, site.files
+    seconds = min(SECONDS, run.settings.check_timeout)
+    # The program is in the command, so that a person who is asked to allow it can read it.
+    command = shlex.join([sys.executable, "-I", "-W", "ignore", "-c", program])
+
+    async def execute() -> Ran:
+        if not await commands.allows(command):
+            return Ran(failure="The user declined to run the program.")
+        before = ""
+        if files:
+            before = await run.once("snapshot", str, partial(files.work, files.snapshots.take))
+        if run.begin():
+            run.tell(events.Working(activity="running a program"))
+            with commands.watched():
+                limited = f"ulimit -v {MEMORY_KB} 2>/dev/null; {command}"
+                done = await commands.shell.run(
+                    limited, timeout=seconds, limit=OUTPUT_LIMIT, cache="programs"
+                )
+            ran = _read(done, seconds)
+        else:
+            ran = Ran(failure="The program was interrupted, and its outcome is unknown.")
+        if files:
+            await files.tidy(before)
+        return ran
+
+    return await run.once("program", Ran, execute)
+
+
+def _read(done: Completed, seconds: float) -> Ran:
+    output = done.output.strip()
+    if done.timed_out:
+        return Ran(failure=f"The program did not end within {seconds:g} s.")
+    if done.exit_code:
+        tail = [*output.splitlines()[-TRACEBACK_LINES:], *filter(None, [done.blocked])]
+        return Ran(failure="\n".join([f"The program failed (exit {done.exit_code}):", *tail]))
+    if len(done.output) >= OUTPUT_LIMIT:
+        return Ran(failure="The program printed far more than an answer.")
+    return Ran(output) if output else Ran(failure="The program printed nothing.")

@@ -1,0 +1,1 @@
+"""Iterative reflective expansion: a search over lines of reasoning."""
