@@ -3,17 +3,17 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from iterant import keys
 from iterant.api import history
 from iterant.api.runner import Job, Runner
-from iterant.config.server import Serving
 from iterant.errors import IterantError, UsageError
 from iterant.events import Event
 from iterant.server import orders, workspaces
 from iterant.server.inbox import UNDER_WAY, Inbox, Ticket
+from iterant.server.policy import Operator
 from iterant.store.blobs import map_strings
 from iterant.store.runs import Store
 from iterant.threads import in_thread
@@ -36,15 +36,12 @@ class _Work:
 
 
 class Desk:
-    def __init__(
-        self, store: Store, runner: Runner, agent: str, limits: Callable[[], Serving]
-    ) -> None:
+    def __init__(self, store: Store, runner: Runner, operator: Operator) -> None:
         self.store = store
-        self.inbox = Inbox(store, agent)
+        self.inbox = Inbox(store, operator.agent)
         self.closing = False
         self._runner = runner
-        self._limits = limits
-        self._secrets = keys.known_secrets()
+        self._operator = operator
         self._queue: dict[str, None] = {}  # only ids: a long queue stays in the store
         self._working: dict[str, _Work] = {}
         self._bells: dict[str, set[asyncio.Event]] = {}
@@ -53,6 +50,7 @@ class Desk:
         """Go on with what an earlier server left, and say how many runs that is."""
         left = [ticket.job.run for ticket in self.inbox.waiting()]
         self._queue = dict.fromkeys(left)
+        self._operator.on_change = self._fill  # there may be room for more
         self._fill()
         return len(left)
 
@@ -67,7 +65,7 @@ class Desk:
         return run in self._working or run in self._queue
 
     def require_room(self) -> None:
-        limits = self._limits()
+        limits = self._operator.policy.server
         if self.closing:
             raise BusyError("The server is stopping; try again when it is back.")
         if len(self._working) + len(self._queue) >= limits.concurrent_runs + limits.queued_runs:
@@ -93,10 +91,10 @@ class Desk:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(work.begun.wait(), REFUSAL_SECONDS)
             if work.error:
-                if before:
-                    self.inbox.save(before)
-                else:
+                if before is None:
                     self.inbox.remove(run)
+                elif before.state != "waiting":  # else it would wait for work that cannot start
+                    self.inbox.save(before)
                 raise work.error
 
     async def cancel(self, run: str) -> None:
@@ -150,7 +148,7 @@ class Desk:
             await asyncio.wait([work.task])
 
     def _fill(self) -> None:
-        limit = 0 if self.closing else self._limits().concurrent_runs
+        limit = 0 if self.closing else self._operator.policy.server.concurrent_runs
         while self._queue and len(self._working) < limit:
             run = next(iter(self._queue))
             del self._queue[run]
@@ -206,9 +204,7 @@ class Desk:
         if record:
             return _going_on(job) if record.fence > ticket.fence else job
         if workspaces.needs_workspace(job.options):
-            folder = await in_thread(
-                lambda: workspaces.make_workspace(self.store, run, job.options)
-            )
+            folder = await in_thread(lambda: workspaces.own_folder(self.store, run, job.options))
             return replace(job, options=job.options | {"dir": str(folder)})
         return job
 
@@ -218,10 +214,12 @@ class Desk:
 
     def _redacted(self, ticket: Ticket) -> Ticket:
         def redact(text: str) -> str:
-            return keys.redact(text, self._secrets)
+            return keys.redact(text, self._operator.policy.secrets)
 
         job = ticket.job
         job = replace(job, text=redact(job.text), answer=job.answer and redact(job.answer))
+        if criteria := job.options.get("criteria"):
+            job = replace(job, options=job.options | {"criteria": map_strings(criteria, redact)})
         return replace(ticket, job=job, messages=map_strings(ticket.messages, redact))
 
 

@@ -31,7 +31,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
-            if scope["path"] == "/health":  # a supervisor needs no key, and is never turned away
+            if scope["path"] == "/health":  # a supervisor needs no key, and has no rate limit
                 self._check_source(request, self._operator.policy.server)
             else:
                 receive = _replaying(await self._admit(request), receive)

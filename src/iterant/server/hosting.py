@@ -4,7 +4,7 @@ import gc
 import logging
 import socket
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 
 import uvicorn
 from starlette.applications import Starlette
@@ -30,15 +30,14 @@ from iterant.store.runs import Store
 logger = logging.getLogger("iterant.server")
 LAST_REQUESTS_SECONDS = 1
 BACKLOG = 2048
+OPEN_FILES = 10_240
 
 
 class Server(uvicorn.Server):
     """With a keyed operator it speaks A2A. Without, it is the owner's page alone."""
 
     def __init__(self, operator: Operator, store: Store, runner: Runner) -> None:
-        config = operator.policy.config
-        agent = f"serve {(config and config.name) or ''}".strip() if operator.keyed else "ui"
-        self._desk = Desk(store, runner, agent, lambda: operator.policy.server)
+        self._desk = Desk(store, runner, operator)
         routes: list[BaseRoute] = [
             Route("/health", _health),
             Route("/", _to_page),
@@ -86,6 +85,7 @@ async def serve(
         elif operator.keyed:
             _rehearse(operator.policy)
         server = Server(operator, store, runner)
+        _allow_many_connections()
         gc.freeze()  # else each full collection walks every imported module, and requests wait
         host = f"[{operator.host}]" if ":" in operator.host else operator.host
         announce(f"http://{host}:{listener.getsockname()[1]}")
@@ -101,6 +101,17 @@ def _rehearse(policy: Policy) -> None:
     for notice in new_request(job.strategy, job.text, options, Caller(pool={})).notices:
         logger.info("%s", notice)
     load_strategy(job.strategy)
+
+
+def _allow_many_connections() -> None:
+    """Each streamed task holds two sockets, and the usual limit is 1,024 open files."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        most = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
+        if 0 <= soft < most:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
 
 
 def _listen(host: str, port: int) -> socket.socket:

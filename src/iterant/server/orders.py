@@ -24,7 +24,10 @@ _GATED_TEXTS = ("agent", "dir", "model", "base_url")
 _GATED = {"checks": "commands"} | {name: name for name in _GATED_TEXTS}
 # Other metadata is passed over. To pass over these would run a task that the caller did not mean.
 _MEANT = {"check": "checks", "criterion": "criteria", "max": "max_iterations"}
-_NEVER = ("holdout", "allow_commands", "allow_write", "allow_network", "no_sandbox", "config")
+_NEVER = (
+    *("holdout", "allow_commands", "allow_write", "allow_network", "allow_edit", "no_sandbox"),
+    *("config", "api_key"),
+)
 # Stands in for a key, so that the operator's is not sent to a server that a caller named.
 NO_KEY = "none"
 
@@ -127,6 +130,8 @@ def _add_done_means(policy: Policy, asked: Mapping[str, Any], options: dict[str,
         if "schema" in options:
             raise UsageError("This server has a schema of its own; leave schema out.")
         options["schema"] = asked["schema"]
+    if asked.get("require_verified") is True:
+        options["require_verified"] = True
     if asked.get("yes") is True and not options.get("approve"):
         options["yes"] = True
     read_done_means(options)  # so that a bad one is refused now, and not after a wait in the queue

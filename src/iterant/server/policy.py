@@ -1,10 +1,12 @@
 """What the operator has decided, from the flags and the config as it is now."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from iterant import keys
 from iterant.api import values
 from iterant.api.strategies import STRATEGIES
 from iterant.config import Config, find_config
@@ -37,6 +39,16 @@ class Policy:
         """An agent command only iterates, and no other strategy may take a model in its place."""
         return ("iterate",) if "agent" in self.flags else OFFERED
 
+    @cached_property
+    def secrets(self) -> tuple[str, ...]:
+        """What to mask in a caller's words before they are stored."""
+        if self.config is None:
+            return keys.known_secrets()
+        settings = self.config.settings
+        callers = settings.security.auth.api_key
+        written = [each.key for each in callers.keys] if callers else []
+        return keys.known_secrets(settings.api_key, settings.ai_provider.api_key, *written)
+
     def options(self, strategy: str) -> dict[str, Any]:
         """The flags, over those of the config's options that a caller's are merged with.
 
@@ -59,6 +71,7 @@ class Operator:
         """Without `keyed`, keys are not asked for, which only loopback allows."""
         self.host = host
         self.keyed = keyed
+        self.on_change: Callable[[], None] = lambda: None
         self._flags = dict(flags)
         self._folder = folder
         named = self._flags.pop("config", None)
@@ -68,12 +81,22 @@ class Operator:
             self._flags["schema"] = str(folder / Path(schema).expanduser())
         self._text = self._read()
         self.policy = self._make()
+        name = (self.policy.config and self.policy.config.name) or ""
+        # Servers that share a store each go on with their own tasks, and know them by this.
+        self.agent = f"serve {name}".strip() if keyed else "ui"
 
     def refresh(self) -> Policy:
         """Raises while the config is broken: the old one may hold a key that was being revoked."""
         text = self._read()
         if text != self._text:
-            self.policy, self._text = self._make(), text
+            policy = self._make()
+            # A file that is half saved has no keys, and behind a proxy loopback is everyone.
+            if self.policy.keys.holders and not policy.keys.holders:
+                raise UsageError(
+                    "The config has no keys any more; put one back, or restart to serve without."
+                )
+            self.policy, self._text = policy, text
+            self.on_change()
         return self.policy
 
     def _read(self) -> bytes | None:
@@ -86,10 +109,10 @@ class Operator:
 
     def _make(self) -> Policy:
         config = Config.read(self._path, named_by_user=self._named) if self._path else None
-        keys = read_keys(config) if self.keyed else Keys({})
-        if not keys.holders and not is_loopback(self.host):
+        callers = read_keys(config) if self.keyed else Keys({})
+        if not callers.holders and not is_loopback(self.host):
             raise UsageError(
                 f"Serving on {self.host} needs keys; set {TOKEN_VARIABLE}, "
                 "or list them under security.auth.api_key in the config."
             )
-        return Policy(self._flags, config, config.serving() if config else Serving(), keys)
+        return Policy(self._flags, config, config.serving() if config else Serving(), callers)

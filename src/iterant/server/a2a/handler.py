@@ -1,5 +1,6 @@
 """The A2A methods. A task's state is always read from the store, so it outlives the process."""
 
+import asyncio
 import contextlib
 import uuid
 from collections.abc import AsyncGenerator, Iterator
@@ -65,7 +66,7 @@ class Handler(RequestHandler):
         view = self._view(params.id, context)
         if view.state in TERMINAL_TASK_STATES:
             raise errors.UnsupportedOperationError("The task has ended; get it instead.")
-        seen = len(self._desk.store.entries(view.id))
+        seen = view.length
         yield view.task()
         # A 0.3 client reads a stream to its end before it answers, so it cannot be kept waiting.
         if view.state not in AT_WORK and context.state["method"] == "SubscribeToTask":
@@ -149,7 +150,9 @@ class Handler(RequestHandler):
             if not text.strip():
                 raise UsageError("The message is empty; say what is to be done.")
             if params.message.task_id:
-                return params.message.task_id, await self._go_on(params, text, context)
+                # A caller who hangs up midway must not leave the run paused.
+                seen = await asyncio.shield(self._go_on(params, text, context))
+                return params.message.task_id, seen
             return await self._start(params, text, context), 0
 
     async def _start(
@@ -197,9 +200,8 @@ class Handler(RequestHandler):
         message.context_id = view.ticket.context
         question = [MessageToDict(asked)] if (asked := view.last_word()) else []
         said = [*view.ticket.messages, *question, messages.stored_form(message, text)]
-        seen = len(desk.store.entries(view.id))
         await desk.submit(replace(view.ticket, job=job, messages=said), check_room=not steering)
-        return seen
+        return view.length
 
     async def _follow(
         self, run: str, seen: int, context: ServerCallContext
@@ -208,9 +210,10 @@ class Handler(RequestHandler):
         with self._desk.bell(run) as bell:
             while True:
                 view = self._view(run, context)  # first, so that no entry comes after the end
-                for entry in self._desk.store.entries(run, seen) if view.record else ():
-                    seen += 1
-                    if update := view.progress(seen, entry):
+                fresh = view.length > seen
+                for entry in self._desk.store.entries(run, seen, kind="event") if fresh else ():
+                    seen = entry.position
+                    if update := view.progress(entry):
                         yield update
                 if view.state not in AT_WORK:
                     break

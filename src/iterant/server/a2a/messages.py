@@ -1,6 +1,7 @@
 """Reading a caller's message, and the conversation that it belongs to."""
 
 import json
+import sys
 from typing import Any
 
 from a2a import types as a2a
@@ -10,6 +11,7 @@ from google.protobuf.json_format import MessageToDict
 from iterant.server.desk import Desk
 from iterant.text_files import decode_text
 
+DEEPEST = 25  # protobuf reads 100 nested messages, and a level of JSON takes up to three
 EARLIER_TASKS = 20
 EARLIER_CHARACTERS = 12_000
 
@@ -32,6 +34,20 @@ def with_integers(value: Any) -> Any:
     if isinstance(value, list):
         return [with_integers(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def sendable(value: Any, depth: int = 0) -> Any:
+    """With text in place of any part that protobuf cannot hold."""
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, dict | list) and depth >= DEEPEST:
+        return json.dumps(value)
+    if isinstance(value, dict):
+        return {sendable(key): sendable(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [sendable(item, depth + 1) for item in value]
+    inexact = isinstance(value, int | float) and not abs(value) <= sys.float_info.max
+    return str(value) if inexact else value
 
 
 def with_earlier_turns(desk: Desk, caller: str, context: str, text: str) -> str:

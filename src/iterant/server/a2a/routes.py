@@ -2,14 +2,19 @@
 
 import asyncio
 import hashlib
+import json
 import time
+from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import suppress
+from typing import Any
 
 from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers.response_helpers import agent_card_to_dict, build_error_response
 from a2a.server.routes.common import DefaultServerCallContextBuilder
 from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
 from a2a.utils.constants import A2A_JSON_MEDIA_TYPE, AGENT_CARD_WELL_KNOWN_PATH
-from a2a.utils.errors import ContentTypeNotSupportedError
+from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
+from sse_starlette import EventSourceResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
@@ -18,6 +23,7 @@ from starlette.routing import Route
 from iterant.server import workspaces
 from iterant.server.a2a.card import agent_card
 from iterant.server.a2a.handler import Handler
+from iterant.server.a2a.messages import DEEPEST, sendable
 from iterant.server.desk import Desk
 from iterant.server.guard import holder_of
 
@@ -37,7 +43,12 @@ def a2a_routes(desk: Desk) -> list[Route]:
             return JSONResponse(build_error_response(None, error), 415)
         async with turnstile:
             await _lull()
-        return await dispatcher.handle_requests(request)
+        if refusal := await _unsendable(request):
+            return refusal
+        response = await dispatcher.handle_requests(request)
+        if isinstance(response, EventSourceResponse):
+            response.body_iterator = _final_when_waiting(response.body_iterator)
+        return response
 
     async def file(request: Request) -> Response:
         holder, run, name = holder_of(request), *request.path_params.values()
@@ -56,6 +67,31 @@ def a2a_routes(desk: Desk) -> list[Route]:
         Route(OLDER_CARD_PATH, _card),
         Route("/tasks/{run}/files/{name:path}", file),
     ]
+
+
+async def _unsendable(request: Request) -> Response | None:
+    """The SDK would call these its own internal error."""
+    with suppress(ValueError, RecursionError):  # it answers what is not JSON at all
+        body = await request.json()
+        if isinstance(body, dict) and (tidy := sendable(body)) != body:
+            error = InvalidParamsError(
+                "The request holds half a surrogate pair, a number out of range, or JSON over "
+                f"{DEEPEST} levels deep; take that out."
+            )
+            return JSONResponse(build_error_response(tidy.get("id"), error))
+    return None
+
+
+async def _final_when_waiting(events: AsyncIterable[Any]) -> AsyncIterator[Any]:
+    """In 0.3 a stream's last event is `final`. The SDK says so only of a task that has ended."""
+    async for event in events:
+        if '"input-required"' in event["data"]:
+            reply = json.loads(event["data"])
+            update = reply.get("result", {})
+            if "final" in update and update["status"]["state"] == "input-required":
+                update["final"] = True
+                event["data"] = json.dumps(reply)
+        yield event
 
 
 async def _lull() -> None:

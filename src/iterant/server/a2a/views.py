@@ -11,6 +11,7 @@ from google.protobuf.json_format import ParseDict
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from iterant.server import workspaces
+from iterant.server.a2a.messages import sendable
 from iterant.server.inbox import Ticket
 from iterant.store.runs import Entry, Record, Store
 
@@ -49,6 +50,11 @@ class View:
     def id(self) -> str:
         return self.ticket.job.run
 
+    @property
+    def length(self) -> int:
+        """Of the run's journal."""
+        return self.record.length if self.record else 0
+
     @cached_property
     def state(self) -> a2a.TaskState:
         return state_of("unverified" if self._unverified else self.ticket.status(self.record))
@@ -84,7 +90,7 @@ class View:
 
     def metadata(self) -> dict[str, Any] | None:
         rest = {k: v for k, v in self.outcome.items() if k not in ("result", "data")}
-        return {"iterant": rest} if rest else None
+        return {"iterant": sendable(rest)} if rest else None
 
     def last_word(self) -> a2a.Message | None:
         """The result, the question that the run waits on, or why it ended short."""
@@ -109,16 +115,16 @@ class View:
             task_id=self.id,
             context_id=self.ticket.context,
             role=a2a.Role.ROLE_AGENT,
-            parts=[a2a.Part(text=text)],
+            parts=[a2a.Part(text=sendable(text))],
         )
 
     def artifacts(self) -> list[a2a.Artifact]:
         """The best attempt, whether or not it passed, and the files that it changed."""
         if self.state == a2a.TaskState.TASK_STATE_INPUT_REQUIRED:
             return []
-        parts = [a2a.Part(text=text)] if (text := self.outcome.get("result")) else []
+        parts = [a2a.Part(text=sendable(text))] if (text := self.outcome.get("result")) else []
         if (data := self.outcome.get("data")) is not None:
-            parts.insert(0, ParseDict({"data": data}, a2a.Part()))
+            parts.insert(0, ParseDict({"data": sendable(data)}, a2a.Part()))
         artifacts = (
             [a2a.Artifact(artifact_id="result", name="result", parts=parts)] if parts else []
         )
@@ -143,16 +149,15 @@ class View:
             task_id=self.id, context_id=self.ticket.context, status=status, metadata=metadata
         )
 
-    def progress(self, position: int, entry: Entry) -> a2a.TaskStatusUpdateEvent | None:
-        line = _line(entry.data) if entry.kind == "event" else None
-        if not line:
+    def progress(self, entry: Entry) -> a2a.TaskStatusUpdateEvent | None:
+        if not (line := _line(entry.data)):
             return None
         status = a2a.TaskStatus(
             state=a2a.TaskState.TASK_STATE_WORKING,
-            message=self.message(str(position), line),
+            message=self.message(str(entry.position), line),
             timestamp=timestamp(entry.at),
         )
-        return self.update(status, {"iterant": entry.data})
+        return self.update(status, {"iterant": sendable(entry.data)})
 
 
 def _line(event: dict[str, Any]) -> str | None:
