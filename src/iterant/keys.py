@@ -48,7 +48,7 @@ def is_env_file(path: PurePath) -> bool:
 
 def secrets_in(variables: Mapping[str, str]) -> list[str]:
     """The values among these variables that look like real keys."""
-    found = []
+    found: list[str] = []
     for name, padded in variables.items():
         value = padded.strip()
         found += map("".join, _URL_PASSWORD.findall(value))

@@ -13,6 +13,7 @@ from iterant.batching.tally import Tally
 from iterant.outcome import Outcome
 
 ERRORS_IN_A_ROW = 10
+_BEFORE_MORE_CALLS = (events.IterationStarted, events.ToolReturned)
 Listener = Callable[[events.Event], None]
 
 
@@ -75,15 +76,15 @@ class Dispatcher:
             if (item := self._again.popleft() if self._again else next(items, None)) is None:
                 break
             self._start(item)
-        # After errors the tasks in flight may finish, as their calls are paid for already.
-        return bool(self._flying) and not (self.stop and tally.exhausted())
+        # After a stop the calls in flight may finish, as they are paid for already.
+        return bool(self._flying)
 
     def _start(self, item: Item) -> None:
         usage = item.result["usage"] if item.result else {}
         flight = _Flight(item, self._pace.round, self._pace.allowed, usage)
 
         async def fly() -> Result:
-            return await self._run(item, lambda event: self._hear(flight, event))
+            return await self._run(item, lambda event: self._hear(task, flight, event))
 
         task = asyncio.create_task(fly())
         task.add_done_callback(self._on_done)
@@ -94,12 +95,14 @@ class Dispatcher:
         self._landed.append(task)
         self._changed.set()
 
-    def _hear(self, flight: _Flight, event: events.Event) -> None:
+    def _hear(self, task: asyncio.Task[Result], flight: _Flight, event: events.Event) -> None:
         if isinstance(event, events.Replied):
             flight.round = self._pace.round
             self._charge(flight, vars(event.usage))
-            if self._tally.exhausted():
-                self._changed.set()
+        elif isinstance(event, _BEFORE_MORE_CALLS) and (spent := self._tally.exhausted()):
+            self.stop = self.stop or ("budget", spent)
+            if not task.cancelling():
+                task.cancel()
         elif isinstance(event, events.Notice) and is_pushback(event.text):
             flight.pushed_back = True
             self._pace.pushed_back(flight.round, self._tally.running)
@@ -156,7 +159,8 @@ class Dispatcher:
     async def _cut_off(self) -> None:
         """Each run records its end, and keeps its finished calls for the next sitting."""
         for task in self._flying:
-            task.cancel()
+            if not task.cancelling():  # a second cancel would cut the recording short
+                task.cancel()
         await asyncio.gather(*self._flying, return_exceptions=True)
         for task in list(self._flying):
             self._land(task)

@@ -1,6 +1,8 @@
 """A text file's lines, one at a time, however it was saved."""
 
+import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from iterant.errors import UsageError
@@ -11,6 +13,24 @@ _BLOCK = 1 << 16
 
 
 def read_lines(path: Path, encoding: str) -> Iterator[str]:
+    """A code fence around the whole, as a chat gives it, reads as blank lines."""
+    lines = _lines(path, encoding)
+    first = next(lines, "")
+    if not re.fullmatch(r"```\w*\s*", first):
+        yield from chain([first], lines)
+        return
+    yield "\n"
+    held: list[str] = []  # a fence closes the whole only if nothing follows it
+    for line in lines:
+        if line.strip():
+            yield from held
+            held.clear()
+        held.append(line)
+    if held and held[0].strip() != "```":
+        yield from held
+
+
+def _lines(path: Path, encoding: str) -> Iterator[str]:
     with path.open(encoding=encoding) as file:
         for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE + 1), ""), 1):
             if len(line) > LONGEST_LINE:
@@ -18,15 +38,16 @@ def read_lines(path: Path, encoding: str) -> Iterator[str]:
                     f"{path.name}, line {number} is over {LONGEST_LINE:,} characters; "
                     "put one task on each line."
                 )
-            # Files that were joined have a mark in the middle, and DOS tools end one with Ctrl-Z.
-            yield line.lstrip("\ufeff").removesuffix("\x1a")
+            # Files that were joined have a mark in the middle, DOS tools end one with Ctrl-Z, and
+            # exports of fixed width pad with NUL.
+            yield line.lstrip("\ufeff").removesuffix("\x1a").replace("\0", "")
 
 
 def find_encoding(path: Path) -> str:
     """The whole file is tried, since its only accent may be on its last line."""
     with path.open("rb") as file:
         start = file.read(_BLOCK)
-    for encoding in likely_encodings(start):
+    for encoding in likely_encodings(start) or ("utf-8",):
         if _decodes(path, encoding):
             if encoding == "cp1252":
                 _refuse_a_mixture(path)
@@ -37,7 +58,9 @@ def find_encoding(path: Path) -> str:
 def _decodes(path: Path, encoding: str) -> bool:
     try:
         with path.open(encoding=encoding) as file:
-            return not any("\0" in block for block in iter(lambda: file.read(_BLOCK), ""))
+            # Nearly any bytes decode in the other encodings, so there a NUL shows a wrong guess.
+            blocks = iter(lambda: file.read(_BLOCK), "")
+            return not any("\0" in block and encoding != "utf-8" for block in blocks)
     except UnicodeError:
         return False
 

@@ -15,7 +15,7 @@ from iterant.store.runs import Record
 
 _GO_ON = ("error", "cancelled", "needs_input", *history.UNDER_WAY)
 _ENDED_BY = {
-    "max_iterations": ("max_iterations",),
+    **dict.fromkeys(("max_iterations", "stuck", "gave_up"), ("max_iterations",)),
     "budget": ("token_budget", "max_cost"),
     "timeout": ("timeout",),
 }
@@ -77,7 +77,7 @@ def _examined(plan: Plan, task: Task, shared: Callable[[str], Shared]) -> Task:
 
 
 def has_work_left(item: Item, record: Record | None, limits: Mapping[str, float]) -> bool:
-    """An ending short of done stands, until the limit that caused it is raised."""
+    """An ending short of done stands, until the limit that bears on it is raised."""
     if record is None and item.result is None:
         return True
     # A run that was pruned has left only its result, which holds one of its limits.

@@ -49,7 +49,8 @@ class Shared:
         if (schema := options.get("schema")) is not None and not is_model_class(schema):
             builders.schema(schema)  # names its faults by the file
             options["schema"] = schema if isinstance(schema, Mapping) else _read_schema(schema)
-        self.source: str | None = options.pop("dir", None)  # each task gets a copy
+        named_folder = options.pop("dir", None)
+        self.source: str | None = named_folder  # each task gets a copy
         place = self.source or (folder and str(folder))
         criteria, _ = read_done_means(options | {"dir": place})
         self._on_files = any(options.get(name) for name in _ABOUT_FILES) or any(
@@ -64,6 +65,7 @@ class Shared:
             strategy,
             sorted(digest(c.text, c.kind, c.spec) for c in criteria),
             options.get("system"),
+            named_folder,
         )
         self._read = lru_cache(maxsize=256)(self._read_words)
 

@@ -25,6 +25,8 @@ def read_rows(tasks: Tasks, needed: Sequence[str]) -> Iterator[Row]:
             yield from _read_file(path, needed)
         except OSError as error:
             raise UsageError(f"Cannot read {path} ({error.strerror}); check its access.") from None
+    elif hasattr(tasks, "columns"):  # iterating over one gives its headings
+        raise UsageError('tasks is a data frame; pass its rows, as from to_dict("records").')
     elif isinstance(tasks, Iterable) and not isinstance(tasks, Mapping | bytes):
         yield from (row_of(f"task {number}", item) for number, item in enumerate(tasks, 1))
     else:
@@ -44,7 +46,7 @@ def _read_file(path: Path, needed: Sequence[str]) -> Iterator[Row]:
             f"{path.name} is an old xls workbook, or has a password; save it as plain xlsx or CSV."
         )
     encoding = find_encoding(path)
-    first = next(filter(None, map(str.strip, read_lines(path, encoding))), "")
+    first = next(filter(None, map(_json_of, read_lines(path, encoding))), "")
     if re.match(r"\[\s*(?:[{\"]|$)", first) or first == "{":
         return _read_document(path, encoding)
     if re.match(r'\{\s*"', first) or path.suffix.lower() in _JSON_ENDINGS:
@@ -52,9 +54,13 @@ def _read_file(path: Path, needed: Sequence[str]) -> Iterator[Row]:
     return read_delimited(path, encoding, needed)
 
 
+def _json_of(line: str) -> str:
+    return "" if line.lstrip().startswith(("#", "//")) else line.strip()
+
+
 def _read_json_lines(path: Path, encoding: str) -> Iterator[Row]:
     for number, line in enumerate(read_lines(path, encoding), 1):
-        if text := line.strip().removesuffix(","):
+        if text := _json_of(line).removesuffix(","):
             try:
                 yield row_of(f"line {number}", json.loads(text, strict=False))
             except (ValueError, RecursionError) as error:
@@ -68,7 +74,7 @@ def _read_document(path: Path, encoding: str) -> Iterator[Row]:
     if path.stat().st_size > _LARGEST_ARRAY:
         raise UsageError(f"{path.name} is too large to read whole; put one task on each line.")
     text = "".join(read_lines(path, encoding))
-    decoder, gap = json.JSONDecoder(strict=False), re.compile(r"[\s,\[\]]*")
+    decoder, gap = json.JSONDecoder(strict=False), re.compile(r"(?:[\s,\[\]]|(?:#|//).*)*+")
     start, end, line = 0, 0, 1
     while (found := gap.match(text, end)) and found.end() < len(text):
         line += text.count("\n", start, found.end())

@@ -1,5 +1,6 @@
 """One sitting of a batch: from the tasks and the results so far to the results now."""
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ from iterant.api.strategies import STRATEGIES
 from iterant.api.workspaces import Original, make_workspace, workspace_of
 from iterant.batching import planning
 from iterant.batching.dispatch import Dispatcher, Listener
+from iterant.batching.doubts import with_doubts
 from iterant.batching.pace import Pace
 from iterant.batching.plan import Item, Plan, Result
 from iterant.batching.results import ResultsFile
@@ -51,6 +53,9 @@ class Watcher:
     """What the command line shows of a batch."""
 
     def note(self, sentence: str) -> None: ...
+
+    def warn(self, sentence: str) -> None:
+        logging.getLogger("iterant").warning("%s", sentence)
 
     def began(self, tally: Tally, pace: Pace) -> None: ...
 
@@ -109,7 +114,12 @@ class Sitting:
         order = self._order
         template = None if order.template is None else Template(order.template)
         strategy = strategy_named(order.strategy)
-        rows = read_rows(order.tasks, template.columns if template else ("task",))
+        used = template.columns if template else ("task",)
+        rows = with_doubts(
+            read_rows(order.tasks, used),
+            used,
+            lambda doubt: self._watcher.warn(f"{self._name}, {doubt}"),
+        )
         tasks = (read_task(row, template, strategy) for row in rows)
         samples = await planning.fill(self._plan, tasks, self._shared, self._name)
         for name in self._options.keys() - {"criteria"}:
@@ -136,7 +146,7 @@ class Sitting:
         return runner
 
     async def _take_stock(self) -> None:
-        tally, kept = self._tally, 0
+        tally = self._tally
         if unwanted := self._file.take_up(self._plan.adopt):
             self._watcher.note(
                 f"{unwanted:,} earlier result{'s' * (unwanted > 1)}, of rows since edited or "
@@ -155,8 +165,8 @@ class Sitting:
                 self._plan.mark_waiting(item)
             elif item.result:
                 tally.done += item.result["status"] == "done"
-                kept += bool(item.result["run"])
-        if kept:
+                tally.ran += bool(item.result["run"])
+        if kept := tally.ran:
             self._watcher.note(
                 f"Keeping {kept:,} result{'s' * (kept > 1)} from before; "
                 f"to start afresh, remove {' and '.join(self._file.names)} or give another --out."
@@ -217,6 +227,7 @@ class Sitting:
         self._plan.save(item)
         self._file.append(item.result)
         self._tally.waiting -= 1
+        self._tally.ran += bool(item.result["run"])
         self._tally.done += item.result["status"] == "done"
         self._watcher.ended(item.result)
 

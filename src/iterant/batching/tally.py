@@ -40,6 +40,7 @@ class Tally:
     total: int = 0
     waiting: int = 0  # tasks that this sitting has yet to end
     running: int = 0
+    ran: int = 0  # tasks whose runs have ended, in any sitting
     done: int = 0
     spent: Counter[str] = field(default_factory=Counter)
     cost: float = 0.0
@@ -87,5 +88,4 @@ class Tally:
         share = max((share for share, _ in self.shares()), default=None)
         if share is None or not self.running:
             return True
-        finished = self.total - self.waiting
-        return bool(finished) and share + share / finished * self.running < 1
+        return bool(self.ran) and share + share / self.ran * self.running < 1

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from iterant.api import values
-from iterant.batching.rows import Row, Unreadable
+from iterant.batching.rows import Row, Unreadable, column_name
 from iterant.batching.template import Template
 from iterant.errors import UsageError
 from iterant.task_line import split_criteria
@@ -47,7 +47,7 @@ def read_task(row: Row, template: Template | None, strategy: str) -> Task:
 
 
 def strategy_named(name: object) -> str:
-    if (strategy := str(name).lower()) not in STRATEGIES:
+    if (strategy := column_name(str(name)).rstrip(".")) not in STRATEGIES:
         raise UsageError(f"There is no strategy {name!r:.60}; use {', '.join(STRATEGIES)}.")
     return strategy
 
@@ -97,7 +97,9 @@ def _listed(text: str) -> Any:
 def _max(row: Row) -> int | None:
     if not (text := _text(row, "max")):
         return None
-    found = re.fullmatch(r"\+?(\d{1,9})(?:[.,]0{1,2})?", text)
-    if not found or not int(found[1]):
+    # Not 1.000, which is a thousand to many.
+    plain = re.fullmatch(r"\+?\d{1,9}(?:[.,]0{1,2})?|\d(?:[.,]\d{1,20})?[eE]\+?0?\d", text)
+    number = float(text.replace(",", ".")) if plain else 0.0
+    if number < 1 or not number.is_integer():
         raise UsageError(f"Its max is {text!r:.60}; give a whole number of 1 or more.")
-    return int(found[1])
+    return int(number)

@@ -1,10 +1,14 @@
 """A batch from the command line: Ctrl-C, the closing table and the exit code."""
 
 import asyncio
+import shutil
 import sys
+import tempfile
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
+
+import click
 
 from iterant.batching.sitting import Order, Sitting
 from iterant.batching.tally import BatchOutcome
@@ -16,6 +20,16 @@ from iterant.cli.stored import print_json
 
 
 def run_batch(flags: dict[str, Any]) -> int:
+    if flags["tasks"] != "-" and not Path(flags["tasks"]).is_fifo():
+        return _run(flags)
+    # A sheet is read more than once, which a pipe cannot be.
+    with tempfile.TemporaryDirectory() as folder, click.open_file(flags["tasks"], "rb") as pipe:
+        with Path(folder, "input").open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+        return _run(flags | {"tasks": copy.name})
+
+
+def _run(flags: dict[str, Any]) -> int:
     options = {name: value for name, value in flags.items() if value not in (None, ())}
     as_json = options.pop("as_json", False)
     own = {f.name: options.pop(f.name) for f in fields(Order) if f.name in options}

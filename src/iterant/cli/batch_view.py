@@ -38,6 +38,9 @@ class BatchView(Watcher):
     def note(self, sentence: str) -> None:
         self._line(sentence)
 
+    def warn(self, sentence: str) -> None:
+        self._line(sentence, "yellow")
+
     def began(self, tally: Tally, pace: Pace) -> None:
         self._tally, self._pace = tally, pace
         self._started = time.monotonic()
