@@ -32,6 +32,9 @@ class Runner(Protocol):
         Misuse raises `UsageError`. `on_event` may hear only the events that are stored.
         """
 
+    async def rejoin(self, run: str, on_event: Callable[[Event], object] | None = None) -> None:
+        """If an earlier process left a job with another machine, wait for it and for its files."""
+
     async def close(self) -> None: ...
 
 
@@ -53,6 +56,9 @@ class LocalRunner:
         if record.status == "done":
             return history.outcome_of(record, ())
         return await launch.carry_on(self._store, record, job.answer, options, caller)
+
+    async def rejoin(self, run: str, on_event: Callable[[Event], object] | None = None) -> None:
+        """Its runs end with their process."""
 
     async def close(self) -> None:
         for model in self._pool.values():

@@ -5,6 +5,7 @@ So no history grows with the work, the number of takeovers or the size of a batc
 """
 
 import asyncio
+import functools
 import re
 from dataclasses import dataclass
 from datetime import timedelta
@@ -16,6 +17,7 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client, WorkflowHandle
 from temporalio.common import RetryPolicy, WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig
+from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from iterant import keys
@@ -77,8 +79,8 @@ class Queue:
             settings = ClientConfig.load_client_connect_config(disable_file=True)
             settings["target_host"] = address
             async with asyncio.timeout(CONNECT_SECONDS):
-                queue = cls(await Client.connect(**settings), store)
-                queue.had_workers = await queue._has_workers()
+                queue = cls(await Client.connect(**settings, runtime=_runtime()), store)
+                queue.had_workers = await queue.has_workers()
         except (RPCError, RuntimeError, OSError, ValueError) as error:
             raise _explained(address, error) from None
         return queue
@@ -96,13 +98,19 @@ class Queue:
     def handle(self, submission: Submission) -> Handle:
         return self.client.get_workflow_handle_for(RunWorkflow.run, _workflow_id(submission))
 
-    async def _has_workers(self) -> bool:
+    async def has_workers(self) -> bool:
         request = DescribeTaskQueueRequest(
             namespace=self.client.namespace,
             task_queue=TaskQueue(name=self.name),
             task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
         )
         return bool((await self.client.workflow_service.describe_task_queue(request)).pollers)
+
+
+@functools.cache
+def _runtime() -> Runtime:
+    """The usual one prints its own log, in colour, over whatever is on the terminal."""
+    return Runtime(telemetry=TelemetryConfig(logging=None))
 
 
 def _workflow_id(submission: Submission) -> str:

@@ -62,7 +62,21 @@ class Submitter:
                 await self._fetch_files(job.run, record.settings["dir"])
                 return history.outcome_of(record, ())
             submission = await self._submit(job, record)
-        with self._relay.following(job.run, record.length if record else 0, on_event) as end:
+        return await self._see_through(submission, record, on_event)
+
+    async def rejoin(self, run: str, on_event: Listener | None = None) -> None:
+        standing = self._submissions.get(run)
+        if standing and not standing.cancelled and not standing.refusal:
+            await self._see_through(standing, self._store.get(run), on_event)
+
+    async def close(self) -> None:
+        await self._collect_leftovers()
+
+    async def _see_through(
+        self, submission: Submission, record: Record | None, on_event: Listener | None
+    ) -> Outcome:
+        seen = record.length if record else 0
+        with self._relay.following(submission.run, seen, on_event) as end:
             try:
                 failed = await self._wait(submission)
             except asyncio.CancelledError as why:
@@ -75,9 +89,6 @@ class Submitter:
                 raise
             end(outcome := await self._conclude(submission, failed=failed))
             return outcome
-
-    async def close(self) -> None:
-        await self._collect_leftovers()
 
     async def _standing(self, job: Job) -> Submission | None:
         """The run's submission, from a submitter that died or left, if this job is the same."""

@@ -12,7 +12,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.service import RPCError
+from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
 from iterant import keys
 from iterant.errors import IterantError, MachineError, UsageError
@@ -23,6 +24,7 @@ from iterant.store.runs import Store
 from iterant.store.submissions import Submission, Submissions
 
 GRACE_SECONDS = 5  # for runs to end, before a stopping worker hands them on
+WATCH_SECONDS = 10
 TRIES = 3  # before a fault of a worker's machine is reported to the submitter
 logger = logging.getLogger("iterant.worker")
 
@@ -31,6 +33,8 @@ async def work(
     address: str, store: Store, *, jobs: int, config: str | None, stop: asyncio.Event
 ) -> None:
     queue = await Queue.open(address, store)
+    # It logs a traceback for each run that is handed on, which is told here in a line.
+    logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
     with _scratch(store) as scratch:
         bench = Bench(store, scratch, config)
 
@@ -46,13 +50,16 @@ async def work(
             workflow_runner=UnsandboxedWorkflowRunner(),
             max_cached_workflows=0,  # so that no workflow waits for a worker that has died
             max_concurrent_activities=jobs,
+            # Each poll that a paused worker has open swallows a task until that times out.
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
+            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
             max_heartbeat_throttle_interval=timedelta(seconds=min(store.lease_seconds / 6, 5)),
             graceful_shutdown_timeout=timedelta(seconds=GRACE_SECONDS),
         )
         try:
             async with worker:
                 logger.info("Taking runs from %s, %d at a time.", store.database.name, jobs)
-                await stop.wait()
+                await _watch(queue, stop)
                 logger.info("Stopping; runs that do not end in %ds are handed on.", GRACE_SECONDS)
         except RuntimeError as error:
             raise MachineError(
@@ -61,6 +68,22 @@ async def work(
         finally:
             for model in bench.pool.values():
                 await model.close()
+
+
+async def _watch(queue: Queue, stop: asyncio.Event) -> None:
+    """Until the stop. The client tries for ever in silence, so say when Temporal is away."""
+    away = False
+    while not stop.is_set():
+        was_away, away = away, True
+        with contextlib.suppress(RPCError, TimeoutError):
+            await asyncio.wait_for(queue.has_workers(), WATCH_SECONDS)
+            away = False
+        if away != was_away:
+            logger.info(
+                "Temporal does not answer; waiting for it." if away else "Temporal is back."
+            )
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), WATCH_SECONDS)
 
 
 async def _take(bench: Bench, call: Call) -> None:
