@@ -79,18 +79,21 @@ class _Opener:
     """The URL and key are the leading model's, and are shared only within its provider."""
 
     def __init__(self, options: Mapping[str, Any], lead: str | None) -> None:
-        given = options.get("base_url")
+        self._given = given = options.get("base_url")
         self.url = base_url_in_use(lead, given) if lead else given
         self._key = options.get("api_key")
         self._lead = lead
 
     def open(self, name: str, fallback: str | None) -> Model:
         spare = self.open(fallback, None) if fallback and fallback != name else None
-        if self._lead is None or name == self._lead or self._shares_provider(name, self._lead):
+        if name == self._lead:
+            # A URL from a provider's variable must not change which provider the name means.
+            return open_model(name, base_url=self._given, api_key=self._key, fallback=spare)
+        if self._lead is None or self._shares_provider(name, self._lead):
             return open_model(name, base_url=self.url, api_key=self._key, fallback=spare)
         return open_model(name, fallback=spare)
 
     def _shares_provider(self, name: str, lead: str) -> bool:
-        ours = open_model(lead, base_url=self.url, api_key=self._key).name.partition(":")[0]
+        ours = open_model(lead, base_url=self._given, api_key=self._key).name.partition(":")[0]
         theirs = name.partition(":")[0].lower()
         return theirs == ours or (bool(self.url) and theirs not in ("local", *PROVIDERS))
