@@ -43,7 +43,7 @@ async def run_python(run: Run, site: Site, program: str) -> Ran:
             with commands.watched():
                 limited = f"ulimit -v {MEMORY_KB} 2>/dev/null; {command}"
                 done = await commands.shell.run(
-                    limited, timeout=seconds, limit=OUTPUT_LIMIT, cache="programs"
+                    limited, timeout=seconds, limit=2 * OUTPUT_LIMIT, cache="programs"
                 )
             ran = _read(done, seconds)
         else:
@@ -60,8 +60,9 @@ def _read(done: Completed, seconds: float) -> Ran:
     if done.timed_out:
         return Ran(failure=f"The program did not end within {seconds:g} s.")
     if done.exit_code:
-        tail = [*output.splitlines()[-TRACEBACK_LINES:], *filter(None, [done.blocked])]
+        last = [line[:200] for line in output.splitlines()[-TRACEBACK_LINES:]]
+        tail = [*last, *filter(None, [done.blocked])]
         return Ran(failure="\n".join([f"The program failed (exit {done.exit_code}):", *tail]))
-    if len(done.output) >= OUTPUT_LIMIT:
+    if len(output) > OUTPUT_LIMIT:
         return Ran(failure="The program printed far more than an answer.")
     return Ran(output) if output else Ran(failure="The program printed nothing.")

@@ -10,8 +10,6 @@ from iterant.strategies.explore.reading import reports_errors
 from iterant.strategies.explore.steps import Steps
 from iterant.strategies.explore.tree import Path, State, Tree
 
-REVISIONS = 2  # of one path, in a search that selects without the model
-
 
 def plant(run: Run, tree: Tree) -> None:
     """The one path that takes no call to think of."""
@@ -67,7 +65,7 @@ async def _revise(run: Run, state: State, steps: Steps, weak: Sequence[Path]) ->
             return await steps.revise(path.text, advice)
 
     answers = await run.together([partial(revisions, path) for path in weak])
-    most = run.settings.max_paths if state.classic else REVISIONS
+    most = run.settings.max_paths if state.classic else prompts.REVISIONS
     for path, texts in zip(weak, answers, strict=True):
         path.reflected = True
         if _propose(run, state.tree, texts, path.id, most):

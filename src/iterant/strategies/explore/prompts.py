@@ -1,6 +1,7 @@
 """What each step asks. Every prompt opens with the task, so that prefix caches hit."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from iterant.strategies.feedback import paragraphs
 from iterant.strategies.shrinking import middle_cut
@@ -8,16 +9,27 @@ from iterant.strategies.shrinking import middle_cut
 SYSTEM = "You are a careful problem solver. Do the step that you are asked for."
 DIRECT = "Work the task out directly, one step at a time."
 PATH_TOKENS, NOTE_TOKENS = 400, 80
+HELD_PATH = 200  # characters
+REVISIONS = 2  # asked for, of one path
 
 
-def hypothesise(count: int, tried: Sequence[str], *, compute: bool) -> str:
-    means = " with a short Python program" if compute else ""
+def hypothesise(count: int, tried: Sequence[str]) -> str:
     return paragraphs(
         _listed("Approaches that were already tried:", (_note(path) for path in tried)),
         f"List {count} {'new' if tried else 'different'} approach{'es' * (count != 1)} to solving "
-        f"this task{means}. Write a numbered list, with one sentence for each approach. "
-        "Do not solve the task yet, and write no code.",
+        "this task. Do not solve it yet, and write no code.",
     )
+
+
+def as_list(count: int, *, held: bool) -> tuple[str, dict[str, Any] | None]:
+    """How to ask for a list of paths, and the schema that `held` holds the reply to."""
+    if not held:
+        return "Write a numbered list, with one sentence for each approach.", None
+    sentence = {"type": "string", "maxLength": HELD_PATH}
+    paths = {"type": "array", "items": sentence, "minItems": count, "maxItems": count}
+    schema = {"type": "object", "properties": {"approaches": paths}, "required": ["approaches"]}
+    words = 'Reply in JSON, with one sentence for each approach: {"approaches": [...]}'
+    return words, schema | {"additionalProperties": False}
 
 
 def simulate(path: str) -> str:
@@ -65,8 +77,8 @@ def revise(path: str, feedback: str) -> str:
     return paragraphs(
         _approach(path),
         f"Feedback on it: {middle_cut(feedback, PATH_TOKENS)}",
-        "Revise the approach to meet the feedback. Write a numbered list of 2 improved approaches, "
-        "each complete in one sentence. Do not solve the task yet, and write no code.",
+        f"Revise the approach to meet the feedback, in {REVISIONS} different ways that each stand "
+        "alone. Do not solve the task yet, and write no code.",
     )
 
 

@@ -12,8 +12,8 @@ from iterant.strategies.explore import lists, prompts, reading
 from iterant.strategies.explore.tree import State
 
 # A small model seldom stops by itself once it has begun to ramble.
-SMALL_REPLY = {"reflect": 80, "revise": 110, "select": 30, "simulate": 400, "program": 400}
-SMALL_HYPOTHESIS = 50
+SMALL_REPLY = {"reflect": 80, "select": 30, "simulate": 400, "program": 400}
+SMALL_PATH = 70
 # At its usual temperature a small model proposes the same paths every time.
 WARM = {"hypothesise": 0.8, "revise": 0.8}
 
@@ -29,8 +29,7 @@ class Steps:
     async def hypothesise(self, count: int, tried: Sequence[str] = ()) -> list[str]:
         if (await self.run.traits()).small:
             tried = ()  # it would copy them
-        prompt = prompts.hypothesise(count, tried, compute=self.run.settings.compute)
-        return _whole_paths(await self.ask("hypothesise", prompt, cap=SMALL_HYPOTHESIS * count))
+        return await self._paths("hypothesise", prompts.hypothesise(count, tried), count)
 
     async def simulate(self, path: str) -> reading.Simulation:
         reply = await self.ask("simulate", prompts.simulate(path))
@@ -49,7 +48,7 @@ class Steps:
         return (await self.ask("reflect", prompts.reflect(errors))).message.text.strip()
 
     async def revise(self, path: str, advice: str) -> list[str]:
-        return _whole_paths(await self.ask("revise", prompts.revise(path, advice)))
+        return await self._paths("revise", prompts.revise(path, advice), prompts.REVISIONS)
 
     async def select(self, paths: Sequence[str]) -> list[str]:
         if not paths:
@@ -84,6 +83,14 @@ class Steps:
             variation=zlib.crc32(prompt.encode(errors="replace")) + run.standing.iterations,
         )
 
+    async def _paths(self, purpose: str, prompt: str, count: int) -> list[str]:
+        # Left free, a small model echoes the request or starts on the task.
+        form, schema = prompts.as_list(count, held=(await self.run.traits()).small)
+        reply = await self.ask(purpose, f"{prompt} {form}", schema, cap=SMALL_PATH * count)
+        paths = lists.read_paths(reply.message.text)
+        # The last item of a reply that was cut off is half a thought.
+        return paths[:-1] if reply.cut_off and paths[1:] else paths
+
     def _messages(self, prompt: str) -> list[Message]:
         request = feedback.paragraphs(
             self.task and f"Task: {self.task}",
@@ -102,9 +109,3 @@ class Steps:
             score = "" if not verdict or verdict.score is None else f" (score {verdict.score:.2f})"
             findings.append(f"It gave: {verdict.outcome or 'nothing'}{score}" if verdict else "")
         return findings
-
-
-def _whole_paths(reply: Reply) -> list[str]:
-    """The last item of a reply that was cut off is half a thought."""
-    paths = lists.read_paths(reply.message.text)
-    return paths[:-1] if reply.cut_off and paths[1:] else paths
