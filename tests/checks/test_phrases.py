@@ -149,7 +149,7 @@ about 50 words
 3 rhyming lines
 two sentences about cats
 the title is under 8 words
-the first line has 3 words
+the first two lines have 3 words
 not 3 lines
 no more commas than needed
 no unnecessary commas

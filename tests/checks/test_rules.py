@@ -26,7 +26,7 @@ def find(words, text):
         ("sentences", "# Title\nA wrapped\nline.\n- one\n- two", 3),
         ("sentences", "你好。再见！", 2),
         ("paragraphs", "# Title\n\na\nb\n \n***\n\nc", 2),
-        ("bullets", "- a\n  * b\n1. c\n•d\n**bold**\n* * *\n-5 degrees", 4),
+        ("bullets", "- a\n  * b\n1. c\n•d\n**bold**\n* * *\n-5 degrees", 3),
         ("characters", "\ncafe\u0301 a\n", 6),
     ],
 )

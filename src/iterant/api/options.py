@@ -59,6 +59,9 @@ class Options(TypedDict, total=False):
 class IterateOptions(Options, total=False):
     agent: str | None
     retry: Literal["auto", "repair", "fresh"]
+    exact_fixes: bool
+    fix: Sequence[str] | str | None
+    parallel: int
 
 
 class GoalOptions(Options, total=False):

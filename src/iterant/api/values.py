@@ -19,7 +19,17 @@ from iterant.errors import UsageError
 
 LONGEST_TEXT = 2_000_000  # characters
 SETTINGS = frozenset(field.name for field in fields(Settings))
-_LISTS = ("criteria", "checks", "holdout", "tools", "protect", "allow_edit", "allow_write", "env")
+_LISTS = (
+    "criteria",
+    "checks",
+    "holdout",
+    "tools",
+    "protect",
+    "allow_edit",
+    "allow_write",
+    "env",
+    "fix",
+)
 _FLAGS = {"max_iterations": "--max", "completion_confidence_threshold": "--threshold"}
 _SWITCHES = frozenset(field.name for field in fields(Settings) if field.type is bool)
 

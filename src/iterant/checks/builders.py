@@ -75,7 +75,7 @@ def paragraphs(
 def bullets(
     *, at_least: int | None = None, at_most: int | None = None, exactly: int | None = None
 ) -> Criterion:
-    """Count the items of bulleted and numbered lists."""
+    """Count the items of bulleted lists. A numbered item is no bullet."""
     return _count("bullets", at_least, at_most, exactly)
 
 

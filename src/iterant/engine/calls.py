@@ -11,6 +11,7 @@ from iterant.engine.meter import Meter, rates
 from iterant.engine.tracing import Trace
 from iterant.models.base import (
     Listener,
+    Message,
     Model,
     ModelError,
     Reply,
@@ -45,7 +46,15 @@ class Calls:
                 await model.prepare(_Relay(self._tell))
             self._prepared.append(model)
 
-    async def make(self, model: Model, purpose: str, request: Request, *, show: bool) -> Reply:
+    async def make(
+        self,
+        model: Model,
+        purpose: str,
+        request: Request,
+        *,
+        show: bool,
+        enough: Callable[[str], bool] | None = None,
+    ) -> Reply:
         key = self._journal.next_key(f"model:{purpose}")
         if self._journal.has(key):
             return self._replay(self._journal.recall(key))
@@ -56,12 +65,12 @@ class Calls:
         if capped:
             request = replace(request, max_tokens=room)
         record = {"purpose": purpose, "prompt": self._journal.refer(request.messages)}
-        stream = _Stream(self._tell, self._meter, show=show)
+        stream = _Stream(self._tell, self._meter, show=show, enough=enough)
         try:
             if room is not None:
                 stream.watch(prompt, rates(model, prompt))
             with self._trace.call(model.name, purpose, request) as finished:
-                reply = await model.complete(request, stream)
+                reply = await _complete(model, request, stream, prompt)
                 finished(reply)
         except ModelError as error:
             if error.kind == "overflow":
@@ -100,6 +109,19 @@ class Calls:
         return Reply(message, tokens, record["cut_off"], record["model"], record["cost"])
 
 
+class _Enough(Exception):
+    """The caller has no use for the rest of the reply."""
+
+
+async def _complete(model: Model, request: Request, stream: "_Stream", prompt: int) -> Reply:
+    try:
+        return await model.complete(request, stream)
+    except _Enough:  # a server reports usage only at the end
+        tokens = Tokens(prompt, estimate_tokens(stream.characters), estimated=True)
+        message = Message("assistant", stream.so_far)
+        return Reply(message, tokens, cut_off=True, model=model.name, cost=model.price(tokens))
+
+
 class _Relay(Listener):
     def __init__(self, tell: Callable[[events.Event], None]) -> None:
         self._tell = tell
@@ -114,11 +136,20 @@ class _Relay(Listener):
 class _Stream(_Relay):
     """Passes text on, and cuts the call once it has spent what was left."""
 
-    def __init__(self, tell: Callable[[events.Event], None], meter: Meter, *, show: bool) -> None:
+    def __init__(
+        self,
+        tell: Callable[[events.Event], None],
+        meter: Meter,
+        *,
+        show: bool,
+        enough: Callable[[str], bool] | None,
+    ) -> None:
         super().__init__(tell)
         self.characters = 0
         self._meter = meter
         self._show = show
+        self._enough = enough
+        self.so_far = ""  # kept only for `enough`
         self._watched: tuple[int, tuple[float, float]] | None = None
 
     def watch(self, prompt: int, prices: tuple[float, float]) -> None:
@@ -126,6 +157,11 @@ class _Stream(_Relay):
         self.unseen("")
 
     def text(self, piece: str) -> None:
+        if self._enough:
+            # Asked only when more arrives, so that a reply which was ending anyway stays whole.
+            if piece and self._enough(self.so_far):
+                raise _Enough
+            self.so_far += piece
         if self._show:
             self._tell(events.TextStreamed(text=piece))
         self.unseen(piece)
@@ -139,4 +175,4 @@ class _Stream(_Relay):
             self._meter.enforce()
 
     def restart(self) -> None:
-        self.characters = 0
+        self.characters, self.so_far = 0, ""

@@ -23,7 +23,7 @@ USUAL = (".venv", "venv", "node_modules")  # dependency folders, where no snapsh
 def require_a_guard(settings: Settings, *, has_person: bool) -> None:
     """Refuse a run that would run a model's code with neither a sandbox nor a person's consent."""
     checks = any(criterion.kind == "command" for criterion in settings.criteria)
-    runs_commands = settings.dir or settings.compute or checks
+    runs_commands = settings.dir or settings.compute or settings.fix or checks
     if runs_commands and not has_person and not settings.approve and _is_unguarded(settings):
         raise UsageError(
             "No sandbox works on this machine: install bubblewrap, "

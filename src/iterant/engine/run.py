@@ -190,10 +190,12 @@ class Run:
         temperature: float | None = None,
         max_tokens: int | None = None,
         variation: int = 0,
+        enough: Callable[[str], bool] | None = None,
     ) -> Reply:
         """One model call. The text of those for "work" is streamed to the user.
 
         With a seed, the same prompt gives the same reply: `variation` asks for another.
+        Once `enough` is true of the text so far, the reply is cut off there.
         """
         settings, left = self.settings, self.meter.seconds_left()
         request = Request(
@@ -208,7 +210,9 @@ class Run:
             deadline=time.monotonic() + (settings.timeout if left is None else left),
         )
         self.tell(events.Working(activity=purpose))
-        reply = await self._calls.make(self._model(role), purpose, request, show=purpose == "work")
+        reply = await self._calls.make(
+            self._model(role), purpose, request, show=purpose == "work", enough=enough
+        )
         self.emit(events.Replied(purpose=purpose, text=reply.message.text, usage=self.meter.usage))
         return reply
 

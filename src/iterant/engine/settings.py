@@ -36,6 +36,9 @@ class Settings:
     reasoning_effort: str | None = None
     agent: str | None = None
     retry: Literal["auto", "repair", "fresh"] = "auto"
+    exact_fixes: bool = True
+    fix: tuple[str, ...] = ()  # commands
+    parallel: Annotated[int, Field(ge=1, le=32)] = 1
     tools: tuple[str, ...] = ()  # the names of the functions that the caller gave
     config: str | None = None
 

@@ -86,8 +86,15 @@ class Ratchet:
     async def evaluate(
         self, run: Run, site: Site, number: int, text: str, *, cut_off: bool = False
     ) -> Attempt:
+        attempt = await self.measure(run, site, number, text, cut_off=cut_off)
+        self.report(run, attempt)
+        return attempt
+
+    async def measure(
+        self, run: Run, site: Site, number: int, text: str, *, cut_off: bool = False
+    ) -> Attempt:
         """Snapshot the work as it stands and try every criterion on it."""
-        attempt = Attempt(number, self._result(text), [], flaw=CUT_OFF if cut_off else "")
+        attempt = Attempt(number, self.result(text), [], flaw=CUT_OFF if cut_off else "")
         if files := site.files:
             capture = await files.capture((self.standing and self.standing.snapshot) or files.start)
             blocked = sorted({*capture.put_back, *files.refused})
@@ -100,19 +107,18 @@ class Ratchet:
                 attempt = replace(attempt, flaw=ALL_BLOCKED)
         if not attempt.text and not self.on_files and attempt.snapshot == self.ground:
             attempt = replace(attempt, flaw="it produced nothing")
-        attempt = replace(
-            attempt, verdicts=await self._verdicts(site, attempt.text, attempt.snapshot)
-        )
+        return replace(attempt, verdicts=await self._verdicts(site, attempt.text, attempt.snapshot))
+
+    def report(self, run: Run, attempt: Attempt) -> None:
         if self.criteria:
             run.emit(
                 events.Evaluated(
-                    iteration=number,
+                    iteration=attempt.number,
                     criteria=self.results(attempt),
                     result=attempt.text,
                     snapshot=attempt.snapshot,
                 )
             )
-        return attempt
 
     async def keep(self, run: Run, site: Site, attempt: Attempt) -> bool:
         """Make the attempt the best, or roll it back if it is worse. True if it was kept."""
@@ -143,7 +149,7 @@ class Ratchet:
         now = [attempt.verdicts[index] for index in self.on_files]
         return score(now, before) < score(before, before)
 
-    def _result(self, text: str) -> str:
+    def result(self, text: str) -> str:
         """A fence comes off where the result is code or data, so that it is usable as it is."""
         piped = any(
             criterion.kind == "command" and index not in self.on_files

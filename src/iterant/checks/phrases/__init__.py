@@ -5,10 +5,10 @@ judge gets the criterion: a wrong executed pass is worse than a judged one.
 """
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from iterant.checks.base import Criterion
-from iterant.checks.phrases import counting, forms, quoting
+from iterant.checks.phrases import counting, forms, layout, quoting
 from iterant.checks.phrases.clause import Clause, all_of
 from iterant.checks.phrases.counting import PARTS, unit_named
 from iterant.checks.phrases.literals import Literals
@@ -60,12 +60,17 @@ _READERS = (
     forms.read_format,
     forms.read_case,
     forms.read_quoted,
+    layout.read_markup,
+    layout.read_divided,
+    layout.read_postscript,
 )
 _JOINT = re.compile(r"(?i)[,;]? (?:and|but|&) |[,;.] |,? (?=with no |without )")
 _PART = "|".join(PARTS.values())
-_SIZES = ("characters", "words", "sentences", "lines", "bullets", "paragraphs")
+_SIZES = ("characters", "words", "sentences", "lines", "bullets", "items", "paragraphs")
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
 
 
+@lru_cache(maxsize=256)  # a batch reads the same words for each task
 def read_rule(words: str) -> Criterion | None:
     """The rule that the words state, or None. Raises UsageError for a rule that cannot hold."""
     if len(words) > _MAX_CHARACTERS or "\ue000" in words:
@@ -86,7 +91,7 @@ class _Reader:
 
     def _whole(self, words: str, per: str | None = None) -> Spec | None:
         """The words as demands on the whole text, or on each of its parts of the kind `per`."""
-        if per is None and (spec := self._each(words)):
+        if per is None and (spec := self._each(words) or self._nth(words)):
             return spec
         if spec := self._clause(words, per):
             return spec
@@ -139,6 +144,19 @@ class _Reader:
             return all_of([count, each]) if count and each else None
         return None
 
+    def _nth(self, words: str) -> Spec | None:
+        """One clause only: in `the first line is short and has no commas`, what has none?"""
+        found = re.fullmatch(
+            rf"(?i)(?:(?:the )?(last|{'|'.join(_ORDINALS)}) ({_PART})|({_PART}) ([1-9]\d?)):? (.+)",
+            words,
+        )
+        name = found and (found[2] or found[3])
+        if not found or not name or name.lower().endswith("s"):
+            return None
+        each = self._per(name, found[5], alone=True)
+        at = int(found[4]) if found[4] else ("last", "", *_ORDINALS).index(found[1].lower()) - 1
+        return each and each | {"rule": "nth", "at": at}
+
     def _per(self, part: str, words: str, *, alone: bool = False) -> Spec | None:
         unit = unit_named(part, PARTS)
         check = self._clause(words, unit) if alone else self.whole(words, unit)
@@ -149,9 +167,13 @@ def _fits_in(check: Spec, part: str) -> bool:
     """Whether a rule makes sense for one line, sentence, bullet or paragraph."""
     if check.get("unit") in _SIZES:
         return _SIZES.index(check["unit"]) < _SIZES.index(part) and (
-            (check["unit"], part) != ("lines", "bullets")
+            check["unit"] not in ("lines", "bullets") or part == "paragraphs"
         )
     # A bullet is checked without its marker.
-    if part == "bullets" and check["rule"] == "starts" and check["texts"][0][0] in "-*+•":
+    if (
+        part in ("bullets", "items")
+        and check["rule"] == "starts"
+        and check["texts"][0][0] in "-*+•"
+    ):
         return False
     return check["rule"] == "json" or not wants_payload(check)

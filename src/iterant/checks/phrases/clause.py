@@ -9,7 +9,7 @@ from iterant.checks.rules.report import Spec
 HAS = r"(?:ha(?:s|ve|ving)|contain(?:s|ing)?|includ(?:es?|ing)|us(?:es?|ing)|with)"
 WITHOUT = (
     rf"(?:(?:{HAS} )?(?:no(?: use of)?|none of|neither)|without(?: using)?|free (?:of|from)"
-    r"|(?:avoid(?:s|ing)?|omits?|excludes?)(?: using| the use of)?)"
+    r"|(?:avoid(?:s|ing)?|omits?|excludes?|refrains? from)(?: using| the use of)?)"
 )
 
 _SUBJECT = (
@@ -25,6 +25,13 @@ _OPENING = re.compile(
     r"(?:(?:always|also) )?(?:(?:is|are|be|stays?) )?",
     re.IGNORECASE,
 )
+_WHOLE = r"(?:the|your) (?:(?:whole|entire) )?(?:response|reply|answer|output)"
+# A demand is about the whole reply whether or not it says so.
+_OF_THE_WHOLE = re.compile(
+    rf"^in {_WHOLE},? | (?:anywhere )?in {_WHOLE}$"
+    rf"|(?:(?<=^wrap)|(?<=^start)|(?<=^begin)|(?<=^end)|(?<=^finish)|(?<= around)) {_WHOLE}",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -36,11 +43,11 @@ class Clause:
 
     @classmethod
     def read(cls, words: str, literals: Literals) -> "Clause":
+        words, mentions = _OF_THE_WHOLE.subn("", words)
         opening = _OPENING.match(words)
         assert opening  # every part of it is optional
-        return cls(
-            words[opening.end() :], bool(opening["negated"]), bool(opening["subject"]), literals
-        )
+        has_subject = bool(opening["subject"] or mentions)
+        return cls(words[opening.end() :], bool(opening["negated"]), has_subject, literals)
 
     def match(self, pattern: str) -> re.Match[str] | None:
         return re.fullmatch(pattern, self.text, re.IGNORECASE)

@@ -12,9 +12,15 @@ PARTS = {
     "lines": r"(?:non-?(?:empty|blank) )?lines?",
     "sentences": "sentences?",
     "paragraphs": "paragraphs?",
-    "bullets": r"bullet(?:ed)?[- ](?:points?|items?)|bullets?|list items?",
+    "bullets": r"bullet(?:ed)?[- ](?:points?|items?)|bullets?",
+    "items": "list items?",
 }
-_LENGTHS = PARTS | {"words": "words?", "characters": "characters?|chars?"}
+_CAPITALS = r"(?:all[- ])?(?:caps|capitals|capital letters|upper[- ]?case)"
+_LENGTHS = PARTS | {
+    "capital_words": rf"words? (?:written )?(?:in|with) {_CAPITALS}|all[- ]caps words?",
+    "words": "words?",
+    "characters": "characters?|chars?",
+}
 _MARKS = {
     "commas": "commas?",
     "periods": "periods?|full[- ]stops?",
@@ -39,6 +45,8 @@ _MARKS = {
 # "No quotes" is about marks, but "two quotes" is about sayings.
 _ABSENT = _MARKS | {
     "bullets": PARTS["bullets"],
+    "items": PARTS["items"] + "|lists",
+    "small_letters": "lower[- ]?case (?:letters|characters)",
     "quotes": "quot(?:e|ation) marks?|quotes",
     "parentheses": "parenthes[ie]s",
 }
@@ -51,6 +59,9 @@ _PADDING = (
     (r"^(?:the )?length(?: is| of|:)? | (?:long|in length|(?:in )?total)\b", ""),
     (r"(characters|chars),? \(?(?:including|with|counting) spaces\)?", r"\1"),
     (rf"^(?:{HAS}|consists? of|made (?:up )?of|fits? (?:in|on)|(?:written )?(?:in|on|as)) ", ""),
+    (r"^(?:answer|respond|reply)s? (?:with|in|using) ", ""),
+    (r"markdown (?=bullet)|(?<=points) in markdown(?: format)?$", ""),
+    (r"^(.+?) (?:(?:must|should) )?appears? (.+) times$", r"\2 \1"),
     (r"^a total of |^a list of (?=.*bullet)", ""),
 )
 _LARGEST_CAST = 7  # "at least 3 characters" may be about the people in a story
@@ -83,7 +94,7 @@ def read_absence(clause: Clause) -> Spec | None:
     if not clause.negated and clause.match(rf"(?:{HAS} )?no (?:line ?breaks|new ?lines)"):
         return count_spec("lines", None, 1)
     opening = rf"{HAS}(?: any| an?)?" if clause.negated else rf"{WITHOUT}(?: any)?"
-    found = clause.match(rf"{opening} (.+?)(?: at all| anywhere| allowed| used)?")
+    found = clause.match(rf"{opening} (.+?)(?: at all| anywhere| (?:are )?allowed| used)?")
     if not found and not clause.negated:
         found = clause.match(r"(.+)-free")
     if not found:

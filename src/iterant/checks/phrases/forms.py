@@ -7,7 +7,7 @@ from iterant.checks.phrases.literals import LITERAL
 from iterant.checks.rules.report import Spec
 
 _FORMAT = (
-    r"(?:(?:parses|parseable|formatted|written|returned|compiles) as |(?:written )?in "
+    r"(?:(?:parses|parseable|formatted|written|returned|compiles) as |(?:written |wrapped )?in "
     r"|(?:return|output) )?(?:only )?(?:an? )?(?:single )?"
     r"(?P<valid>(?:syntactically )?valid |well[- ]formed |parse?able )?(?P<name>json|ya?ml|python)"
     r"(?: (?P<type>object|array|list)| format| syntax| code| document| output)?(?: only)?"
@@ -65,8 +65,9 @@ def read_case(clause: Clause) -> Spec | None:
 
 def read_quoted(clause: Clause) -> Spec | None:
     found = clause.match(
-        r"(?:(?:wrapped|enclosed|surrounded) (?:in|with|by)|in|inside|within) "
-        r"(?:(double|single)[- ])?(?:quotes|quot(?:e|ation) marks)"
+        r"(?:(?:wrap|wrapped|enclosed|surrounded) (?:in|with|by)|in|inside|within"
+        r"|put(?=.* around$)) "
+        r"(?:(double|single)[- ])?(?:quotes|quot(?:e|ation) marks)(?: around)?"
     )
     if not found or clause.negated:
         return None

@@ -14,7 +14,7 @@ from iterant.checks.rules.specs import limits, wording_spec
 _SAYS = rf"(?:{HAS}|mention(?:s|ing)?|says?)"
 _NAMED = re.compile(
     r"(?:(?P<which>both|either|(?:all|each|any|(?:at least )?one) of|any) )?"
-    r"(?P<the>(?:the|these) )?(?:following )?(?P<exact>exact |literal )?"
+    r"(?P<the>(?:the|these|this) )?(?:following )?(?P<exact>exact |literal )?"
     r"(?:(?P<noun>(?:key)?word|phrase|term|(?:sub)?string|text|letter|character|symbol|number)"
     r"(?P<plural>s)?:? )?(?P<items>.+)",
     re.IGNORECASE,
@@ -74,6 +74,8 @@ def _repeated(words: str, clause: Clause, match_case: bool | None) -> Spec | Non
 
 def read_edge(clause: Clause) -> Spec | None:
     clause, match_case = _without_case_note(clause)
+    if copied := clause.match(rf"first repeats? ({LITERAL})(?: word for word| exactly)?"):
+        return _wording("starts", copied[1], clause, match_case)
     found = clause.match(
         r"(?:(start|begin|beginn|open)|end|finish|close)(?:e?s|ing)? (?:with|in) (.+)"
     )
@@ -93,7 +95,10 @@ def read_edge(clause: Clause) -> Spec | None:
 
 def read_equals(clause: Clause) -> Spec | None:
     clause, match_case = _without_case_note(clause)
-    found = clause.match(r"(?:exactly(?: equals?| equal to)?|equals?(?: exactly)?|equal to) (.+)")
+    found = clause.match(
+        r"(?:(?:exactly |answer with )?one of:?|exactly(?: equals?| equal to)?"
+        r"|equals?(?: exactly)?|equal to) (.+)"
+    )
     texts = found and clause.literals.texts(found[1])
     if not found or not texts or clause.negated or re.search(r"(?i) (?:and|&) ", found[1]):
         return None

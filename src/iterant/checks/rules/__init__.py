@@ -16,6 +16,8 @@ keeps its keys for ever, and a new key needs a default.
     yaml      keys?
     python
     schema    schema
+    divided   separator, min?, max?, distinct?
+    nth       unit, at (from 1, or -1 for the last), check: a spec
     each      unit, check: a spec
     all       checks: specs
 """
@@ -25,7 +27,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from iterant.checks.base import Criterion, Finding
-from iterant.checks.rules import counts, formats, letters, patterns, schemas, wording
+from iterant.checks.rules import counts, formats, layout, letters, patterns, schemas, wording
 from iterant.checks.rules.fences import payload
 from iterant.checks.rules.report import Spec, amount, quote
 from iterant.checks.rules.units import UNITS
@@ -56,7 +58,7 @@ def wants_payload(spec: dict[str, Any]) -> bool:
     """Whether the rule is about a format, so that a fence around the reply should come off."""
     if spec["rule"] == "all":
         return any(map(wants_payload, spec["checks"]))
-    if spec["rule"] == "each":
+    if spec["rule"] in ("each", "nth"):
         return wants_payload(spec["check"])
     return spec["rule"] in ("json", "yaml", "python", "schema")
 
@@ -110,6 +112,26 @@ def _check_each(spec: Spec, text: str) -> Finding:
     )
 
 
+def _check_nth(spec: Spec, text: str) -> Finding:
+    unit, at, name = UNITS[spec["unit"]], spec["at"], _nth_name(spec)
+    parts = unit.find(text)
+    if len(parts) < abs(at):
+        has = amount(len(parts), unit.one, unit.many)
+        return Finding(False, f"only {has}", fix=f"Write {_describe_nth(spec)}.")
+    found = apply_rule(spec["check"], parts[at - (at > 0)])
+    fix = found.fix and f"In {name}: {found.fix}"
+    return replace(found, evidence=f"{name}: {found.evidence}", fix=fix)
+
+
+def _nth_name(spec: Spec) -> str:
+    one = UNITS[spec["unit"]].one
+    return f"{one} {spec['at']}" if spec["at"] > 0 else f"the last {one}"
+
+
+def _describe_nth(spec: Spec) -> str:
+    return f"{_nth_name(spec)}: {describe(spec['check'])}"
+
+
 def _describe_all(spec: Spec) -> str:
     return "; ".join(map(describe, spec["checks"]))
 
@@ -137,6 +159,8 @@ _KINDS = {
     "yaml": _Kind(formats.check_yaml, formats.describe_format),
     "python": _Kind(formats.check_python, formats.describe_format),
     "schema": _Kind(schemas.check_schema, schemas.describe_schema),
+    "divided": _Kind(layout.check_divided, layout.describe_divided),
+    "nth": _Kind(_check_nth, _describe_nth),
     "each": _Kind(_check_each, _describe_each),
     "all": _Kind(_check_all, _describe_all),
 }

@@ -42,8 +42,16 @@ def lines(text: str) -> list[str]:
     return [line.rstrip() for line in text.splitlines() if line.strip()]
 
 
-def bullets(text: str) -> list[str]:
+def items(text: str) -> list[str]:
     return [_unmarked(line) for line in lines(text) if _is_bullet(line)]
+
+
+def bullets(text: str) -> list[str]:
+    return items("\n".join(line for line in lines(text) if not line.lstrip()[0].isdigit()))
+
+
+def capital_words(text: str) -> list[str]:
+    return [word for word in words(text) if word.isupper()]
 
 
 def paragraphs(text: str) -> list[str]:
@@ -126,6 +134,7 @@ UNITS = {
     "sentences": Unit("sentence", "sentences", sentences),
     "paragraphs": Unit("paragraph", "paragraphs", paragraphs),
     "bullets": Unit("bullet", "bullets", bullets),
+    "items": Unit("list item", "list items", items),
     "characters": Unit("character", "characters", characters),
     "commas": Unit("comma", "commas", _every("[,，、،]")),
     "periods": Unit("period", "periods", _every("[.。．]")),
@@ -146,6 +155,8 @@ UNITS = {
     "punctuation": Unit("punctuation mark", "punctuation marks", _every(r"\p{P}")),
     "digits": Unit("digit", "digits", _every(r"\d")),
     "capitals": Unit("capital letter", "capital letters", _every(r"[\p{Lu}\p{Lt}]")),
+    "small_letters": Unit("lowercase letter", "lowercase letters", _every(r"\p{Ll}")),
+    "capital_words": Unit("word in ALL CAPS", "words in ALL CAPS", capital_words),
     "spaces": Unit("space", "spaces", lambda text: re.findall(r"[^\S\r\n]", text.strip())),
     "emoji": Unit(
         "emoji",
@@ -154,4 +165,20 @@ UNITS = {
     ),
     "hashtags": Unit("hashtag", "hashtags", _every(r"(?<![\w#&/])#\d*+[^\W\d]\w*")),
     "urls": Unit("URL", "URLs", _every(_URL)),
+    "emphases": Unit(
+        "*highlighted* phrase",
+        "*highlighted* phrases",
+        _every(r"(?<![*\w])\*{1,3}+[^*\s][^*\n]{0,500}+(?<!\s)\*{1,3}+"),
+    ),
+    "placeholders": Unit(
+        "[placeholder] in square brackets",
+        "[placeholders] in square brackets",
+        _every(r"\[ *+[^\[\]\s][^\[\]\n]*+\](?!\()"),
+    ),
+    "titles": Unit(
+        "<<title>> in double angle brackets",
+        "<<titles>> in double angle brackets",
+        _every(r"<< *+[^<>\s][^<>\n]*+>>"),
+    ),
+    "headings": Unit("Markdown heading", "Markdown headings", _every(r"(?m)^ {0,3}#{1,6} +\S.*")),
 }

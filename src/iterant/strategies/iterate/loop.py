@@ -4,7 +4,7 @@ from iterant import events
 from iterant.engine.run import Run
 from iterant.engine.site import Site
 from iterant.engine.stop import Stop
-from iterant.strategies.iterate import policy, review
+from iterant.strategies.iterate import faults, mending, policy, review
 from iterant.strategies.iterate.state import State
 from iterant.strategies.iterate.work import work
 
@@ -20,14 +20,14 @@ async def iterate(run: Run, site: Site) -> None:
         number = run.standing.iterations + 1
         if number > limit:
             raise Stop("max_iterations", f"The limit of {limit} was reached; raise --max to go on.")
-        move = await _choose_move(run, state)
+        move = await _choose_move(run, site, state)
         run.emit(events.IterationStarted(iteration=number, limit=limit, move=review.MOVES[move]))
-        draft = await work(run, site, state, move)
-        attempt = await ratchet.evaluate(run, site, number, draft.text, cut_off=draft.cut_off)
-        await review.take_in(run, site, state, move, attempt)
+        drafts = await work(run, site, state, move)
+        entry = await mending.best_of(run, site, ratchet, drafts)
+        await review.take_in(run, site, state, move, entry)
         if not ratchet.finished and number < limit:
-            review.diagnose(run, state, attempt)
-            stop = review.reason_to_stop(run, state, attempt)
+            review.diagnose(run, state, entry.attempt)
+            stop = review.reason_to_stop(run, state, entry.attempt)
             escalated = (stop or state.dry >= DRY_BEFORE_ESCALATING) and run.escalate()
             if stop or escalated:
                 state.traces, state.setbacks, state.dry, state.blocked = [], 0, 0, 0
@@ -36,8 +36,17 @@ async def iterate(run: Run, site: Site) -> None:
         run.checkpoint(state)
 
 
-async def _choose_move(run: Run, state: State) -> policy.Move:
+async def _choose_move(run: Run, site: Site, state: State) -> policy.Move:
     if state.last is None:
         return "first"
     small = not run.settings.agent and (await run.traits()).small
-    return policy.next_move(run.settings.retry, small=small, setbacks=state.setbacks)
+    latest = state.traces[-1] if state.traces else None
+    return policy.next_move(
+        run.settings.retry,
+        small=small,
+        setbacks=state.setbacks,
+        fault="other"
+        if site.tools.has_given or faults.is_on_files(site, state)
+        else faults.read(state),
+        failed=latest.move if latest and not latest.gained else None,
+    )

@@ -6,12 +6,16 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import Literal
 
-Move = Literal["first", "repair", "fresh", "resample"]
+Move = Literal["first", "repair", "fresh", "resample", "extend"]
+# How the work fails: it only needs more text; it has a slip such as a syntax error; a check
+# found it wrong but has no instruction to give; or anything else.
+Fault = Literal["lacking", "slip", "wrong", "other"]
 
 # Shown its failed attempt, a small model mostly gives it back unchanged. A strong one mends it
 # and keeps what passed. Each retry that gains nothing advances one place along its row.
 SMALL_MODEL: tuple[Move, ...] = ("fresh", "resample", "fresh", "repair")
 STRONG_MODEL: tuple[Move, ...] = ("repair", "fresh", "repair", "resample")
+SUITED: dict[Fault, Move] = {"lacking": "extend", "slip": "repair"}
 
 STREAK = 3
 MUCH_THE_SAME = 0.8
@@ -29,11 +33,18 @@ class Trace:
     gained: bool  # it scored above every attempt before it
 
 
-def next_move(retry: str, *, small: bool, setbacks: int) -> Move:
+def next_move(
+    retry: str, *, small: bool, setbacks: int, fault: Fault = "other", failed: Move | None = None
+) -> Move:
+    """`failed` is the latest move, if it gained nothing."""
     if retry == "repair":
         return "repair"
     if retry == "fresh":
         return "fresh"
+    if small and fault == "wrong":
+        return "resample"
+    if small and (suited := SUITED.get(fault)) and suited != failed:
+        return suited
     moves = SMALL_MODEL if small else STRONG_MODEL
     return moves[setbacks % len(moves)]
 
@@ -42,7 +53,7 @@ def temperature(move: Move, chosen: float | None, *, small: bool) -> float | Non
     """`chosen` is the user's. None leaves it to the model, which small ones set low."""
     if move == "resample":  # the first prompt again, so only warmth can make it differ
         return max(1.0, chosen or 0.0)
-    return 0.8 if small and move == "fresh" and chosen is None else chosen
+    return 0.8 if small and move in ("fresh", "extend") and chosen is None else chosen
 
 
 def stuck_on(traces: Sequence[Trace], judged: Sequence[bool], *, move_is_fixed: bool) -> int | None:

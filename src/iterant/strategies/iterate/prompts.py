@@ -4,11 +4,12 @@ import re
 from dataclasses import replace
 
 from iterant.checks.base import Criterion, Finding
+from iterant.checks.prospects import lost_cause
 from iterant.engine.run import Run
 from iterant.strategies import feedback
 from iterant.strategies.attempt import Attempt
 from iterant.strategies.iterate.policy import Move
-from iterant.strategies.iterate.state import State
+from iterant.strategies.iterate.state import ABANDONED, State
 
 TEXT_SYSTEM = "Do the task. Reply with the result alone: no preamble, notes or explanation."
 FILES_SYSTEM = """\
@@ -43,13 +44,26 @@ def fresh_text(state: State) -> str:
     """What the best and the latest drafts got wrong, without a word of either."""
     ratchet, last = state.ratchet, _last(state)
     assert last is not None
+    abandoned = last.text if last.flaw == ABANDONED else None
     failures = {
         criterion.text: (criterion, _unquoted(criterion, finding))
         for attempt in (ratchet.best or last, last)
         for criterion, finding in ratchet.failures(attempt)
+        # What half a draft lacks is no fault of the draft.
+        if attempt.text != abandoned or lost_cause([criterion.spec], attempt.text, fixes=False)
     }
-    failed = feedback.what_failed(last, list(failures.values()))
+    failed = feedback.what_failed(
+        replace(last, flaw="") if abandoned else last, list(failures.values())
+    )
     return f"Earlier drafts failed like this:\n{failed}\nWrite a new one that does not."
+
+
+def extend_text(state: State) -> str:
+    """To follow the best attempt, which is shown as the model's own reply."""
+    ratchet = state.ratchet
+    assert ratchet.best is not None
+    wanted = " ".join(finding.fix for _, finding in ratchet.failures(ratchet.best))
+    return f"Write the next part, to go after that. Do not repeat any of it. {wanted}"
 
 
 def _unquoted(criterion: Criterion, finding: Finding) -> Finding:

@@ -6,6 +6,7 @@ from iterant.engine.site import Site
 from iterant.engine.stop import Stop
 from iterant.strategies.attempt import Attempt
 from iterant.strategies.iterate import policy
+from iterant.strategies.iterate.mending import Entry
 from iterant.strategies.iterate.policy import Move, Trace
 from iterant.strategies.iterate.state import State
 from iterant.strategies.shrinking import middle_cut
@@ -15,14 +16,18 @@ MOVES = {
     "repair": "Targeted repair",
     "fresh": "Fresh draft",
     "resample": "Warmer sample",
+    "extend": "Continuation",
 }
 BLOCKED_ATTEMPTS = 2
 REMEMBERED_ROLLBACKS = 2
 
 
-async def take_in(run: Run, site: Site, state: State, move: Move, attempt: Attempt) -> None:
+async def take_in(run: Run, site: Site, state: State, move: Move, entry: Entry) -> None:
     """Keep or roll back the attempt, and note what it says about progress."""
-    ratchet, before = state.ratchet, state.ratchet.standing
+    ratchet, before, attempt = state.ratchet, state.ratchet.standing, entry.attempt
+    if entry.fixes:
+        run.notice(f"Fixed without the model: {'; '.join(entry.fixes)}.")
+    ratchet.report(run, attempt)
     gained = before is None or ratchet.score(attempt)[1] > ratchet.score(before)[1]
     first = ratchet.best is None
     kept = await ratchet.keep(run, site, attempt)
@@ -40,7 +45,9 @@ async def take_in(run: Run, site: Site, state: State, move: Move, attempt: Attem
     state.traces = [*state.traces, trace][-policy.STREAK :]
     state.blocked = state.blocked + 1 if attempt.blocked and not attempt.changed else 0
     state.last = attempt
-    _log(run, state, move, attempt, None if first else before, kept=kept)
+    if kept:
+        state.unfixed = entry.unfixed
+    _log(run, state, move, entry, None if first else before, kept=kept)
 
 
 def diagnose(run: Run, state: State, attempt: Attempt) -> None:
@@ -83,8 +90,9 @@ def _changes(site: Site, before: str | None, attempt: Attempt) -> str:
 
 
 def _log(
-    run: Run, state: State, move: Move, attempt: Attempt, before: Attempt | None, *, kept: bool
+    run: Run, state: State, move: Move, entry: Entry, before: Attempt | None, *, kept: bool
 ) -> None:
+    attempt = entry.attempt
     ratchet, standing, number = state.ratchet, run.standing, attempt.number
     fixed = [
         criterion.text
@@ -92,6 +100,8 @@ def _log(
         if before and attempt.verdicts[index].passed and not before.verdicts[index].passed
     ]
     what = f"Fixed {'; '.join(fixed)} ({MOVES[move].lower()})" if fixed and kept else MOVES[move]
+    if entry.fixes:
+        what += f", then without the model: {'; '.join(entry.fixes)}"
     note = attempt.flaw or ("" if kept else "worse, so not kept")
     tally = f"{attempt.passes}/{len(attempt.verdicts)} criteria passed"
     standing.log.append(f"#{number}: {what} → {tally}" + (f"; {note}" if note else ""))

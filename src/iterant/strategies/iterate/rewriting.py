@@ -49,7 +49,8 @@ def request(state: State, target: Target, move: Move) -> str:
             "It must pass:\n" + "\n".join(cases)
             if cases
             else f"An earlier version failed:\n{failing}",
-            f"Write the function {target.function}. Reply with that function alone, in a code block.",
+            f"Write the function {target.function}. "
+            "Reply with that function alone, in a code block.",
         )
     return feedback.paragraphs(
         show(target),

@@ -1,30 +1,34 @@
 """Step A: one attempt, by whichever means suits the task and the worker."""
 
-from dataclasses import dataclass
-
 from iterant import task_files
-from iterant.checks.reading import reply_schema
 from iterant.engine.agent import call_agent
 from iterant.engine.run import Run
 from iterant.engine.site import Site
-from iterant.models.base import Message
 from iterant.strategies.conversation import Conversation
 from iterant.strategies.feedback import paragraphs
-from iterant.strategies.iterate import policy, prompts, rewriting
+from iterant.strategies.iterate import prompts, rewriting
 from iterant.strategies.iterate.policy import Move
 from iterant.strategies.iterate.state import State
+from iterant.strategies.iterate.writing import Draft, temperature, write
 from iterant.strategies.repetition import Repetition
 
 MOST_TURNS = 25  # of tool calls, in one attempt
 
 
-@dataclass(frozen=True)
-class Draft:
-    text: str
-    cut_off: bool = False
+async def work(run: Run, site: Site, state: State, move: Move) -> list[Draft]:
+    """Several drafts only of text: work with effects cannot be done twice over."""
+    draft = await _act(run, site, state, move)
+    if draft is None:
+        return await write(run, state, move)
+    if run.settings.parallel > 1 and move == "first":
+        run.notice(
+            "--parallel is for text that a model writes; this work has one attempt at a time."
+        )
+    return [draft]
 
 
-async def work(run: Run, site: Site, state: State, move: Move) -> Draft:
+async def _act(run: Run, site: Site, state: State, move: Move) -> Draft | None:
+    """None where the work is only to write text."""
     number, ratchet, files = run.standing.iterations + 1, state.ratchet, site.files
     if run.settings.agent:
         news = prompts.situation(state, move, shown_text=not ratchet.on_files)
@@ -37,32 +41,10 @@ async def work(run: Run, site: Site, state: State, move: Move) -> Draft:
         if changes and (target := await rewriting.choose(run, site, state)):
             return await _rewrite(run, site, state, move, target)
         if not changes and not (files and task_files.is_about_files(task, files.root)):
-            return await _write(run, state, move)
+            return None
     if site.tools.specs:
         return await _use_tools(run, site, state, move, changes=changes)
-    return await _write(run, state, move)
-
-
-async def _temperature(run: Run, move: Move) -> float | None:
-    return policy.temperature(move, run.settings.temperature, small=(await run.traits()).small)
-
-
-async def _write(run: Run, state: State, move: Move) -> Draft:
-    brief, best = prompts.brief(run, state), state.ratchet.best
-    if move == "fresh":
-        brief = paragraphs(brief, prompts.fresh_text(state))
-    talk = Conversation.opening(run.settings.system or prompts.TEXT_SYSTEM, brief)
-    if move == "repair" and best:
-        talk.messages.append(Message("assistant", best.text or "(nothing)"))
-        talk.say(prompts.repair_text(state))
-        talk.pinned = len(talk.messages)
-    reply = await talk.turn(
-        run,
-        schema=reply_schema(state.ratchet.criteria),
-        temperature=await _temperature(run, move),
-        variation=run.standing.iterations,
-    )
-    return Draft(reply.message.text, reply.cut_off)
+    return None
 
 
 async def _rewrite(
@@ -72,7 +54,7 @@ async def _rewrite(
     talk = Conversation.opening(run.settings.system or rewriting.SYSTEM, request)
     reply = await talk.turn(
         run,
-        temperature=await _temperature(run, move),
+        temperature=await temperature(run, move),
         variation=run.standing.iterations,
     )
     if not reply.cut_off:
@@ -97,7 +79,7 @@ async def _use_tools(run: Run, site: Site, state: State, move: Move, *, changes:
         reply = await talk.turn(
             run,
             tools=site.tools.specs,
-            temperature=await _temperature(run, move),
+            temperature=await temperature(run, move),
             variation=run.standing.iterations,
         )
         calls = reply.message.tool_calls

@@ -1,0 +1,165 @@
+"""The fix for each kind of rule. Each gives None where it could not leave the text sound."""
+
+import json
+import re
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+from iterant.checks.rules import layout, units
+from iterant.checks.rules.report import Spec, quote
+
+_CODE = re.compile(r"```|~~~|^\s*(?:def |class |import |function |[{\[]\s*[\"{\[])|[;{}]$", re.M)
+_CASE_MATTERS = re.compile(r"`|://|\w/\w+/|\w_\w")  # code, addresses and paths
+_STRUCTURE = re.compile(r"^\s*(?:[-*+•#>|]|\d+[.)])", re.MULTILINE)
+_CLOSED = re.compile(r"[.!?…][\"'”’)*_]*$")
+_LONGEST_LEAD_IN = 120  # characters
+
+
+class Fix(NamedTuple):
+    text: str
+    note: str
+
+
+def has_code(text: str) -> bool:
+    return bool(_CODE.search(text))
+
+
+def fix(spec: Spec, text: str) -> Fix | None:
+    make = _FIXES.get(spec.get("unit") or spec["rule"])
+    return make(spec, text) if make else None
+
+
+def _case(spec: Spec, text: str) -> Fix | None:
+    case = spec.get("case") or (
+        spec.get("max") == 0 and ("lower" if spec["unit"] == "capitals" else "upper")
+    )
+    if case == "capital":
+        changed = re.sub(r"^(\W*)(\w)(?=[^\WA-Z\d_]*\b)", lambda m: m[1] + m[2].upper(), text)
+        return Fix(changed, "capitalised the first word")
+    if case not in ("lower", "upper") or _CASE_MATTERS.search(text):
+        return None
+    return Fix(text.lower() if case == "lower" else text.upper(), f"made it {case}case")
+
+
+def _commas(spec: Spec, text: str) -> Fix | None:
+    """Those between numbers, as in 3,5 or 1, 2, carry meaning and stay."""
+    changed = re.sub(r"\b\d{1,3}(?:,\d{3})+\b", lambda m: m[0].replace(",", ""), text)
+    changed = re.sub(r"(?<!\d),(?=[\"”’']?(?:\s|$))|,(?=\s+[^\d\s]|\s+\d{4}\b|$)", "", changed)
+    return Fix(changed, "took out the commas") if spec.get("max") == 0 else None
+
+
+def _exclamations(spec: Spec, text: str) -> Fix | None:
+    changed = re.sub(r"(?<=[?.])!+", "", text)
+    changed = re.sub(r"(?<=[^\d\s!])!+(?=[\"”’')*]*(?:\s|$))", ".", changed)
+    return Fix(changed, "turned exclamation marks into periods") if spec.get("max") == 0 else None
+
+
+def _bullets(spec: Spec, text: str) -> Fix | None:
+    changed = re.sub(r"(?m)^([ \t]*)\d{1,3}[.)] ", r"\1* ", text)
+    return Fix(changed, "turned the numbered list into bullets") if spec.get("min") else None
+
+
+def _title(spec: Spec, text: str) -> Fix | None:
+    """Only a first line that the text itself sets apart as its title."""
+    first, _, rest = text.partition("\n")
+    found = re.fullmatch(
+        r"(?i)(?:#+ |\**(?:title|subject):\** )(.+)|\*\*([^*]+)\*\*|<+([^<>]+)>+", first.strip()
+    )
+    title = found and found[found.lastindex or 0].strip('*"<> ')
+    if not title or not rest.strip() or not spec.get("min"):
+        return None
+    return Fix(f"<<{title}>>\n{rest}", "put the title in double angle brackets")
+
+
+def _paragraphs(spec: Spec, text: str) -> Fix | None:
+    """Move the breaks between paragraphs, or put the separator in them. No word changes."""
+    mark = spec.get("separator")
+    blocks = units.paragraphs("\n\n".join(layout.parts(spec, text)) if mark else text)
+    wanted = min(max(len(blocks), spec.get("min", 1)), spec.get("max", len(text)))
+    lost = units.words("\n".join(blocks)) != units.words(text)
+    # Different answers, lists and verse have breaks that mean something.
+    fixed = any("\n" in b or _STRUCTURE.match(b) for b in blocks)
+    if lost or not wanted or spec.get("distinct") or (fixed and wanted != len(blocks)):
+        return None
+    if wanted != len(blocks):
+        if not all(map(_CLOSED.search, blocks)):  # a greeting or a title must stand alone
+            return None
+        pieces = blocks if wanted < len(blocks) else units.sentences("\n\n".join(blocks))
+        if len(pieces) < wanted:
+            return None
+        cuts = [len(pieces) * index // wanted for index in range(wanted + 1)]
+        blocks = [" ".join(pieces[start:end]) for start, end in pairwise(cuts)]
+    joint = f"\n\n{mark}\n\n" if mark else "\n\n"
+    return Fix(joint.join(blocks), f"divided it into {wanted} paragraph{'s' * (wanted != 1)}")
+
+
+def _start(spec: Spec, text: str) -> Fix | None:
+    if spec.get("absent") or len(spec["texts"]) > 1:
+        return None
+    wanted = spec["texts"][0].strip()
+    lead_in, _, rest = text.partition("\n")
+    is_lead_in = lead_in.rstrip().endswith(":") and len(lead_in) <= _LONGEST_LEAD_IN
+    if is_lead_in and rest.lstrip().startswith(wanted):
+        return Fix(rest.lstrip(), "took off the lead-in")
+    if _is_sentence(wanted) and wanted.casefold() not in text.casefold():
+        return Fix(f"{wanted}\n\n{text}", f"began with {quote(wanted)}")
+    return None
+
+
+def _end(spec: Spec, text: str) -> Fix | None:
+    if spec.get("absent") or len(spec["texts"]) > 1:
+        return None
+    wanted = spec["texts"][0].strip()
+    note = f"ended with {quote(wanted)}"
+    if wanted == ".":
+        return Fix(f"{text}.", note) if text[-1:].isalnum() else None
+    stem = re.escape(wanted.rstrip(".!?"))
+    if stem and (near := re.search(rf"(?i)(?<![\w\"*]){stem}[.!?]*$", text)):
+        return Fix(text[: near.start()] + wanted, note)
+    # A word or a fragment belongs in a sentence, which only the model can write.
+    if _is_sentence(wanted) and wanted.casefold() not in text[-2 * len(wanted) :].casefold():
+        return Fix(f"{text}\n\n{wanted}", note)
+    return None
+
+
+def _is_sentence(text: str) -> bool:
+    return " " in text and not text[0].islower() and bool(_CLOSED.search(text))
+
+
+def _quotes(spec: Spec, text: str) -> Fix | None:
+    mark = "'" if spec["marks"] == "single" else '"'
+    inner = text.replace('"', "'") if mark == '"' else text
+    return Fix(f"{mark}{inner}{mark}", "put quotation marks around it")
+
+
+def _json(_spec: Spec, text: str) -> Fix | None:
+    """The one value in a reply that has words around it."""
+    opening = re.search(r"^[ \t]*[{\[]|(?<=: )[{\[]", text, re.MULTILINE)
+    if not opening or re.search(r"[{\[]", text[: opening.start()]):
+        return None
+    start = opening.end() - 1
+    try:
+        end = json.JSONDecoder().raw_decode(text, start)[1]
+    except (ValueError, RecursionError):
+        return None
+    if re.search(r"[][{}]", text[end:]):
+        return None
+    return Fix(text[start:end], "took off the words around the JSON")
+
+
+_FIXES: dict[str, Callable[[Spec, str], Fix | None]] = {
+    "case": _case,
+    "capitals": _case,
+    "small_letters": _case,
+    "commas": _commas,
+    "exclamations": _exclamations,
+    "bullets": _bullets,
+    "titles": _title,
+    "paragraphs": _paragraphs,
+    "divided": _paragraphs,
+    "starts": _start,
+    "ends": _end,
+    "quoted": _quotes,
+    "json": _json,
+}

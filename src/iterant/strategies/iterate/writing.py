@@ -1,0 +1,126 @@
+"""Work whose result is text: one draft or several at once, each stopped when it has said enough."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from iterant.checks import reading, rules
+from iterant.checks.prospects import lost_cause
+from iterant.engine.run import Run
+from iterant.engine.stop import Stop
+from iterant.models.base import Message
+from iterant.strategies.conversation import Conversation
+from iterant.strategies.feedback import paragraphs
+from iterant.strategies.iterate import policy, prompts
+from iterant.strategies.iterate.policy import Move
+from iterant.strategies.iterate.state import State
+
+LOOK_EVERY = 40  # characters; each look reads the whole text
+_OTHER_DRAFTS = 100_000  # apart from the variations that iterations and empty replies use
+_CLOSED_BLOCK = re.compile(r"(?ms)\A.*?^ {0,3}(`{3,})[^`\n]*\n.*?^ {0,3}\1`*[ \t]*\n")
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    cut_off: bool = False
+    abandoned: bool = False  # cut off on purpose
+
+
+async def temperature(run: Run, move: Move) -> float | None:
+    return policy.temperature(move, run.settings.temperature, small=(await run.traits()).small)
+
+
+async def write(run: Run, state: State, move: Move) -> list[Draft]:
+    if run.settings.parallel == 1:
+        return [await _draft(run, state, move, 0)]
+
+    async def within_budget(index: int) -> Draft | Stop:
+        try:
+            return await _draft(run, state, move, index)
+        except Stop as stop:  # the drafts that did finish are paid for, and one may pass
+            if stop.status != "budget":
+                raise
+            return stop
+
+    ends = await run.together([partial(within_budget, n) for n in range(run.settings.parallel)])
+    if drafts := [end for end in ends if isinstance(end, Draft)]:
+        return drafts
+    raise next(end for end in ends if isinstance(end, Stop))
+
+
+async def _draft(run: Run, state: State, move: Move, index: int) -> Draft:
+    talk, criteria = _opening(run, state, move), state.ratchet.criteria
+    # A strong model's unseen reasoning could not be counted if its reply were stopped.
+    small = (await run.traits()).small
+    is_code = small and any(map(reading.wants_payload, criteria))
+    is_lost = _lost_test(run, state) if small and not is_code and move != "extend" else None
+    reply = await talk.turn(
+        run,
+        purpose="draft" if index else "work",  # only one stream can be shown
+        schema=reading.reply_schema(criteria),
+        temperature=await temperature(run, "resample" if index else move),
+        variation=run.standing.iterations + _OTHER_DRAFTS * index,
+        # enough=_has_block if is_code else is_lost and _now_and_then(is_lost),
+    )
+    text = reply.message.text
+    if is_code and (block := _block(text)):
+        return Draft(block)
+    if move == "extend":
+        text = _joined(state.unfixed, text)
+    return Draft(text, reply.cut_off, bool(reply.cut_off and is_lost and is_lost(text)))
+
+
+def _opening(run: Run, state: State, move: Move) -> Conversation:
+    brief, best = prompts.brief(run, state), state.ratchet.best
+    if move == "fresh":
+        brief = paragraphs(brief, prompts.fresh_text(state))
+    talk = Conversation.opening(run.settings.system or prompts.TEXT_SYSTEM, brief)
+    if move in ("repair", "extend") and best:
+        shown = state.unfixed if move == "extend" else best.text
+        talk.messages.append(Message("assistant", shown or "(nothing)"))
+        talk.say(prompts.extend_text(state) if move == "extend" else prompts.repair_text(state))
+        talk.pinned = len(talk.messages)
+    return talk
+
+
+def _joined(start: str, more: str) -> str:
+    """Asked to go on, a model often begins again, so lines that are already there are left out."""
+    had = {line.strip() for line in start.splitlines()} - {""}
+    new = "\n".join(line for line in more.splitlines() if line.strip() not in had)
+    return paragraphs(start, re.sub(r"\n{3,}", "\n\n", new).strip("\n"))
+
+
+def _block(text: str) -> str | None:
+    """The reply up to the end of its code block; what follows one is never part of the result."""
+    found = _CLOSED_BLOCK.match(text) if text.count("```") > 1 else None
+    return found[0] if found and rules.payload(found[0]) != found[0] else None
+
+
+def _has_block(text: str) -> bool:
+    return _block(text) is not None
+
+
+def _lost_test(run: Run, state: State) -> Callable[[str], bool] | None:
+    """A draft is given up only if the run has a whole one to end on, and time for another."""
+    ratchet, settings = state.ratchet, run.settings
+    is_last = run.standing.iterations + 1 >= settings.max_iterations
+    all_rules = all(criterion.kind == "rule" for criterion in ratchet.criteria)
+    if is_last or not all_rules or settings.fix or not ratchet.best or ratchet.best.flaw:
+        return None
+    specs = [criterion.spec for criterion in ratchet.criteria]
+    return lambda text: lost_cause(specs, text, fixes=settings.exact_fixes) is not None
+
+
+def _now_and_then(test: Callable[[str], bool]) -> Callable[[str], bool]:
+    looked_at = 0
+
+    def look(text: str) -> bool:
+        nonlocal looked_at
+        if looked_at <= len(text) < looked_at + LOOK_EVERY:
+            return False
+        looked_at = len(text)
+        return test(text)
+
+    return look
