@@ -1,22 +1,25 @@
-"""HTTP through a provider's own SDK, with plain dicts in and out.
+"""HTTP with plain dicts in and out.
 
-The SDK supplies addressing, headers and connections. Its typed layer is passed over, because it
-validates the whole history again on each call and raises on replies that real servers send.
+The providers' SDKs are passed over. Their typed layer validates the whole history again on each
+call and raises on replies that real servers send, and importing one doubles the time to start.
 """
 
 import json
 import os
 import re
 from collections.abc import AsyncGenerator
-from typing import Any
-from urllib.parse import parse_qsl, quote, urlsplit
+from typing import TYPE_CHECKING, Any
 
 from iterant.errors import UsageError
+from iterant.models import addressing
 from iterant.models.base import ModelError
 from iterant.models.failures import ServerError, shown
 from iterant.models.providers import Endpoint
 from iterant.models.steady import AbsentError
 from iterant.models.stream import Event, UnreadableError, decoded
+
+if TYPE_CHECKING:
+    import httpx2
 
 CONNECT_SECONDS = 5.0
 PROBE_SECONDS = 3.0
@@ -31,7 +34,7 @@ def stall_seconds() -> float:
 
 
 class Transport:
-    """Making one imports the SDK, which takes a while."""
+    """Making one imports the HTTP client and loads certificates, which takes a while."""
 
     def __init__(self, endpoint: Endpoint, stall: float) -> None:
         import httpx2
@@ -39,68 +42,74 @@ class Transport:
         self._endpoint = endpoint
         self._stall = stall
         self._answered = False
-        connect = _anthropic if endpoint.provider == "anthropic" else _openai
-        self._sdk, arguments, self._headers = connect(endpoint)
-        self._client = arguments.pop("client")(
-            **arguments,
-            **_address(endpoint),
-            max_retries=0,
-            timeout=httpx2.Timeout(stall, connect=CONNECT_SECONDS),
-            # A proxy cannot reach this machine, and a redirect would take the key elsewhere.
-            # `--jobs` and the server's limits bound the calls; the pool's own 100 would cap them.
-            http_client=httpx2.AsyncClient(
-                trust_env=not endpoint.loopback,
-                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-            ),
+        self._base, self._query = addressing.address(endpoint)
+        self._urls: dict[str, httpx2.URL] = {}  # slow to parse
+        self._headers = httpx2.Headers(addressing.headers(endpoint))
+        self._timeout = httpx2.Timeout(stall, connect=CONNECT_SECONDS).as_dict()
+        # A proxy cannot reach this machine, and a redirect would take the key elsewhere.
+        # `--jobs` and the server's limits bound the calls; the pool's own 100 would cap them.
+        self._client = httpx2.AsyncClient(
+            trust_env=not endpoint.loopback,
+            follow_redirects=False,
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
         )
 
     async def events(self, path: str, body: dict[str, Any]) -> AsyncGenerator[Event]:
         """The events of a streamed response; a plain JSON response is one event."""
         import httpx2
 
+        request = self._request(path, body, self._timeout)
         try:
-            response = await self._client.post(
-                path,
-                cast_to=httpx2.Response,
-                content=_serialised(body),
-                options={"headers": self._headers},
-                stream=True,
-            )
-            self._answered = True
-            try:
-                async for event in decoded(response.aiter_bytes()):
-                    yield event
-            finally:
-                await response.aclose()
-        except self._sdk.APIStatusError as error:
-            self._answered = True
-            raise ServerError(error.status_code, error.body, error.response.headers) from None
-        except (self._sdk.APIConnectionError, httpx2.HTTPError, OSError) as error:
+            response = await self._client.send(request, stream=True)
+        except Exception as error:  # the layers below httpx let errors of their own through
+            raise self._lost(error) from None
+        self._answered = True
+        try:
+            if not response.is_success:
+                await response.aread()
+                raise ServerError(response.status_code, _body(response.text), response.headers)
+            async for event in decoded(response.aiter_bytes()):
+                yield event
+        except (httpx2.HTTPError, OSError) as error:
             raise self._lost(error) from None
         except UnreadableError as error:
             raise self._unreadable(str(error)) from None
+        finally:
+            await response.aclose()
 
     async def probe(self, path: str, body: dict[str, Any] | None = None) -> dict[str, Any] | None:
         """What a server says of itself: empty if it will not say, None if it is not there."""
         import httpx2
 
-        options = {"headers": self._headers, "timeout": PROBE_SECONDS}
+        request = self._request(path, body, httpx2.Timeout(PROBE_SECONDS).as_dict())
         try:
-            if body is None:
-                response = await self._client.get(path, cast_to=httpx2.Response, options=options)
-            else:
-                response = await self._client.post(
-                    path, cast_to=httpx2.Response, body=body, options=options
-                )
-            found = response.json()
-        except (self._sdk.APIStatusError, self._sdk.APITimeoutError, ValueError):
+            response = await self._client.send(request)
+        except httpx2.TimeoutException:
             return {}
-        except (self._sdk.APIConnectionError, httpx2.HTTPError, OSError):
+        except Exception:
             return None
-        return found if isinstance(found, dict) else {}
+        found = _body(response.text)
+        return found if response.is_success and isinstance(found, dict) else {}
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._client.aclose()
+
+    def _request(
+        self, path: str, body: dict[str, Any] | None, timeout: dict[str, float | None]
+    ) -> "httpx2.Request":
+        """`path` is a route, or a whole URL."""
+        import httpx2
+
+        if path not in self._urls:
+            self._urls[path] = httpx2.URL(self._base * path.startswith("/") + path + self._query)
+        return httpx2.Request(
+            "GET" if body is None else "POST",
+            self._urls[path],
+            headers=self._headers,
+            cookies=self._client.cookies or None,  # a gateway may route by one
+            content=None if body is None else _serialised(body),
+            extensions={"timeout": timeout},
+        )
 
     def _unreadable(self, text: str) -> ModelError:
         sample = shown(text, self._endpoint)[:80]
@@ -112,12 +121,11 @@ class Transport:
             fault = "a reply that is broken or is not JSON"
         return ModelError("outage", f"{self._endpoint.name} sent {fault}.")
 
-    def _lost(self, error: BaseException) -> ModelError:
+    def _lost(self, cause: BaseException) -> ModelError:
         import httpx2
 
-        cause = error.__cause__ if isinstance(error, self._sdk.APIConnectionError) else error
         name, host = self._endpoint.name, self._endpoint.host
-        reason = shown(str(cause or ""), self._endpoint) or type(cause).__name__
+        reason = shown(str(cause), self._endpoint) or type(cause).__name__
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
             kind = ModelError if self._answered else AbsentError
             return kind("outage", f"Could not connect to {host} for {name} ({reason}).")
@@ -127,7 +135,7 @@ class Transport:
 
 
 def _serialised(body: dict[str, Any]) -> bytes:
-    from pydantic_core import to_json  # the SDKs load it, and it is several times as fast
+    from pydantic_core import to_json  # several times as fast as json
 
     try:
         return to_json(body)
@@ -135,41 +143,8 @@ def _serialised(body: dict[str, Any]) -> bytes:
         return json.dumps(body, ensure_ascii=False).encode(errors="replace")
 
 
-def _address(endpoint: Endpoint) -> dict[str, Any]:
-    parts = urlsplit(endpoint.url)
-    path, query = parts.path, dict(parse_qsl(parts.query))
-    if endpoint.provider in ("anthropic", "ollama"):
-        path = path.removesuffix("/v1").removesuffix("/api" * (endpoint.provider == "ollama"))
-    elif endpoint.provider == "azure" and not path.endswith("/v1"):
-        # A dated version means the older route, which has the deployment in its path.
-        version = query.get("api-version") or os.environ.get("OPENAI_API_VERSION", "")
-        dated = version[:1].isdigit()
-        if dated:
-            query["api-version"] = version
-        if "/deployments/" not in path:
-            route = f"deployments/{quote(endpoint.model, safe='')}" if dated else "v1"
-            path = f"{path.removesuffix('/openai')}/openai/{route}"
-    return {"base_url": parts._replace(path=path, query="").geturl(), "default_query": query}
-
-
-def _openai(endpoint: Endpoint) -> tuple[Any, dict[str, Any], dict[str, Any]]:
-    import openai
-
-    headers: dict[str, Any] = {"Content-Type": "application/json"}
-    if not endpoint.provider.startswith("openai"):  # the SDK takes these from the environment
-        custom = re.findall(r"^\s*([^:\s]+)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""), re.M)
-        headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project", *custom), openai.omit)
-        headers["Authorization"] = f"Bearer {endpoint.key}"
-    if not endpoint.key:
-        headers["Authorization"] = openai.omit
-    elif endpoint.provider == "azure" and endpoint.key_variable != "AZURE_OPENAI_AD_TOKEN":
-        headers["api-key"] = endpoint.key
-    return openai, {"client": openai.AsyncOpenAI, "api_key": endpoint.key or "none"}, headers
-
-
-def _anthropic(endpoint: Endpoint) -> tuple[Any, dict[str, Any], dict[str, Any]]:
-    import anthropic
-
-    secret = "auth_token" if endpoint.key_variable == "ANTHROPIC_AUTH_TOKEN" else "api_key"
-    arguments = {"client": anthropic.AsyncAnthropic, secret: endpoint.key or "none"}
-    return anthropic, arguments, {"Content-Type": "application/json"}
+def _body(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text.strip()

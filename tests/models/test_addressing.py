@@ -1,0 +1,54 @@
+"""Requests are addressed and signed as each provider's own SDK would do it."""
+
+import anthropic
+import openai
+import pytest
+from support.anthropic_server import AnthropicServer
+from support.chat_server import ChatServer
+from support.talk import Talk
+
+from iterant.models.registry import open_model
+
+TURN = {"role": "user", "content": [{"type": "text", "text": "Hello"}]}
+HELLO = {"model": "test", "messages": [TURN], "stream": True}
+# These describe the client or the body, and no server decides anything by them.
+INCIDENTAL = ("x-stainless", "user-agent", "content-length", "accept-encoding", "connection")
+GATEWAY = "X-Team: bakers\nX-Route : a:b"
+
+
+def through_openai(url):
+    with openai.OpenAI(base_url=url) as client:
+        list(client.chat.completions.create(**HELLO))
+
+
+def through_anthropic(url):
+    with anthropic.Anthropic(base_url=url) as client:
+        list(client.messages.create(**HELLO, max_tokens=9))
+
+
+SDKS = {"openai": (ChatServer, through_openai), "anthropic": (AnthropicServer, through_anthropic)}
+
+
+@pytest.mark.parametrize(
+    ("provider", "variables"),
+    [
+        ("openai", {"API_KEY": "k", "ORG_ID": "o", "PROJECT_ID": "p", "CUSTOM_HEADERS": GATEWAY}),
+        ("openai", {"API_KEY": "k", "CUSTOM_HEADERS": "authorization: Basic b"}),
+        ("anthropic", {"API_KEY": "k", "CUSTOM_HEADERS": GATEWAY}),
+        ("anthropic", {"AUTH_TOKEN": "t"}),
+    ],
+)
+async def test_the_path_and_headers_are_the_sdks(monkeypatch, provider, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(f"{provider.upper()}_{name}", value)
+    stand_in, through_sdk = SDKS[provider]
+    with stand_in(["ok", "ok"]) as server:
+        through_sdk(server.url)
+        talk = Talk(open_model(f"{provider}:test", base_url=server.url))
+        await talk.ask()
+        await talk.model.close()
+    theirs, ours = (
+        {name: value for name, value in sent.items() if not name.startswith(INCIDENTAL)}
+        for sent in server.headers
+    )
+    assert (server.paths[1], ours) == (server.paths[0], theirs)
