@@ -1,6 +1,7 @@
 """`iterant serve` under load, on loopback, against a scripted model with 200 ms of latency.
 
 python benchmarks/serve_load.py burst    # 500 streamed tasks at once
+python benchmarks/serve_load.py held     # the same, but no reply comes until all 500 are at work
 python benchmarks/serve_load.py soak     # 10,000 tasks, 100 at a time
 
 The model, the callers and the prober of /health each have a process of their own, and speak bare
@@ -23,6 +24,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
+from multiprocessing.sharedctypes import Synchronized
 from pathlib import Path
 
 import psutil
@@ -34,8 +36,12 @@ PROBE_SECONDS = 0.01
 MARK = re.compile(r"parcel-\d+-")
 
 
-def scripted_model(listener: socket.socket) -> None:
-    """Names the parcel that the prompt names, so that a reply in the wrong stream shows."""
+def scripted_model(listener: socket.socket, held: int, most: Synchronized) -> None:
+    """Names the parcel that the prompt names, so that a reply in the wrong stream shows.
+
+    It answers nothing until `held` calls are open, and keeps the most that were in `most`.
+    """
+    calls, full = set(), asyncio.Event()
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(asyncio.IncompleteReadError, ConnectionError):
@@ -46,7 +52,13 @@ def scripted_model(listener: socket.socket) -> None:
                 if b"/chat/completions" not in head:
                     writer.write(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
                     continue
+                calls.add(writer)
+                most.value = max(most.value, len(calls))
+                if len(calls) >= held:
+                    full.set()
+                await full.wait()
                 await asyncio.sleep(LATENCY)
+                calls.remove(writer)
                 words = ["The ", "label ", "says ", *dict.fromkeys(MARK.findall(prompt))]
                 choices = [{"delta": {"content": word}} for word in words]
                 choices.append({"delta": {}, "finish_reason": "stop"})
@@ -126,9 +138,9 @@ async def send_all(port: int, tasks: int, at_once: int, server: psutil.Process):
 
 
 @contextmanager
-def serving(running: int) -> Iterator[tuple[int, psutil.Process]]:
+def serving(running: int, held: int, most: Synchronized) -> Iterator[tuple[int, psutil.Process]]:
     listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
-    model = multiprocessing.Process(target=scripted_model, args=(listener,), daemon=True)
+    model = multiprocessing.Process(target=scripted_model, args=(listener, held, most), daemon=True)
     model.start()
     with tempfile.TemporaryDirectory() as folder:
         config = {
@@ -157,8 +169,9 @@ def serving(running: int) -> Iterator[tuple[int, psutil.Process]]:
             model.terminate()
 
 
-def measure(tasks: int, at_once: int, running: int) -> dict:
-    with serving(running) as (port, server):
+def measure(tasks: int, at_once: int, running: int, held: int) -> dict:
+    most = multiprocessing.Value("i")
+    with serving(running, held, most) as (port, server):
         ours, theirs = multiprocessing.Pipe()
         multiprocessing.Process(target=probe, args=(port, server.pid, theirs), daemon=True).start()
         ours.recv()
@@ -169,6 +182,7 @@ def measure(tasks: int, at_once: int, running: int) -> dict:
         waits, peak = ours.recv()
     return {
         **{end: ends.count(end) for end in ("right", "lost", "mixed")},
+        "most_model_calls_at_once": most.value,
         "seconds": round(seconds, 1),
         "server_cpu_ms_per_task": round(spent * 1000 / tasks, 1),
         "peak_mb": round(peak),
@@ -184,13 +198,14 @@ def measure(tasks: int, at_once: int, running: int) -> dict:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("kind", choices=("burst", "soak"))
+    parser.add_argument("kind", choices=("burst", "held", "soak"))
     parser.add_argument("--tasks", type=int)
     parser.add_argument("--running", type=int, default=500, help="server.concurrent_runs")
     given = parser.parse_args()
     soak = given.kind == "soak"
     tasks = given.tasks or (10_000 if soak else 500)
-    found = measure(tasks, 100 if soak else tasks, given.running)
+    held = min(tasks, given.running) if given.kind == "held" else 0
+    found = measure(tasks, 100 if soak else tasks, given.running, held)
     missed = {
         "tasks": found["right"] != tasks,
         "memory": found["peak_mb"] >= MOST_MEGABYTES,

@@ -9,6 +9,7 @@ from support import mcp_server
 from support.a2a_caller import RpcError, message, request, state
 from support.chat_server import Turn, call
 
+from iterant.config import Config
 from iterant.errors import UsageError
 
 ANN, BOB = "ann-0123456789", "bob-0123456789"
@@ -37,6 +38,11 @@ def test_only_the_card_and_health_need_no_key(serve):
     assert set(card.json()["securitySchemes"]) == {"apiKey", "bearer"} and ANN not in card.text
     for holder in (served.holding(ANN), served.holding(f"bearer {BOB}", "Authorization")):
         assert state(holder.send("Hello")) == "completed"
+
+
+def test_the_config_does_not_call_security_unused(serve):
+    served = serve(config=KEYS + "server: {queued_runs: 5}")
+    assert Config.read(served.config, named_by_user=True).warnings == []
 
 
 def test_a_token_needs_no_config(serve, monkeypatch):

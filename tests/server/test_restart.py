@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+import threading
 from contextlib import ExitStack
 
 import pytest
@@ -72,6 +73,19 @@ def test_a_second_server_follows_and_cancels_the_firsts_task(serve):
     second = serve(first.model)
     assert state(second.call("tasks/cancel", id=task)) == "canceled"
     assert state(first.wait(task)) == "canceled" and len(first.model.requests) == 1
+
+
+def test_a_server_that_leaves_does_not_undo_anothers_work(serve):
+    go = threading.Event()
+    first = serve(lambda body: go.wait(120) and "Cake", CONFIG)
+    task = first.start(f"{TASK} | max:1")
+    first.model.wait_for(1)
+    second = serve(first.model)
+    assert state(second.get(task)) == "working"
+    second.stop()
+    go.set()
+    wait_until(lambda: first.store.get(task).status == "max_iterations")
+    assert state(first.get(task)) == "failed"
 
 
 def test_ui_serves_the_page_and_no_a2a(command):

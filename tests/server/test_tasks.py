@@ -23,6 +23,7 @@ def test_the_request_that_agentup_documents(serve):
     assert task["artifacts"][0]["parts"] == [{"kind": "text", "text": "Fresh bread"}]
     assert [each["role"] for each in task["history"]] == ["user", "agent"]
     assert served.store.get(task["id"]).status == "done"
+    assert task["metadata"]["iterant"]["usage"]["outputTokens"] > 0
 
 
 @pytest.mark.parametrize(
@@ -108,6 +109,14 @@ def test_a_changed_config_applies_from_the_next_request(serve):
     assert (card.json()["name"], again.json()["name"]) == ("Baker", "Miller")
 
 
+def test_the_card_has_the_fields_of_the_version_that_is_asked_for(serve):
+    served = serve()
+    older = served.http.get("/", follow_redirects=True).json()
+    newer = served.http.get("/.well-known/agent-card.json", headers={"A2A-Version": "1.0"}).json()
+    assert older["url"] == newer["supportedInterfaces"][0]["url"] == f"{served.url}/"
+    assert older.keys() - newer.keys() == {"url", "preferredTransport", "protocolVersion"}
+
+
 @pytest.mark.parametrize("strategy", ["ask", "iterate", "goal", "explore"])
 def test_every_skill_on_the_card_runs(serve, strategy):
     def script(body):
@@ -158,7 +167,7 @@ def test_whatever_a_model_writes_can_be_sent(serve, reply):
         ({"criteria": [""]}, "-32602: A criterion is empty"),
         ({"schema": "/etc/hostname"}, "-32602: schema must be"),
         ({"max_iterations": 1.5}, "-32602: .*whole number"),
-        ({"max_iterations": 26}, "-32602: .*limit for max_iterations is 25"),
+        ({"maxIterations": 26}, "-32602: .*limit for max_iterations is 25"),
         ({"timeout": "soon"}, "-32602"),
         ({"max_cost": 1}, "-32602: The price"),
         ({"max": 2}, "-32602: .*did you mean max_iterations"),

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from iterant.cli import flags
-from iterant.cli.plain import printable
 from iterant.errors import UsageError
 
 LOOPBACK = "127.0.0.1"
@@ -63,8 +62,10 @@ def _serve(
 ) -> None:
     import asyncio
     import json
+    import logging
     from pathlib import Path
 
+    from iterant.cli.logs import log_to_terminal
     from iterant.server import hosting
     from iterant.server.policy import Operator
 
@@ -78,23 +79,10 @@ def _serve(
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
     operator = Operator(given, Path.cwd(), host, keyed=keyed)
-    _log_to_terminal()
-    asyncio.run(hosting.serve(operator, port, temporal, announce))
-
-
-def _log_to_terminal() -> None:
-    import logging
-
-    class Plain(logging.Formatter):
-        def format(self, record: logging.LogRecord) -> str:
-            return printable(super().format(record))
-
-    handler = logging.StreamHandler()
-    handler.setFormatter(Plain("%(asctime)s %(message)s", "%H:%M:%S"))
-    logging.getLogger().addHandler(handler)
-    logging.getLogger("iterant.server").setLevel(logging.INFO)
+    log_to_terminal("iterant.server")
     # The SDK logs a traceback for each malformed request, which its caller is told of anyway.
     logging.getLogger("a2a").setLevel(logging.CRITICAL)
+    asyncio.run(hosting.serve(operator, port, temporal, announce))
 
 
 COMMANDS = (serve, ui)

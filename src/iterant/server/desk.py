@@ -109,14 +109,16 @@ class Desk:
     async def pause(self, run: str, why: str | None = None) -> None:
         """Stop work on a run, and leave its ticket waiting."""
         ticket, record = self.inbox.get(run), self.store.get(run)
-        begun = ticket and record and record.fence > ticket.fence and ticket.state == "waiting"
-        if ticket and record and begun:
-            # Saved first: a run that is stopped looks just like one that its caller cancelled.
-            ticket = self.inbox.save(ticket, job=_going_on(ticket.job), fence=record.fence)
+        if not (ticket and record and record.fence > ticket.fence and ticket.state == "waiting"):
+            return await self._stop(run, why)
+        # Saved first: a run that is stopped looks just like one that its caller cancelled.
+        self.inbox.save(ticket, job=_going_on(ticket.job), fence=record.fence)
         await self._stop(run, why)
-        ended = self.store.get(run)
-        if ticket and begun and ended and ended.status not in ("cancelled", *UNDER_WAY):
-            self.inbox.save(ticket, state="settled")
+        ended, now = self.store.get(run), self.inbox.get(run)
+        if ended and ended.status != "cancelled" and now and now.state == "waiting":
+            # It was not stopped after all: it has ended by itself, or is at work elsewhere.
+            self.inbox.save(ticket, state="waiting" if ended.status in UNDER_WAY else "settled")
+        return None
 
     @contextlib.contextmanager
     def bell(self, run: str) -> Iterator[asyncio.Event]:
@@ -173,6 +175,7 @@ class Desk:
                 self._ring(run)
 
         try:
+            await self._runner.rejoin(run, hear)
             while job := await self._next_job(run):
                 try:
                     outcome = await self._runner.run(job, hear)

@@ -5,6 +5,7 @@ import logging
 import socket
 from collections.abc import Callable
 from contextlib import closing, suppress
+from importlib import import_module
 
 import uvicorn
 from starlette.applications import Starlette
@@ -40,13 +41,14 @@ class Server(uvicorn.Server):
         self._desk = Desk(store, runner, operator)
         routes: list[BaseRoute] = [
             Route("/health", _health),
-            Route("/", _to_page),
             *page_routes(PageBackend(self._desk, operator)),
         ]
         if operator.keyed:
             from iterant.server.a2a.routes import a2a_routes
 
             routes += a2a_routes(self._desk)
+        else:
+            routes.append(Route("/", RedirectResponse("ui/"), methods=["GET"]))
         app = Starlette(routes=routes, exception_handlers={HTTPException: refusal})
         super().__init__(
             uvicorn.Config(
@@ -93,14 +95,17 @@ async def serve(
 
 
 def _rehearse(policy: Policy) -> None:
-    """Refuse bad flags now, rather than every task later."""
+    """Refuse bad flags now, rather than every task later, and do the slow imports."""
     job = orders.new_job(policy, OWNER, "A task", {})
     options = job.options
     if workspaces.needs_workspace(options):
         options = {"dir": "."} | options
-    for notice in new_request(job.strategy, job.text, options, Caller(pool={})).notices:
+    request = new_request(job.strategy, job.text, options, Caller(pool={}))
+    for notice in request.notices:
         logger.info("%s", notice)
     load_strategy(job.strategy)
+    if model := request.settings.model:
+        import_module("anthropic" if model.startswith("anthropic:") else "openai")
 
 
 def _allow_many_connections() -> None:
@@ -130,7 +135,3 @@ def _listen(host: str, port: int) -> socket.socket:
 
 async def _health(_request: Request) -> Response:
     return JSONResponse({"status": "healthy"})
-
-
-async def _to_page(_request: Request) -> Response:
-    return RedirectResponse("/ui")

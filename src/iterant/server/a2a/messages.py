@@ -7,6 +7,7 @@ from typing import Any
 from a2a import types as a2a
 from a2a.utils.errors import ContentTypeNotSupportedError
 from google.protobuf.json_format import MessageToDict
+from pydantic.alias_generators import to_snake
 
 from iterant.server.desk import Desk
 from iterant.text_files import decode_text
@@ -21,10 +22,9 @@ def text_of(message: a2a.Message) -> str:
 
 
 def asked_in(request: a2a.SendMessageRequest) -> dict[str, Any]:
-    """The options in the request's metadata and the message's."""
+    """The options in the request's metadata and the message's, in either spelling."""
     given = MessageToDict(request.metadata) | MessageToDict(request.message.metadata)
-    asked: dict[str, Any] = with_integers(given)
-    return asked
+    return {to_snake(name): with_integers(value) for name, value in given.items()}
 
 
 def with_integers(value: Any) -> Any:

@@ -12,12 +12,13 @@ from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers.response_helpers import agent_card_to_dict, build_error_response
 from a2a.server.routes.common import DefaultServerCallContextBuilder
 from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
-from a2a.utils.constants import A2A_JSON_MEDIA_TYPE, AGENT_CARD_WELL_KNOWN_PATH
+from a2a.utils.constants import A2A_JSON_MEDIA_TYPE, AGENT_CARD_WELL_KNOWN_PATH, VERSION_HEADER
 from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
+from google.protobuf.json_format import MessageToDict
 from sse_starlette import EventSourceResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.responses import FileResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from iterant.server import workspaces
@@ -63,6 +64,7 @@ def a2a_routes(desk: Desk) -> list[Route]:
 
     return [
         Route("/", call, methods=["POST"]),
+        Route("/", _front_door),
         Route(AGENT_CARD_WELL_KNOWN_PATH, _card),
         Route(OLDER_CARD_PATH, _card),
         Route("/tasks/{run}/files/{name:path}", file),
@@ -115,11 +117,19 @@ class _Context(DefaultServerCallContextBuilder):
         return context
 
 
+async def _front_door(request: Request) -> Response:
+    is_browser = "text/html" in request.headers.get("accept", "")
+    return RedirectResponse("ui/" if is_browser else AGENT_CARD_WELL_KNOWN_PATH.lstrip("/"))
+
+
 async def _card(request: Request) -> Response:
-    body = JSONResponse(agent_card_to_dict(agent_card(request.state.policy, str(request.base_url))))
+    card = agent_card(request.state.policy, str(request.base_url))
+    # A caller that names no version may speak 0.3, which needs fields that 1.0 does not have.
+    version = request.headers.get(VERSION_HEADER) or request.query_params.get(VERSION_HEADER, "")
+    body = JSONResponse((MessageToDict if version.startswith("1.") else agent_card_to_dict)(card))
     tag = f'"{hashlib.sha256(body.body).hexdigest()[:32]}"'
     # A changed config applies at once, so a cache must ask each time.
-    headers = {"ETag": tag, "Cache-Control": "max-age=0, must-revalidate"}
+    headers = {"ETag": tag, "Cache-Control": "max-age=0, must-revalidate", "Vary": VERSION_HEADER}
     if tag in request.headers.get("if-none-match", ""):
         return Response(status_code=304, headers=headers)
     body.headers.update(headers)

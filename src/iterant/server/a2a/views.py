@@ -2,13 +2,14 @@
 
 import mimetypes
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import quote
 
 from a2a import types as a2a
 from google.protobuf.json_format import ParseDict
 from google.protobuf.timestamp_pb2 import Timestamp
+from pydantic.alias_generators import to_camel
 
 from iterant.server import workspaces
 from iterant.server.a2a.messages import sendable
@@ -26,6 +27,7 @@ _STATES = {
     "rejected": a2a.TaskState.TASK_STATE_REJECTED,
 }
 AT_WORK = (a2a.TaskState.TASK_STATE_SUBMITTED, a2a.TaskState.TASK_STATE_WORKING)
+_camel = lru_cache(to_camel)
 UNVERIFIED = "The work is done, but not verified by executed checks alone, which is required."
 
 
@@ -57,6 +59,9 @@ class View:
 
     @cached_property
     def state(self) -> a2a.TaskState:
+        ended = (self.record and self.record.outcome) or {}
+        if self.ticket.state == "waiting" and ended.get("changed_files"):
+            return a2a.TaskState.TASK_STATE_WORKING  # a worker's files may still be on their way
         return state_of("unverified" if self._unverified else self.ticket.status(self.record))
 
     @cached_property
@@ -90,7 +95,7 @@ class View:
 
     def metadata(self) -> dict[str, Any] | None:
         rest = {k: v for k, v in self.outcome.items() if k not in ("result", "data")}
-        return {"iterant": sendable(rest)} if rest else None
+        return {"iterant": _camel_case(sendable(rest))} if rest else None
 
     def last_word(self) -> a2a.Message | None:
         """The result, the question that the run waits on, or why it ended short."""
@@ -157,7 +162,16 @@ class View:
             message=self.message(str(entry.position), line),
             timestamp=timestamp(entry.at),
         )
-        return self.update(status, {"iterant": sendable(entry.data)})
+        return self.update(status, {"iterant": _camel_case(sendable(entry.data))})
+
+
+def _camel_case(value: Any) -> Any:
+    """As the protocol spells names. Those of a tool's arguments are the tool's own."""
+    if isinstance(value, list):
+        return [_camel_case(item) for item in value]
+    if isinstance(value, dict):
+        return {_camel(k): v if k == "arguments" else _camel_case(v) for k, v in value.items()}
+    return value
 
 
 def _line(event: dict[str, Any]) -> str | None:
