@@ -16,7 +16,7 @@ DRAFTS = [
     "Our bread is baked by hand, every single morning, for you!",
     "Our bread is baked by hand every morning.",
 ]
-CRITERIA = ["under 9 words", 'contains "bread"', 'avoids "perfect"', "no exclamation marks"]
+CRITERIA = ["under 9 words", 'contains "bread"', 'avoids "perfect"', 'avoids "single"']
 
 
 def tagline(**options):
@@ -95,18 +95,18 @@ def search(criteria=None, **options):
     revisions = itertools.count(1)
 
     def reply(prompt):
-        approach = "".join(re.findall(r"(?m)^Approach: (.*)", prompt)[:1])
+        approach = (*re.findall(r"(?m)^Approach: (.*)", prompt), "Work directly")[0]
         if "Revise the approach" in prompt:
-            way = "Write it as two equations" if "Subtract" in approach else "Try every price"
+            way = "Write it as two equations" if "Work" in approach else "Try every price"
             return f"1. {way}, and check the answer in both conditions (take {next(revisions)})."
         if "Reflect on it" in prompt:
             return "It met only one of the two conditions. Check both before answering."
         if "Synthesize" in prompt:
             return "The ball costs 5 cents, and the bat $1.05."
-        if not approach:
-            return "1. Subtract the dollar from the total.\n2. Split it evenly.\n3. Guess a price."
+        if re.search(r"List \d", prompt):
+            return "1. Work out the total less a dollar.\n2. Split it evenly.\n3. Guess a price."
         outcome, score, errors = {
-            "Subtract": ("10 cents", 0.45, "Then the bat is only 90 cents more."),
+            "Work": ("10 cents", 0.45, "Then the bat is only 90 cents more."),
             "Split": ("55 cents", 0.1, "It ignores the difference."),
             "Guess": ("1 dime", 0.3, "Nothing checks the guess."),
             "Write": ("5 cents", 0.95, "None"),

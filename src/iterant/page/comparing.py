@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from iterant import keys
 from iterant.errors import IterantError, UsageError
 from iterant.page import patches
 from iterant.page.feed import is_capture
@@ -44,9 +45,11 @@ class Comparisons:
         if not (self._snapshots and base.snapshot and attempt.snapshot):
             return found | patches.of_texts(base.text, attempt.text)
         try:
-            return found | patches.of_files(self._snapshots.diff(base.snapshot, attempt.snapshot))
+            patch = self._snapshots.diff(base.snapshot, attempt.snapshot)
         except IterantError:  # its words name paths, and this may be for a stranger to read
             return found | {"error": GONE}
+        # Unlike the journal, snapshots hold files as they were, with any key in them.
+        return found | patches.of_files(keys.redact(patch, keys.known_secrets()))
 
 
 def _pairs(entries: Sequence[Entry]) -> dict[int, tuple[_Attempt, _Attempt, _Attempt]]:

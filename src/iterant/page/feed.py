@@ -27,7 +27,7 @@ def items(entries: Sequence[Entry], after: int = 0) -> list[dict[str, Any]]:
     # Each checkpoint repeats the result so far, and the next one supersedes it.
     latest = next((entry for entry in reversed(entries) if entry.kind == "checkpoint"), None)
     return [
-        item | {"position": position, "elapsed": round(entry.elapsed, 2)}
+        item | {"position": position, "elapsed": round(entry.elapsed, 2), "at": entry.at}
         for position, entry in enumerate(entries, after + 1)
         if (entry.kind != "checkpoint" or entry is latest) and (item := _item(entry))
     ]

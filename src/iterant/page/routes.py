@@ -2,6 +2,7 @@
 
 import functools
 import re
+import time
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
@@ -128,6 +129,7 @@ class _Api:
             "run": feed.heading(record, whole_path=self._backend.caller(request) is None),
             "items": feed.items(entries, after),
             "position": after + len(entries),
+            "now": time.time(),
         }
 
     async def changes(self, request: Request) -> Any:

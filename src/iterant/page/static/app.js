@@ -153,7 +153,11 @@ function draw() {
   const run = followed?.story.run;
   document.title = run ? `${status(run).label}: ${oneLine(run.task).slice(0, 80)}` : "iterant";
   const view = locked ? keyForm(choices, locked.refused, unlock) : frame();
+  const focused = document.activeElement;
   patch(document.getElementById("page"), view);
+  // Where the focus was on a form that has now gone, the keyboard goes on from the run.
+  const lost = !focused.isConnected && document.activeElement === document.body;
+  if (lost) document.querySelector("main").focus({ preventScroll: true });
 }
 
 const refreshList = repeat(async () => {

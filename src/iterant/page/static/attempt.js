@@ -17,11 +17,20 @@ export function evidence(story, choices, attempt) {
     `Evidence at ${attemptName(attempt)}`,
     h("span.note", notes.filter(Boolean).join(" · ")),
     findings(choices, attempt, picked),
-    attempt.diagnoses.map((each) => h("div.diagnosis", diagnosis(choices, each))),
   );
 }
 
-export function findings(choices, { criteria, position }, picked) {
+export function findings(choices, { criteria, position, diagnoses = [] }, picked) {
+  const advice = (text, evidence) => {
+    const found = diagnoses.find((each) => each.criterion === text);
+    if (!found) return null;
+    // A cause opens with the evidence, which is on show already.
+    const detail = found.cause.replace(evidence, "").trim();
+    return [
+      detail && passage(choices, `cause ${found.position}`, detail, "detail"),
+      h("p.fix", h("b", "Fix "), found.fix),
+    ];
+  };
   const finding = ({ text, passed, basis, evidence }, index) =>
     h(
       "li",
@@ -29,6 +38,7 @@ export function findings(choices, { criteria, position }, picked) {
       verdict(passed),
       h("div.text", text, basis === "judged" && h("span.tag", "judged")),
       passage(choices, `evidence ${position} ${index}`, evidence, "plain"),
+      advice(text, evidence),
     );
   return h("ul.findings", criteria.map(finding));
 }

@@ -40,7 +40,8 @@ export function grid(story, choices, chosen) {
       "aria-label": `${criterion.text}: ${said} at ${attemptName(attempt)}`,
       onclick: () => choose(index, attempt),
     };
-    return h("td", column(attempt), h(`button.cell.${shape}`, props, mark(shape), testsPassed(result)?.join("/")));
+    const tally = testsPassed(result)?.join("/");
+    return h("td", column(attempt), h(`button.cell.${shape}`, props, mark(shape), tally));
   }
 
   const kept = story.kept;

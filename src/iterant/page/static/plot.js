@@ -41,10 +41,11 @@ export function plot(story, choices, chosen) {
   let best = 0;
   const stairs = points.map((p) => `H${x(spent(p))}V${y((best = Math.max(best, p.value)))}`);
   const path = `M${x(spent(points[0]))} ${y(points[0].value)}${stairs.join("")}H100`;
+  const levels = [...ticks(top, 5, 1).filter((value) => value <= top * 0.85), top];
   const drawing = h(
     "svg.plot",
     { role: "img", "aria-label": `${title}: best ${+best.toFixed(2)} of ${top}, after ${said(total)}` },
-    (top === 1 && series.shares ? [0, 0.5, 1] : ticks(top, 4, 1)).map(level),
+    (series.shares ? [0, 0.5, 1] : levels).map(level),
     ticks(total, 5, byTokens ? 1 : 0.01).map(step),
     line != null && [
       rule(line, "threshold"),
@@ -82,8 +83,7 @@ function ofPaths(story) {
   const points = [...story.paths.values()]
     .filter((path) => path.score != null)
     .map((path) => ({
-      tokens: path.tokens,
-      elapsed: path.at,
+      ...path.spent,
       value: path.score,
       label: `Path ${path.path} scored ${share(path.score)}`,
     }))

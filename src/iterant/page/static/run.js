@@ -56,7 +56,7 @@ function heading(story, choices, action) {
       h("span.note.grow", `${run.strategy} · `, h("code", run.run), ` · ${moment(run.created)}`),
       action,
     ),
-    h("h1", { dir: "auto" }, title || "Check", title !== task && "…"),
+    h("h1", { dir: "auto" }, title, title !== task && "…"),
     title !== task && taskText(choices, task),
     facts(
       {
@@ -90,6 +90,7 @@ function overview(story, choices, compare) {
   const figures = [tree(story, choices), grid(story, choices, chosen), plan(story)];
   const [lead, ...others] = figures.filter(Boolean);
   const reviews = reflections(story, choices);
+  const news = running && latest(story, choices);
   const ending = result(story, choices);
   // A diff of files is tall and one of text is short, so the result goes where there is room.
   const beside = chosen?.snapshot && chosen.results.size > 0;
@@ -100,9 +101,8 @@ function overview(story, choices, compare) {
     group(
       `pair.${reviews && !others.length && !chosen ? "wide-first" : "wide-second"}`,
       group("stack", !others.length && reviews, evidence(story, choices, chosen), beside && ending),
-      group("stack", changes(story, choices, chosen, compare), !beside && ending),
+      group("stack", changes(story, choices, chosen, compare), news, !beside && ending),
     ),
-    running && latest(story, choices),
   ];
   return parts.some(Boolean) ? parts : h("p.panel.empty", "No work was finished.");
 }
@@ -128,6 +128,8 @@ function result(story, choices) {
 }
 
 function copier(choices, text) {
-  const onclick = () => navigator.clipboard.writeText(text).then(() => choices.choose("copied", text));
-  return h("button.link", { type: "button", onclick }, choices.get("copied") === text ? "Copied" : "Copy");
+  const copied = () => choices.choose("copied", text);
+  const onclick = () => navigator.clipboard.writeText(text).then(copied);
+  const label = choices.get("copied") === text ? "Copied" : "Copy";
+  return h("button.link", { type: "button", onclick }, label);
 }

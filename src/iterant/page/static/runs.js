@@ -9,7 +9,7 @@ const FILTERS = [
   ["all", "All"],
   ["open", "Open"],
   ["done", "Done"],
-  ["short", "Not done"],
+  ["short", "Stopped"],
 ];
 
 export class RunList {

@@ -18,13 +18,19 @@ export class Story {
   judgements = []; // of a goal: reflections, and decisions on claims of completion
   paths = new Map();
 
-  take({ run, items, position }) {
-    Object.assign(this, { run, position });
+  take({ run, items, position, now }) {
+    Object.assign(this, { run, position, now });
     for (const item of items) {
       this.elapsed = item.elapsed;
+      this.at = item.at;
       if (Object.hasOwn(READERS, item.kind)) READERS[item.kind](this, item);
       if (!OFF_THE_TIMELINE.has(item.kind)) this.chapters.at(-1).items.push(item);
     }
+  }
+
+  /** Seconds since the last news, by the server's clock. A shared file has none. */
+  get quiet() {
+    return this.now && this.at ? Math.max(0, this.now - this.at) : null;
   }
 
   get iteration() {
@@ -105,6 +111,8 @@ function addJudgement(story, item) {
 }
 
 function updatePath(story, item) {
-  const scored = item.kind === "PathScored" && { tokens: story.usage.tokens, at: item.elapsed };
-  story.paths.set(item.path, { ...story.paths.get(item.path), ...item, ...scored });
+  const path = { ...story.paths.get(item.path), ...item };
+  // A path may be scored again as others agree with it, which costs nothing more.
+  if (item.kind === "PathScored") path.spent ??= { tokens: story.usage.tokens, elapsed: item.elapsed };
+  story.paths.set(item.path, path);
 }

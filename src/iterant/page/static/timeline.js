@@ -27,7 +27,9 @@ export function timeline(story, choices) {
 /** The last few events, which show a run at work between its attempts. */
 export function latest(story, choices) {
   const { iteration, move, items } = story.chapters.at(-1);
-  const aside = iteration > 0 && h("span.note", [`iteration ${iteration}`, move && ` · ${move}`]);
+  const since = story.quiet != null && `${duration(story.quiet)} ago`;
+  const notes = [iteration > 0 && `iteration ${iteration}`, move, since];
+  const aside = h("span.note", notes.filter(Boolean).join(" · "));
   const shown = items.map((item) => event(choices, item)).filter(Boolean).slice(-LATEST);
   return panel("Latest", aside, shown.length ? h("ol.events", shown) : h("p.empty", "Working…"));
 }
@@ -59,7 +61,7 @@ function event(choices, item) {
 }
 
 // A later release's events still show, plainly.
-function unknown({ kind, position, elapsed, ...fields }, { choices, key }) {
+function unknown({ kind, position, elapsed, at, ...fields }, { choices, key }) {
   return [spaced(kind), toolArguments(choices, key, fields)];
 }
 

@@ -33,7 +33,7 @@ export const attemptName = ({ iteration, path }) => (path ? `path ${path}` : ite
 // A reason is written for a terminal. These match only iterant's own words, at either end of it.
 const FLAGS = [
   [/^(May this command run\?) Say --answer yes or --answer no: /, "$1\n"],
-  [/^Confirm these criteria with --answer yes, or give your own: .*/s, "Confirm the criteria below, or give your own."],
+  [/^Confirm these criteria with --answer .*/s, "Confirm the criteria below, or give your own."],
   [/^(No criteria could be inferred); give them as --answer .*/, "$1; give some, with commas between."],
 ];
 const REMEDY = /; (raise --[\w-]+( to go on)?|give guidance with --answer)\.$/;

@@ -1,0 +1,180 @@
+"""Starting, following, answering, cancelling and resuming runs from the page."""
+
+import queue
+import re
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+from support import sample_runs
+from support.browsing import button, listed, open_tab, panel, served, status
+from support.chat_server import ChatServer, Turn, call
+from support.command import model_flags, run_iterant
+
+
+class Puppet(ChatServer):
+    """Each request waits until the test gives its reply."""
+
+    def __init__(self):
+        self._replies = queue.Queue()
+        super().__init__(lambda body: self._replies.get(timeout=120))
+
+    def say(self, *replies):
+        for reply in replies:
+            self._replies.put(reply)
+
+
+@pytest.fixture(scope="module")
+def model():
+    with Puppet() as model:
+        yield model
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("steering")
+    (home / "iterant.yml").write_text("server:\n  concurrent_runs: 1\n")
+    return home
+
+
+@pytest.fixture(scope="module")
+def url(browser, model, home):
+    with served("ui", *model_flags(model), home=home) as url:
+        yield url
+
+
+def start(page, url, task, criteria="", most=""):
+    page.goto(f"{url}#/new")
+    page.get_by_label("Task", exact=True).fill(task)
+    page.get_by_label("Done means").fill(criteria)
+    page.get_by_label("Most iterations").fill(most)
+    button(page, "Start").click()
+
+
+def test_a_run_is_started_by_keyboard_and_followed_live(page, url, model):
+    page.goto(url)
+    page.get_by_role("link", name="New run").wait_for()
+    for key in ("Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_label("Task", exact=True)).to_be_focused()
+    page.keyboard.insert_text("Name a loaf")
+    page.keyboard.press("Tab")
+    page.keyboard.insert_text('contains "rye"\n\n under 4 words ')
+    page.keyboard.press("Control+Enter")
+    expect(status(page)).to_have_text("Running")
+    expect(page.get_by_role("main")).to_be_focused()
+    expect(listed(page).first).to_contain_text(re.compile("Name a loaf.*Running"))
+
+    model.say("A white loaf")
+    failed = button(page, 'contains "rye": failed at iteration 1')
+    failed.click()
+    expect(panel(page, "Latest")).to_contain_text(re.compile("iteration 2.*s ago"))
+    model.say("A rye loaf")
+    expect(status(page)).to_have_text("Verified")
+    expect(listed(page).first).to_contain_text("Verified")
+    expect(panel(page, "Result")).to_contain_text("A rye loaf")
+    # The news moved neither the reader's focus nor their choice.
+    expect(failed).to_be_focused()
+    expect(panel(page, "Evidence at iteration 1")).to_be_visible()
+
+
+@pytest.mark.parametrize(("answer", "criteria"), [("", 3), ('contains "rain"', 1)])
+def test_a_question_is_answered(page, url, model, answer, criteria):
+    model.say({"criteria": ["under 9 words", "no commas", "all lowercase"]}, "soft rain")
+    start(page, url, "Write about rain")
+    expect(status(page)).to_have_text("Needs an answer")
+    expect(page.get_by_role("rowheader")).to_have_count(3)
+    expect(page.get_by_role("main")).not_to_contain_text("--answer")
+    page.get_by_label("Your answer").fill(answer)
+    button(page, "Answer" if answer else "Yes").click()
+    expect(status(page)).to_have_text("Verified")
+    expect(panel(page, "Evidence at iteration 1").get_by_role("listitem")).to_have_count(criteria)
+
+
+def test_a_command_is_shown_whole_and_can_be_declined(page, url, model, home, tmp_path):
+    command = "touch made; echo give guidance with --answer."
+    model.say(call("shell", command=command), "It was not allowed.")
+    flags = ["--dir", tmp_path, "--approve", "--json", *model_flags(model)]
+    ran = run_iterant("ask", "Make a file", *flags, cwd=tmp_path, ITERANT_HOME=str(home))
+    page.goto(f"{url}#/runs/{ran.json['run']}")
+    expect(page.locator(".banner > p")).to_have_text(f"May this command run? {command}")
+    button(page, "No").click()
+    expect(status(page)).to_have_text("Done")
+    assert not (tmp_path / "made").exists()
+
+
+def test_a_limit_is_raised_and_guidance_reaches_the_model(page, url, model):
+    model.say("A white loaf")
+    start(page, url, "Name a loaf", 'contains "rye"', most="1")
+    expect(status(page)).to_have_text("Out of iterations")
+    limit = page.get_by_label("Iterations", exact=True)
+    expect(limit).to_have_value("2")
+    page.get_by_label("Guidance").fill("Think of Finland.")
+    limit.fill("1")
+    button(page, "Resume").click()
+    expect(page.get_by_role("alert")).to_contain_text("reached its limit")
+
+    model.say("A rye loaf")
+    limit.fill("3")
+    button(page, "Resume").click()
+    expect(status(page)).to_have_text("Verified")
+    assert "Think of Finland." in str(model.requests[-1])
+    open_tab(page, "Timeline")
+    expect(panel(page, "Timeline")).to_contain_text("Think of Finland.")
+
+
+def test_running_and_queued_runs_are_cancelled_and_one_is_resumed(page, url, model):
+    asked = len(model.requests)
+    model.say(Turn(hang=True))
+    start(page, url, "The slow one", "under 4 words")
+    expect(status(page)).to_have_text("Running")
+    model.wait_for(asked + 1)
+    slow = page.url
+
+    start(page, url, "The next one", "under 4 words")
+    expect(page.get_by_role("main")).to_contain_text("Waiting for its turn")
+    page.reload()
+    button(page, "Cancel run").click()
+    expect(page.get_by_role("main")).to_contain_text(re.compile("The next one.*Cancelled"))
+
+    page.goto(slow)
+    button(page, "Cancel run").click()
+    expect(status(page)).to_have_text("Cancelled")
+    model.say("Quick now")
+    button(page, "Resume").click()
+    expect(status(page)).to_have_text("Verified")
+    assert len(model.requests) == asked + 2
+
+
+def test_a_refusal_gives_its_reason_and_keeps_what_was_typed(page, url):
+    start(page, url, "Tidy up", "passes: true")
+    expect(page.get_by_role("alert")).to_contain_text("server.allow")
+    expect(page.get_by_label("Task", exact=True)).to_have_value("Tidy up")
+    page.goto(f"{url}#/runs/0123456789ab")
+    expect(page.get_by_role("main")).to_contain_text("There is no such run")
+
+
+def test_the_list_pages_filters_and_outlasts_a_restart(page, tmp_path):
+    with served("ui", home=tmp_path) as url:
+        page.goto(url)
+        expect(page.get_by_role("main")).to_contain_text("No runs yet")
+    expect(page.get_by_role("alert")).to_contain_text("The server does not answer.")
+    oldest = sample_runs.research(store=tmp_path).run
+    for _ in range(50):
+        sample_runs.tagline(store=tmp_path, max_iterations=1)
+
+    with served("ui", home=tmp_path, port=urlsplit(url).port):
+        expect(listed(page)).to_have_count(50)
+        expect(page.get_by_role("alert")).to_have_count(0)
+        listed(page).first.get_by_role("link").press("ArrowDown")
+        expect(listed(page).nth(1).get_by_role("link")).to_be_focused()
+        goal = [re.compile("cheaper flour")]
+        for there, back in (("Older", "Newer"), ("Done", "Stopped")):
+            button(page, there).click()
+            expect(listed(page)).to_have_text(goal)
+            button(page, back).click()
+            expect(listed(page)).to_have_count(50)
+        button(page, "All").click()
+        for text, found in (("FLOUR", goal), ("%", []), (oldest[:8], goal)):
+            page.get_by_role("searchbox").fill(text)
+            expect(listed(page)).to_have_text(found)
