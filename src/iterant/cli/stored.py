@@ -110,7 +110,7 @@ def _write_page(store: "Store", record: "Record", target: str) -> None:
     try:
         with click.open_file(target, "wb") as file:
             file.write(page)
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise UsageError(
             f"{target} cannot be written ({error.strerror}); name another file."
         ) from None
