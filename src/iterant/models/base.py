@@ -1,8 +1,10 @@
 """What passes between the engine and a model, whatever its wire format."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from iterant.errors import IterantError
@@ -29,6 +31,10 @@ class ToolCall:
     # Why the call must not run (cut off, unreadable), worded for the model.
     problem: str | None = None
 
+    @cached_property
+    def arguments_json(self) -> str:
+        return json.dumps(self.arguments, ensure_ascii=False)
+
 
 @dataclass(frozen=True)
 class Message:
@@ -40,6 +46,12 @@ class Message:
     is_error: bool = False
     # JSON that a provider wants back unchanged (thinking, signatures), keyed by who can read it.
     native: dict[str, Any] | None = None
+
+    @cached_property  # a long history is weighed again at every step
+    def _estimate(self) -> int:
+        calls = sum(len(call.name) + len(str(call.arguments)) for call in self.tool_calls)
+        framing, image = 4, 800
+        return framing + estimate_tokens(len(self.text) + calls) + image * len(self.images)
 
 
 @dataclass(frozen=True)
@@ -149,11 +161,9 @@ def estimate_tokens(characters: int) -> int:
 
 
 def estimate_message(message: Message) -> int:
-    calls = sum(len(call.name) + len(str(call.arguments)) for call in message.tool_calls)
-    framing, image = 4, 800
-    return framing + estimate_tokens(len(message.text) + calls) + image * len(message.images)
+    return message._estimate
 
 
 def estimate_prompt(messages: Sequence[Message], tools: Sequence[ToolSpec] = ()) -> int:
     offered = sum(len(t.name) + len(t.description) + len(str(t.parameters)) for t in tools)
-    return sum(map(estimate_message, messages)) + estimate_tokens(offered)
+    return sum([message._estimate for message in messages]) + estimate_tokens(offered)

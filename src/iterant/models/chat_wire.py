@@ -5,7 +5,7 @@ from typing import Any
 
 from iterant.models.base import Image, Listener, Message, ModelError, Request, Tokens, ToolSpec
 from iterant.models.draft import Draft, count
-from iterant.models.history import as_json, native_of, sendable
+from iterant.models.history import native_of, sendable
 from iterant.models.quirks import Quirks
 from iterant.models.schemas import is_strict
 from iterant.models.text_calls import RawCall
@@ -89,7 +89,7 @@ def _assistant(message: Message, native: dict[str, Any], quirks: Quirks) -> dict
             "type": "function",
             "function": {
                 "name": call.name,
-                "arguments": as_json(call.arguments),
+                "arguments": call.arguments_json,
             },
         }
         for call in message.tool_calls

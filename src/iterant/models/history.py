@@ -70,6 +70,15 @@ def fresh_id(seed: str, taken: Container[str]) -> str:
 def _paired(messages: Sequence[Message], allowed: re.Pattern[str]) -> Iterator[Message]:
     taken: set[str] = set()
     for position, message in enumerate(messages):
+        if len(message.tool_calls) == 1 and position + 1 < len(messages):
+            # The usual exchange, which needs no mending, is most of a long history.
+            name, result = message.tool_calls[0].id, messages[position + 1]
+            answered = result.role == "tool" and result.call_id == name and result.text.strip()
+            if answered and name not in taken and allowed.fullmatch(name):
+                taken.add(name)
+                yield message
+                yield result
+                continue
         if message.tool_calls:
             yield from _exchange(message, _results_after(messages, position), allowed, taken)
         elif message.role != "tool" and (message.images or message.text.strip()):

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from iterant.models.base import Message, Reply, Request, ToolSpec
 from iterant.models.schemas import Schema, for_tool
@@ -12,6 +13,7 @@ from iterant.models.schemas import Schema, for_tool
 _ALLOWED = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
+@lru_cache(maxsize=1024)
 def wire_name(name: str) -> str:
     """The suffix depends on the name alone, so it holds whatever other tools are offered."""
     if _ALLOWED.fullmatch(name):
@@ -64,7 +66,8 @@ class Toolbox:
 
 
 def _renamed(message: Message, rename: Callable[[str], str]) -> Message:
-    if all(rename(call.name) == call.name for call in message.tool_calls):
-        return message
-    calls = tuple(replace(call, name=rename(call.name)) for call in message.tool_calls)
-    return replace(message, tool_calls=calls)
+    for call in message.tool_calls:
+        if rename(call.name) != call.name:
+            calls = tuple(replace(each, name=rename(each.name)) for each in message.tool_calls)
+            return replace(message, tool_calls=calls)
+    return message
