@@ -149,9 +149,11 @@ class Auth(Section):
 class Security(Section):
     """The keys and scopes of an agent's callers."""
 
-    not_acted_on = "type api_key bearer jwt oauth2 max_string_length sanitization_enabled"
+    not_acted_on = "api_key bearer jwt oauth2 max_string_length sanitization_enabled"
 
     enabled: bool = True
+    type: str | None = None
+    """The server refuses to start with any but api_key."""
     auth: Auth = Auth()
     scope_hierarchy: dict[str, list[str]] = {}
 
