@@ -38,10 +38,12 @@ class Conversation:
         self,
         run: Run,
         *,
+        purpose: str = "work",
         tools: Sequence[ToolSpec] = (),
         must_call: bool = False,
         schema: dict[str, object] | None = None,
         temperature: float | None = None,
+        max_tokens: int | None = None,
         variation: int = 0,
         keep: str = "",
     ) -> Reply:
@@ -55,12 +57,13 @@ class Conversation:
             estimate = estimate_prompt(self.messages, tools)
             try:
                 reply = await run.reply(
-                    "work",
+                    purpose,
                     self.messages,
                     tools=tools,
                     must_call=must_call,
                     schema=schema,
                     temperature=temperature,
+                    max_tokens=max_tokens,
                     variation=variation + 1000 * empty,
                 )
             except ModelError as error:

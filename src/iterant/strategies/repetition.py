@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -11,6 +12,9 @@ from iterant.models.base import Message, ToolCall
 REPEATS = 3
 LONGEST_CYCLE = 3
 GRACE = 2  # turns that an agent gets, once warned, to do something else
+
+# How long a test run took differs each time, and is no news.
+_DURATION = re.compile(r"\bin \d+\.\d+ ?m?s\b")
 
 Sign = Literal["warn", "stuck"]
 
@@ -52,11 +56,11 @@ class Repetition:
 def _fingerprint(calls: Sequence[ToolCall], results: Sequence[Message]) -> str:
     if not calls:
         return ""
-    pairs = list(zip(calls, results, strict=True))
+    pairs = list(zip(calls, (_DURATION.sub("", each.text) for each in results), strict=True))
     # The same complaint is the same failure, whatever was tried. A bare exit code says too little.
     if all(result.is_error and len(result.text) > 24 for result in results):
-        return "!" + _digest([[call.name, result.text] for call, result in pairs])
-    return _digest([[call.name, call.arguments, result.text] for call, result in pairs])
+        return "!" + _digest([[call.name, text] for call, text in pairs])
+    return _digest([[call.name, call.arguments, text] for call, text in pairs])
 
 
 def _digest(parts: Sequence[object]) -> str:

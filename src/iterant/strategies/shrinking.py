@@ -7,6 +7,7 @@ from dataclasses import replace
 from iterant.models.base import Message, estimate_message, estimate_prompt
 
 STUB = 30  # enough of an old result to remember what it was
+_RESULT = "Result of "
 
 
 def middle_cut(text: str, tokens: int) -> str:
@@ -17,6 +18,11 @@ def middle_cut(text: str, tokens: int) -> str:
     return f"{text[:head]}\n[{len(text) - head - tail} characters cut]\n{text[len(text) - tail :]}"
 
 
+def as_result(tool: str, result: Message) -> str:
+    """A result for a conversation that has no tool messages, in the form that `prune` knows."""
+    return f"{_RESULT}{tool}{', which failed' * result.is_error}:\n{result.text.rstrip()}"
+
+
 def prune(messages: Sequence[Message], target: int) -> list[Message]:
     """Cut tool output down to stubs, oldest first and never the last turn's, until it fits."""
     pruned = list(messages)
@@ -24,7 +30,7 @@ def prune(messages: Sequence[Message], target: int) -> list[Message]:
     for index, message in enumerate(messages[: _turn_starts(messages)[-1]]):
         if size <= target:
             break
-        if message.role == "tool":
+        if message.role == "tool" or message.text.startswith(_RESULT):
             pruned[index] = replace(message, text=middle_cut(message.text, STUB))
             size -= estimate_message(message) - estimate_message(pruned[index])
     return pruned

@@ -1,32 +1,17 @@
-"""Steps 2 and 3: one model turn, and what came of its calls."""
+"""Step 3: running a turn's calls, and taking in what came of them."""
 
 from iterant import events
 from iterant.engine.run import Run
 from iterant.engine.site import Site
 from iterant.models.base import Message, ToolCall
-from iterant.strategies import feedback
 from iterant.strategies.goal import claims, judging, lessons, prompts
+from iterant.strategies.goal.manner import Manner
 from iterant.strategies.goal.state import State, Turn
 
 BESIDE_A_FAILURE = "Another call in the same turn failed; look at its result first."
 
 
-async def execute(run: Run, site: Site, state: State, number: int) -> Turn:
-    talk = state.talk
-    if news := run.guidance[state.guided :]:
-        talk.say(feedback.guidance(news))
-        state.guided = len(run.guidance)
-    tools = [spec for spec in site.tools.specs if spec.name not in claims.ENDINGS]
-    reply = await talk.turn(
-        run,
-        tools=[*tools, claims.COMPLETE, claims.GIVE_UP],
-        variation=number - 1,
-        keep=prompts.reminder(run, state),
-    )
-    return Turn(number, reply.message.text, reply.cut_off, reply.message.tool_calls)
-
-
-async def observe(run: Run, site: Site, state: State, turn: Turn) -> None:
+async def observe(run: Run, site: Site, state: State, turn: Turn, manner: Manner) -> None:
     """Run the calls. A claim is judged last, on the files as the whole turn left them."""
     actions = [call for call in turn.calls if call.name not in claims.ENDINGS]
     results = await site.tools.use(actions)
@@ -37,7 +22,7 @@ async def observe(run: Run, site: Site, state: State, turn: Turn) -> None:
         turn.results.append(
             await _end(run, site, state, turn, call, doubt) if is_ending else next(in_order)
         )
-    state.talk.messages += turn.results
+    manner.take_results(run, site, state, turn)
     lessons.note_calls(state, turn, {call.name for call in actions})
     if not turn.calls:
         await _take_words(run, site, state, turn)

@@ -5,6 +5,7 @@ from iterant.engine.run import Run
 from iterant.engine.site import Site
 from iterant.engine.stop import Stop
 from iterant.strategies.goal import judging, lessons, policy, prompts, thinking
+from iterant.strategies.goal.manner import choose
 from iterant.strategies.goal.state import State, Turn
 from iterant.strategies.repetition import Repetition
 
@@ -35,7 +36,8 @@ async def decide(run: Run, site: Site, state: State, turn: Turn) -> Stop | None:
     _lower_threshold(run, pattern)
     state.talk.say(prompts.stuck(pattern, before, judging.threshold(run)))
     if sign and turn.number < run.settings.max_iterations:
-        await thinking.decompose(run, site, state, setback=pattern)
+        manner = await choose(run)  # it may be the stronger model by now
+        await manner.decompose(run, site, state, setback=pattern)
     return None
 
 

@@ -5,8 +5,10 @@ from iterant.engine import memory
 from iterant.engine.run import Run
 from iterant.engine.site import Site
 from iterant.engine.stop import Stop
-from iterant.strategies.goal import acting, deciding, judging, lessons, prompts, thinking
-from iterant.strategies.goal.state import State, Turn
+from iterant.strategies import feedback
+from iterant.strategies.goal import acting, deciding, judging, lessons
+from iterant.strategies.goal.manner import Manner, choose
+from iterant.strategies.goal.state import State
 
 
 async def goal(run: Run, site: Site) -> None:
@@ -18,10 +20,12 @@ async def goal(run: Run, site: Site) -> None:
             if number > limit:
                 raise Stop("max_iterations", f"The limit of {limit} was reached; raise --max.")
             run.emit(events.IterationStarted(iteration=number, limit=limit))
-            turn = await acting.execute(run, site, state, number)
-            await acting.observe(run, site, state, turn)
-            if number % run.settings.reflection_interval == 0:
-                await _reflect(run, site, state, turn)
+            manner = await _brief(run, site, state)
+            turn = await manner.execute(run, site, state, number)
+            await acting.observe(run, site, state, turn, manner)
+            over = state.accepted or turn.gave_up
+            if number % run.settings.reflection_interval == 0 and not over:
+                await manner.reflect(run, site, state, turn)
             stop = await deciding.decide(run, site, state, turn)
             run.standing.iterations = number
             if stop:
@@ -38,16 +42,17 @@ async def _set_out(run: Run, site: Site, state: State) -> None:
         run.checkpoint(state)
     if not state.plan:
         state.recalled = await memory.recall(run)
-    opening = prompts.opening(run, state, on_files=site.files is not None)
-    state.talk.messages[: state.talk.pinned], state.talk.pinned = opening, len(opening)
-    if not state.plan:
-        await thinking.decompose(run, site, state)
+        manner = await _brief(run, site, state)
+        await manner.decompose(run, site, state)
         run.checkpoint(state)
 
 
-async def _reflect(run: Run, site: Site, state: State, turn: Turn) -> None:
-    if state.accepted or turn.gave_up:
-        return
-    claim = await thinking.reflect(run, state, turn.number)
-    if claim and (rejection := await judging.judge(run, site, state, turn, claim)):
-        state.talk.say(f"The goal is not reached yet. {rejection}")
+async def _brief(run: Run, site: Site, state: State) -> Manner:
+    """Bring the conversation up to date: a resume or an escalation can change any of this."""
+    manner, talk = await choose(run), state.talk
+    opening = manner.opening(run, site, state)
+    talk.messages[: talk.pinned], talk.pinned = opening, len(opening)
+    if news := run.guidance[state.heard :]:
+        talk.say(feedback.guidance(news))
+        state.heard = len(run.guidance)
+    return manner

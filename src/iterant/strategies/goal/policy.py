@@ -1,6 +1,5 @@
 """The loop's decisions, as pure functions."""
 
-import json
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -9,7 +8,8 @@ from iterant.events import PlanTask
 from iterant.models.base import Message, ToolCall
 
 LOWERED_TO = 0.8  # of the threshold that was set
-MOST_TASKS = 20  # still to do, and as many again that are over
+MOST_TASKS = 20  # still to do
+MOST_OVER = 10  # kept in a plan that is made again
 
 
 def threshold(chosen: float, *, lowered: bool) -> float:
@@ -38,20 +38,21 @@ def revised(
     still_open = [task for task in tasks if task.state in ("pending", "active")]
     if remaining and [task.text for task in remaining] != [task.text for task in still_open]:
         over = [task for task in tasks if task not in still_open]
-        tasks = [*over[-MOST_TASKS:], *remaining[:MOST_TASKS]]
+        tasks = [*over[-MOST_OVER:], *remaining[:MOST_TASKS]]
     first = next((at for at, task in enumerate(tasks) if task.state in ("pending", "active")), None)
     return [replace(task, state="active") if at == first else task for at, task in enumerate(tasks)]
 
 
 def without_echoes(calls: Sequence[ToolCall], results: Sequence[Message]) -> list[Message]:
-    """Errors without the words of their own calls: "no a.txt" and "no b.txt" are one error."""
+    """Errors without their own calls' arguments: "no a.txt" and "no b.txt" are one error."""
     plain = []
     for call, result in zip(calls, results, strict=True):
-        if result.is_error:
-            own = set(re.findall(r"\w+", json.dumps(list(call.arguments.values()))))
-            parts = re.split(r"(\w+)", result.text)
-            result = replace(result, text="".join("___" if p in own else p for p in parts))
-        plain.append(result)
+        text = result.text
+        values = {str(value) for value in call.arguments.values()} if result.is_error else set()
+        for value in sorted(values, key=len, reverse=True):
+            if value and value in text:
+                text = re.sub(rf"(?<![\w.]){re.escape(value)}(?!\w|\.\w)", "_" * 8, text)
+        plain.append(replace(result, text=text))
     return plain
 
 

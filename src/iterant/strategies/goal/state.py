@@ -10,6 +10,19 @@ from iterant.strategies.repetition import Repetition
 
 
 @dataclass
+class Lead:
+    """What it takes to lead a small model through its plan."""
+
+    tools: dict[str, str] = field(default_factory=dict)  # for each task, the tool that does it
+    read: list[str] = field(default_factory=list)  # files read, and not written since
+    effects: list[str] = field(default_factory=list)  # tasks done that may be harmful to repeat
+    tries: int = 0  # failed ones, of the task in hand
+    setbacks: int = 0
+    setback: str = ""  # why the plan must be made again
+    may_give_up: bool = False  # not before a task has failed, or it would do so at once
+
+
+@dataclass
 class State:
     ratchet: Ratchet = field(default_factory=Ratchet)
     talk: Conversation = field(default_factory=lambda: Conversation([], 0))
@@ -21,8 +34,9 @@ class State:
     used: list[str] = field(default_factory=list)  # the tools that have worked, in order
     repetition: Repetition = field(default_factory=Repetition)
     measured: str | None = None  # the snapshot that the criteria were last tried on
-    guided: int = 0  # how much of the user's guidance the conversation holds
+    heard: int = 0  # how much of the user's guidance the conversation holds
     accepted: bool = False
+    lead: Lead = field(default_factory=Lead)
 
     @property
     def finished(self) -> bool:

@@ -51,7 +51,7 @@ async def reflect(run: Run, state: State, number: int) -> Completion | None:
     )
     fields = thoughts.read_fields(reply)
     seen = thoughts.reflection(number, fields)
-    run.emit(seen)
+    take_in(run, state, seen)
     plan = policy.revised(
         state.plan,
         done=thoughts.numbers(fields.get("done_tasks")),
@@ -65,13 +65,17 @@ async def reflect(run: Run, state: State, number: int) -> Completion | None:
         prompts.plan(plan) if set_plan(run, state, plan) else "",
     ):
         state.talk.say(news)
-    state.progress = seen.progress or state.progress
-    state.insights = policy.latest(state.insights, seen.insights, KEPT_INSIGHTS)
     if not may_finish or seen.achieved != "yes" or seen.confidence is None:
         return None
     done = [task.text for task in plan if task.state == "done"]
     result = "\n".join(thoughts.notes(fields.get("result")))
     return Completion(seen.progress, result, seen.confidence, done, seen.challenges)
+
+
+def take_in(run: Run, state: State, seen: events.Reflected) -> None:
+    run.emit(seen)
+    state.progress = seen.progress or state.progress
+    state.insights = policy.latest(state.insights, seen.insights, KEPT_INSIGHTS)
 
 
 def set_plan(run: Run, state: State, plan: list[PlanTask]) -> bool:

@@ -1,6 +1,7 @@
 """The shapes of a plan and a reflection, and reading whatever a model makes of them."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from iterant.events import PlanTask, Reflected
@@ -10,6 +11,7 @@ from iterant.strategies.goal.claims import as_confidence
 from iterant.strategies.goal.prompts import gist
 
 LONGEST_NOTE = 400  # characters; notes come back in every later prompt
+LONGEST_TASK = 240
 MOST_NOTES = 5
 _TEXTS = {"type": "array", "items": {"type": "string"}}
 _NUMBERS = {"type": "array", "items": {"type": "integer"}}
@@ -51,6 +53,18 @@ def read_plan(reply: Reply) -> list[PlanTask]:
     return tasks(found) or tasks(_LIST_ITEM.findall(reply.message.text))
 
 
+def read_steps(reply: Reply, tools: Sequence[str]) -> tuple[list[tuple[str, str]], object]:
+    """Tasks, each with a known tool, and the tool that is said to reach the goal."""
+    found = _json(reply)
+    given = found if isinstance(found, dict) else {"steps": found}
+    steps = [
+        (gist(str(step.get("task") or ""), LONGEST_TASK) or f"Call {step['tool']}", step["tool"])
+        for step in (given["steps"] if isinstance(given.get("steps"), list) else ())
+        if isinstance(step, dict) and step.get("tool") in tools
+    ]
+    return steps, given.get("final_tool")
+
+
 def read_fields(reply: Reply) -> dict[str, Any]:
     """A reflection in prose is still worth passing on, but it decides nothing."""
     found = _json(reply)
@@ -73,7 +87,7 @@ def reflection(number: int, fields: dict[str, Any]) -> Reflected:
 def tasks(value: object) -> list[PlanTask]:
     if not isinstance(value, list):
         return []
-    return [PlanTask(gist(text, LONGEST_NOTE), "pending") for text in notes(value)]
+    return [PlanTask(gist(text, LONGEST_TASK), "pending") for text in notes(value)]
 
 
 def numbers(value: object) -> list[int]:
