@@ -1,6 +1,6 @@
 """A history of turns that always fits the model's context."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from iterant.engine.codec import History
@@ -46,6 +46,7 @@ class Conversation:
         max_tokens: int | None = None,
         variation: int = 0,
         keep: str = "",
+        enough: Callable[[str], bool] | None = None,
     ) -> Reply:
         """The model's next reply, which is never empty, and is added to the history.
 
@@ -65,6 +66,7 @@ class Conversation:
                     temperature=temperature,
                     max_tokens=max_tokens,
                     variation=variation + 1000 * empty,
+                    enough=enough,
                 )
             except ModelError as error:
                 overflows += 1

@@ -62,7 +62,7 @@ async def _draft(run: Run, state: State, move: Move, index: int) -> Draft:
         schema=reading.reply_schema(criteria),
         temperature=await temperature(run, "resample" if index else move),
         variation=run.standing.iterations + _OTHER_DRAFTS * index,
-        # enough=_has_block if is_code else is_lost and _now_and_then(is_lost),
+        enough=_has_block if is_code else (_now_and_then(is_lost) if is_lost else None),
     )
     text = reply.message.text
     if is_code and (block := _block(text)):
