@@ -1,0 +1,102 @@
+"""What one would do without iterant: ask once, ask until a check passes, or take a vote.
+
+These use iterant's own first prompt, checks and code extraction, so that only the loop differs.
+"""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+
+from iterant.checks import reading, rules
+from iterant.checks.base import Finding
+from iterant.checks.functions import apply_function
+from iterant.models.base import Listener, Message, Reply, Request
+from iterant.strategies import feedback
+from iterant.strategies.iterate.prompts import TEXT_SYSTEM
+
+from .replies import Metered, OutOfTokens
+from .tasks import Task
+
+WARM = 1.0
+VOTING_TEMPERATURE = 0.7
+REASONING_SYSTEM = "Work step by step, briefly. End with a line: Answer: <the answer>"
+
+
+@dataclass(frozen=True)
+class Ending:
+    result: str
+    done: bool  # the arm says that it has succeeded
+    verified: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    task: Task
+    model: Metered
+    seed: int
+
+    async def ask(
+        self,
+        messages: list[Message],
+        number: int = 0,
+        temperature: float | None = None,
+        most: int | None = None,
+    ) -> Reply:
+        seed = self.seed + 7919 * number  # as in iterant, so that like requests share a reply
+        request = Request(messages, temperature=temperature, seed=seed, max_tokens=most)
+        return await self.model.complete(request, Listener())
+
+
+class Checker:
+    def __init__(self, task: Task) -> None:
+        self.criteria, self._functions = reading.read_criteria(
+            task.criteria, allow_commands=False, folder=None
+        )
+        self.brief = feedback.paragraphs(task.prompt, feedback.requirements(self.criteria))
+        system = REASONING_SYSTEM if task.answer else TEXT_SYSTEM
+        self.opening = [Message("system", system), Message("user", self.brief)]
+
+    def result(self, text: str) -> str:
+        is_code = any(map(reading.wants_payload, self.criteria))
+        return (rules.payload(text) if is_code else text).strip("\r\n").rstrip()
+
+    async def findings(self, result: str) -> list[Finding]:
+        return [
+            await apply_function(self._functions[criterion.spec["index"]], result, 600)
+            if criterion.kind == "function"
+            else rules.apply_rule(criterion.spec, result)
+            for criterion in self.criteria
+        ]
+
+    async def ending(self, reply: Reply) -> Ending:
+        """Half a reply is no result, in any arm."""
+        result = "" if reply.cut_off else self.result(reply.message.text)
+        return Ending(result, bool(result) and all(f.passed for f in await self.findings(result)))
+
+
+async def once(job: Job) -> Ending:
+    checker = Checker(job.task)
+    return await checker.ending(await job.ask(checker.opening))
+
+
+async def resample(job: Job) -> Ending:
+    checker, ending = Checker(job.task), await once(job)
+    with suppress(OutOfTokens):
+        for number in count(1):
+            if ending.done:
+                break
+            latest = await checker.ending(await job.ask(checker.opening, number, WARM))
+            ending = latest if latest.result else ending
+    return ending
+
+
+async def vote(job: Job) -> Ending:
+    checker, results = Checker(job.task), [(await once(job)).result]
+    with suppress(OutOfTokens):
+        for number in count(1):
+            reply = await job.ask(checker.opening, number, VOTING_TEMPERATURE)
+            results.append((await checker.ending(reply)).result)
+    answers = [job.task.answer(result) for result in results]
+    winners = Counter(filter(None, answers)).most_common(1)
+    return Ending(results[answers.index(winners[0][0])] if winners else "", bool(winners))
