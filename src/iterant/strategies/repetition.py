@@ -11,6 +11,7 @@ from iterant.models.base import Message, ToolCall
 
 REPEATS = 3
 LONGEST_CYCLE = 3
+REMEMBERED = REPEATS * LONGEST_CYCLE  # turns
 GRACE = 2  # turns that an agent gets, once warned, to do something else
 
 # How long a test run took differs each time, and is no news.
@@ -26,11 +27,16 @@ class Repetition:
     turns: list[str] = field(default_factory=list)
     warned: bool = False
     circling: int = 0  # turns since the warning on which the pattern held
+    clear: int = 0  # turns since it last held
 
     def observe(self, calls: Sequence[ToolCall], results: Sequence[Message]) -> Sign | None:
-        self.turns = [*self.turns, _fingerprint(calls, results)][-REPEATS * LONGEST_CYCLE :]
+        self.turns = [*self.turns, _fingerprint(calls, results)][-REMEMBERED:]
         if self.pattern() is None:
+            self.clear += 1
+            if self.clear >= REMEMBERED:  # it got out, so a later circle earns its own warning
+                self.warned, self.circling = False, 0
             return None
+        self.clear = 0
         if not self.warned:
             self.warned = True
             return "warn"

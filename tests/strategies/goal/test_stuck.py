@@ -35,6 +35,12 @@ def test_told_once_and_then_stuck(turns, words, warned, ended):
     assert (len(heard.of("ThresholdLowered")), len(model.asked("plan"))) == (1, 2)
 
 
+def test_circles_that_are_far_apart_do_not_add_up():
+    model = Agent(*[SAME, SAME, SAME, *looks(12)[1:]] * 3, claim(0.6), claim(0.64))
+    outcome, _ = pursue(model, max_iterations=50)
+    assert (outcome.status, outcome.iterations, len(model.asked("plan"))) == ("done", 44, 4)
+
+
 def test_a_poll_whose_result_changes_is_not_stuck():
     percent = count(10, 10)
 

@@ -22,7 +22,7 @@ async def observe(run: Run, site: Site, state: State, turn: Turn, manner: Manner
         turn.results.append(
             await _end(run, site, state, turn, call, doubt) if is_ending else next(in_order)
         )
-    manner.take_results(run, site, state, turn)
+    await manner.take_results(run, site, state, turn)
     lessons.note_calls(state, turn, {call.name for call in actions})
     if not turn.calls:
         await _take_words(run, site, state, turn)

@@ -24,7 +24,7 @@ async def execute(run: Run, site: Site, state: State, number: int) -> Turn:
     return Turn(number, reply.message.text, reply.cut_off, reply.message.tool_calls)
 
 
-def take_results(run: Run, site: Site, state: State, turn: Turn) -> None:
+async def take_results(run: Run, site: Site, state: State, turn: Turn) -> None:
     state.talk.messages += turn.results
 
 

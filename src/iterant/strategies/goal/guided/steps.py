@@ -11,6 +11,7 @@ from iterant.events import PlanTask
 from iterant.models.base import Message, ModelError, Reply, ToolCall, ToolSpec
 from iterant.models.replies import read_json
 from iterant.strategies import feedback, shrinking
+from iterant.strategies.attempt import score
 from iterant.strategies.goal import claims, policy, thinking, thoughts
 from iterant.strategies.goal import prompts as usual
 from iterant.strategies.goal.guided import choices, prompts
@@ -42,6 +43,7 @@ async def decompose(run: Run, site: Site, state: State, setback: str = "") -> No
         unnamed = folder.files if folder and set(folder.files) - set(folder.named) else ()
         messages = prompts.planning(goal, specs, unnamed, news)
         steps = await _ask_for_steps(run, state, messages, [spec.name for spec in specs])
+    steps = [(f"Call {tool}" if task == FINISH else task, tool) for task, tool in steps]
     steps = choices.sound(steps, folder, lead.read)
     lead.tools, lead.tries, lead.setback = dict(steps), 0, ""
     tasks = [PlanTask(text, "pending") for text in (*lead.tools, FINISH)]
@@ -76,7 +78,7 @@ async def execute(run: Run, site: Site, state: State, number: int) -> Turn:
     return Turn(number, "", reply.cut_off, (_as_call(spec, reply, number),))
 
 
-def take_results(run: Run, site: Site, state: State, turn: Turn) -> None:
+async def take_results(run: Run, site: Site, state: State, turn: Turn) -> None:
     """A task is over when its call has worked: such a model's own word says little."""
     lead, (call,), (result,) = state.lead, turn.calls, turn.results
     state.talk.say(shrinking.as_result(call.name, result))
@@ -99,6 +101,7 @@ def take_results(run: Run, site: Site, state: State, turn: Turn) -> None:
         lead.setback = f"claimed to be done. {result.text}"
         if not lead.effects:
             _start_afresh(state, result)
+            await _take_back_files(run, site, state)
 
 
 def _passing(state: State) -> bool:
@@ -111,6 +114,19 @@ def _start_afresh(state: State, rejection: Message) -> None:
     del talk.messages[talk.pinned :]
     talk.say(f"An earlier try ended thus: {rejection.text}")
     state.lead.read, state.insights, state.heard = [], [], 0
+
+
+async def _take_back_files(run: Run, site: Site, state: State) -> None:
+    """It would read them, and what it dropped from a file that it rewrote would stay lost."""
+    ratchet, files = state.ratchet, site.files
+    floor, best = ratchet.floor, ratchet.best
+    if not (files and floor and best) or best.snapshot == files.start:
+        return
+    now, before = ([each.verdicts[at] for at in ratchet.on_files] for each in (best, floor))
+    if not all(verdict.passed for verdict in now) and score(now, before) <= score(before, before):
+        await files.roll_back(files.start)
+        state.measured = files.start
+        run.notice("The changes gained nothing, so the next try starts from the original files.")
 
 
 async def reflect(run: Run, site: Site, state: State, turn: Turn) -> None:
