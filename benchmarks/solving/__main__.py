@@ -10,7 +10,7 @@ from iterant import IterantError
 
 from . import report, running
 from .replies import Log
-from .suites import SUITES
+from .suites import PEERS, SUITES
 
 
 def positive(text: str) -> int:
@@ -44,7 +44,7 @@ def plan(options: argparse.Namespace) -> list[tuple]:
     queues = []
     for name in options.suites:
         suite = SUITES[name]
-        wanted = options.arms or suite.arms.keys() - {"dspy", "smolagents"}
+        wanted = options.arms or suite.arms.keys() - PEERS
         arms = [arm for arm in suite.arms if arm in wanted]
         tasks = [task for task in suite.load(options.data) if task.split == options.split]
         queues.append([(name, task, arms) for task in tasks[: options.tasks]])

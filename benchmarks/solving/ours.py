@@ -2,6 +2,7 @@
 
 from iterant import Outcome, aio
 
+from . import goals
 from .plain import Ending, Job
 
 CUT_OFF = "cut off"
@@ -30,3 +31,16 @@ async def iterate(job: Job, **options: object) -> Ending:
     # A run ends on a reply that was cut off only if it has no other, and that is no result.
     has_whole = any(CUT_OFF not in line for line in outcome.log)
     return _ending(outcome, None if has_whole else "")
+
+
+async def explore(job: Job, **options: object) -> Ending:
+    task = job.task
+    return _ending(await aio.explore(task.prompt, task.criteria, **_options(job), **options))
+
+
+async def goal(job: Job) -> Ending:
+    with goals.fresh(job.task) as folder:
+        outcome = await aio.goal(
+            job.task.prompt, [folder.check], dir=folder.path, max_iterations=50, **_options(job)
+        )
+        return _ending(outcome, folder.result())

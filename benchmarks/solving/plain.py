@@ -4,6 +4,7 @@ These use iterant's own first prompt, checks and code extraction, so that only t
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -11,7 +12,7 @@ from itertools import count
 from iterant.checks import reading, rules
 from iterant.checks.base import Finding
 from iterant.checks.functions import apply_function
-from iterant.models.base import Listener, Message, Reply, Request
+from iterant.models.base import Listener, Message, Reply, Request, ToolSpec
 from iterant.strategies import feedback
 from iterant.strategies.iterate.prompts import TEXT_SYSTEM
 
@@ -42,10 +43,14 @@ class Job:
         number: int = 0,
         temperature: float | None = None,
         most: int | None = None,
+        tools: Sequence[ToolSpec] = (),
     ) -> Reply:
-        seed = self.seed + 7919 * number  # as in iterant, so that like requests share a reply
-        request = Request(messages, temperature=temperature, seed=seed, max_tokens=most)
+        seed = self.seed_for(number)
+        request = Request(messages, tools, temperature=temperature, seed=seed, max_tokens=most)
         return await self.model.complete(request, Listener())
+
+    def seed_for(self, number: int) -> int:
+        return self.seed + 7919 * number  # as in iterant, so that like requests share a reply
 
 
 class Checker:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from . import ifeval, mbpp, ours, plain
+from . import goals, ifeval, literal, mbpp, ours, peers, plain, reasoning, tool_loop
 from .plain import Ending, Job
 from .tasks import Task
 
@@ -20,13 +20,35 @@ class Suite:
     arms: dict[str, Arm]
 
 
+PEERS = {"dspy", "smolagents"}
 _CRITERIA = {
     "once": plain.once,
     "resample": plain.resample,
     "iterant": ours.iterate,
     "no-fixes": partial(ours.iterate, exact_fixes=False),
+    "literal": literal.iterate,
+    "dspy": peers.refine,
+}
+_SEARCH = {
+    "iterant": ours.explore,
+    "compute": partial(ours.explore, compute=True),
+    "literal": literal.expand,
+}
+_GOALS = {
+    "once": tool_loop.once,
+    "resample": tool_loop.resample,
+    "iterant": ours.goal,
+    "literal": literal.goal,
+    "smolagents": peers.code_agent,
 }
 SUITES = {
     "ifeval": Suite(ifeval.load, 1200, 800, _CRITERIA),
     "mbpp": Suite(mbpp.load, 1000, 400, _CRITERIA),
+    "gsm8k": Suite(
+        reasoning.load_gsm8k, 1500, 400, {"once": plain.once, "vote": plain.vote} | _SEARCH
+    ),
+    "game24": Suite(
+        reasoning.load_game24, 1500, 400, {"once": plain.once, "resample": plain.resample} | _SEARCH
+    ),
+    "goals": Suite(goals.load, 10_000, 250, _GOALS),
 }
