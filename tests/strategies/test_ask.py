@@ -2,7 +2,7 @@ import asyncio
 import json
 from itertools import count, pairwise
 
-from support.chat_server import ChatServer, Failure, call
+from support.chat_server import ChatServer, Failure, Turn, call
 
 import iterant
 from iterant.testing import ScriptedModel, tool_call
@@ -109,3 +109,10 @@ def test_a_request_that_can_never_fit_is_an_error_and_is_not_sent_again():
         outcome = iterant.ask("word " * 900, model="openai:x", base_url=server.url)
         assert (outcome.status, len(server.requests)) == ("error", 1)
         assert iterant.resume("last").result == "Now it fits"
+
+
+def test_replies_that_are_always_cut_off_stop_early_and_name_the_limit():
+    with ChatServer(lambda body: Turn("Hello, and", finish_reason="length")) as server:
+        outcome = iterant.ask("Say hello", model="openai:scripted", base_url=server.url)
+    assert (outcome.status, len(server.requests)) == ("stuck", 3)
+    assert "--max-output-tokens" in outcome.reason

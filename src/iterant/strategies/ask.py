@@ -13,6 +13,8 @@ from iterant.strategies.conversation import Conversation
 from iterant.strategies.ratchet import Ratchet
 from iterant.strategies.repetition import Repetition
 
+CUT_OFF_REPLIES = 3
+
 
 @dataclass
 class State:
@@ -20,6 +22,7 @@ class State:
     conversation: Conversation | None = None
     repetition: Repetition = field(default_factory=Repetition)
     guided: int = 0  # how much of the user's guidance the conversation holds
+    cut_off: int = 0  # replies in a row
 
 
 async def ask(run: Run, site: Site) -> None:
@@ -47,7 +50,12 @@ async def ask(run: Run, site: Site) -> None:
         if not calls:
             await _take_answer(run, site, state, talk, reply)
         run.standing.iterations = turn
-        if ratchet.best and passes != ratchet.score(ratchet.best):
+        state.cut_off = state.cut_off + 1 if reply.cut_off else 0
+        if state.cut_off >= CUT_OFF_REPLIES:
+            state.cut_off = 0
+            reason = f"{CUT_OFF_REPLIES} replies in a row were cut off; raise --max-output-tokens."
+            run.stop(state, Stop("stuck", reason))
+        elif ratchet.best and passes != ratchet.score(ratchet.best):
             state.repetition = Repetition()  # answers that get better are no circle
         elif (sign := state.repetition.observe(calls, results)) == "warn":
             talk.say(f"You {state.repetition.pattern()}. Do something different.")
