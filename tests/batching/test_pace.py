@@ -43,7 +43,6 @@ def test_jobs_tasks_run_at_once_and_results_keep_the_order_of_the_sheet(tmp_path
     assert [row["result"] for row in outcome.rows()] == [f"bread {n}" for n in range(20)]
 
 
-@pytest.mark.xfail(reason="the HTTP client opens at most 100 connections", run=False)
 def test_over_a_hundred_calls_can_be_open_at_once(batch):
     everyone = threading.Barrier(110, timeout=60)
     with ChatServer(lambda body: f"bread {everyone.wait()}") as server:

@@ -15,6 +15,7 @@ from iterant.errors import UsageError
 ANN, BOB = "ann-0123456789", "bob-0123456789"
 KEYS = f"""
 security:
+  type: api_key
   auth:
     api_key:
       keys:
@@ -73,7 +74,7 @@ def test_a_key_comes_where_the_config_says(serve, location, given):
         ("{auth: {jwt: {secret_key: abc}}}", "security.auth.jwt"),
         ("{auth: {oauth2: {issuer: a}, api_key: {keys: [abc]}}}", "security.auth.oauth2"),
         ("{auth: {mtls: {ca: a}}}", "security.auth.mtls"),
-        ("{enabled: true, type: bearer}", "security.type"),
+        ("{enabled: true, type: bearer}", "security.type bearer"),
         ("{enabled: true}", "has no key"),
         ("{auth: {api_key: {keys: ['${UNSET_KEY}']}}}", "UNSET_KEY"),
         ("{auth: {api_key: {keys: ['${UNSET_KEY:-}']}}}", "has no key"),

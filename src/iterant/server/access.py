@@ -65,7 +65,10 @@ def read_keys(config: Config | None) -> Keys:
     if config is None or not config.settings.security.enabled:
         return Keys(holders)
     security = config.settings.security
-    if lacking := [key for key in config.unread_security() if key not in _NOT_AUTHENTICATION]:
+    lacking = [key for key in config.unread_security() if key not in _NOT_AUTHENTICATION]
+    if security.type not in (None, "api_key"):
+        lacking.insert(0, f"security.type {security.type}")
+    if lacking:
         raise UsageError(
             f"{config.path.name} asks for {lacking[0]}, which iterant cannot enforce; "
             f"use security.auth.api_key or {TOKEN_VARIABLE} instead."

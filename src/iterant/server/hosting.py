@@ -104,8 +104,7 @@ def _rehearse(policy: Policy) -> None:
     for notice in request.notices:
         logger.info("%s", notice)
     load_strategy(job.strategy)
-    if model := request.settings.model:
-        import_module("anthropic" if model.startswith("anthropic:") else "openai")
+    import_module("httpx2")
 
 
 def _allow_many_connections() -> None:
