@@ -19,10 +19,23 @@ REPLY = """Here are some hypotheses:
 **Outcome:** 173
 **Score:** 0.9
 **Errors:** None"""
+MOST_CALLS = 100  # given this reply, Swarms goes on for thousands
 
 
 def main(package: str) -> None:
-    with ChatServer(lambda _: REPLY) as server, tempfile.TemporaryDirectory() as home:
+    sizes: list[int] = []
+
+    def report(ending: str) -> None:
+        print(f"{package} {ending}: {len(sizes)} calls, {sum(sizes):,} characters", flush=True)
+
+    def reply(body: dict) -> str:
+        sizes.append(sum(len(message["content"]) for message in body["messages"]))
+        if len(sizes) == MOST_CALLS:
+            report("was stopped")
+            os._exit(0)  # an error would only be tried again
+        return REPLY
+
+    with ChatServer(reply) as server, tempfile.TemporaryDirectory() as home:
         os.chdir(home)
         os.environ.pop("ITERANT_STORE", None)
         os.environ.update(
@@ -34,8 +47,7 @@ def main(package: str) -> None:
         )
         reasoner = importlib.import_module(package).IterativeReflectiveExpansion
         reasoner(model_name="gpt-4o", max_loops=2).run("What is the 40th prime number?")
-    sent = sum(len(m["content"]) for body in server.requests for m in body["messages"])
-    print(f"{package}: {len(server.requests)} calls, {sent:,} prompt characters")
+    report("finished")
 
 
 if __name__ == "__main__":

@@ -23,6 +23,12 @@ def test_programs_vote_and_the_result_is_not_verified():
     assert "synthesise" not in model.steps and "not proof" in outcome.decisions[0]
 
 
+def test_copies_of_a_program_have_one_vote():
+    respaced = OFF_BY_ONE.replace("2, 200", "2,200")
+    outcome, _ = explore({"direct": OFF_BY_ONE, "a": respaced, "b": RIGHT}, max_iterations=1)
+    assert outcome.decisions[0].startswith("No two independent programs agreed")
+
+
 def test_guesses_do_not_outvote_a_program():
     outcome, _ = explore({"direct": "179", "a": "179", "b": RIGHT}, max_iterations=1)
     assert outcome.result == "173"

@@ -24,8 +24,9 @@ class Camp:
 
     @property
     def votes(self) -> int:
-        """A revision is not independent of the path that it came from."""
-        return len({path.root for path in self.paths})
+        """A revision is not independent of its parent, nor a program of its own copy."""
+        workings = {path.program or path.id for path in self.paths}
+        return min(len({path.root for path in self.paths}), len(workings))
 
 
 def gist(outcome: str, task: str) -> str | None:

@@ -14,8 +14,9 @@ from iterant.strategies.explore.tree import State
 # A small model seldom stops by itself once it has begun to ramble.
 SMALL_REPLY = {"reflect": 80, "select": 30, "simulate": 400, "program": 400}
 SMALL_PATH = 70
-# At its usual temperature a small model proposes the same paths every time.
-WARM = {"hypothesise": 0.8, "revise": 0.8}
+# At its usual temperature a small model proposes the same paths every time, and writes the same
+# program for different paths.
+WARM = {"hypothesise": 0.8, "revise": 0.8, "program": 0.7}
 
 
 class Steps:

@@ -27,6 +27,7 @@ class Path:
     weighed: Trial | None = None  # the same, once compared with other paths
     live: bool = True
     reflected: bool = False
+    program: int | None = None  # the checksum of the program that it ran
 
     @property
     def root(self) -> str:

@@ -1,5 +1,6 @@
 """Simulating a round's paths: by the checks, by a program, or by the model's own account."""
 
+import zlib
 from contextlib import AbstractContextManager
 from functools import partial
 
@@ -45,7 +46,7 @@ async def _try(run: Run, site: Site, state: State, steps: Steps, paths: list[Pat
     for path, reply in zip(paths, replies, strict=True):
         if not state.ratchet.finished:
             with _under(run, path, "checking"):
-                _record(run, state, path, await _ground(run, site, state, reply))
+                _record(run, state, path, await _ground(run, site, state, path, reply))
 
 
 def _under(run: Run, path: Path, step: str) -> AbstractContextManager[None]:
@@ -73,10 +74,11 @@ async def _draft(run: Run, state: State, steps: Steps, path: Path) -> Reply:
         return await steps.ask("answer", prompt, schema)
 
 
-async def _ground(run: Run, site: Site, state: State, reply: Reply) -> Trial:
+async def _ground(run: Run, site: Site, state: State, path: Path, reply: Reply) -> Trial:
     text, checked = reply.message.text, bool(state.ratchet.criteria)
     program = reading.read_program(text) if run.settings.compute else None
     if program is not None:
+        path.program = zlib.crc32("".join(program.split()).encode(errors="replace"))
         ran = await run_python(run, site, program)
         if ran.failure:
             return Trial("", 0.0, ran.failure, "program")
