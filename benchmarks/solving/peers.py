@@ -39,12 +39,19 @@ async def refine(job: Job) -> Ending:
 
     def work(wait: Wait) -> str:
         class Engine:
+            supports_response_schema, supported_params = True, ("response_format",)
+
             def complete(self, request: lm15.Request) -> lm15.Response:
                 talk = [Message("system", request.system)] + [
                     Message(turn.role, "".join(part.text for part in turn.parts))
                     for turn in request.messages
                 ]
-                reply = wait(job.ask(talk, next(numbers), request.config.temperature))
+                shape, seed = request.config.response_format, job.seed_for(next(numbers))
+                schema = shape and shape.get("schema", {"type": "object"})
+                asked = Request(
+                    talk, schema=schema, temperature=request.config.temperature, seed=seed
+                )
+                reply = wait(job.model.complete(asked, Listener()))
                 return lm15.Response(
                     id=None,
                     model="metered",

@@ -50,5 +50,5 @@ SUITES = {
     "game24": Suite(
         reasoning.load_game24, 1500, 400, {"once": plain.once, "resample": plain.resample} | _SEARCH
     ),
-    "goals": Suite(goals.load, 10_000, 250, _GOALS),
+    "goals": Suite(goals.load, 16_000, 250, _GOALS),
 }
