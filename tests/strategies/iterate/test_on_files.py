@@ -207,7 +207,8 @@ def test_approve_waits_before_each_command_and_runs_each_once(tmp_path):
 
 def test_an_agent_gets_the_prompt_and_needs_no_model(simple, tmp_path_factory):
     prompts = tmp_path_factory.mktemp("prompts")
-    agent = f"cat > {prompts}/$ITERANT_ITERATION; [ $ITERANT_ITERATION = 1 ] || echo right > value.cfg; echo said"
+    agent = f"cat > {prompts}/$ITERANT_ITERATION; "
+    agent += "[ $ITERANT_ITERATION = 1 ] || echo right > value.cfg; echo said"
     outcome = iterant.iterate("Correct it", agent=agent, **simple)
     assert (outcome.verified, outcome.result, outcome.usage.calls) == (True, "said", 0)
     assert "Correct it" in (prompts / "1").read_text()
@@ -221,7 +222,8 @@ def test_an_agent_that_changes_nothing_is_stuck_whatever_it_says(simple):
 
 def test_an_agent_that_fails_is_an_outage_and_not_an_attempt(simple, tmp_path_factory):
     tries = tmp_path_factory.mktemp("tries") / "count"
-    agent = f"echo >> {tries}; [ $(wc -l < {tries}) = 4 ] || {{ echo busy >&2; exit 1; }}; echo right > value.cfg"
+    agent = f"echo >> {tries}; [ $(wc -l < {tries}) = 4 ] || {{ echo busy >&2; exit 1; }}; "
+    agent += "echo right > value.cfg"
     outcome = iterant.iterate("Correct it", agent=agent, **simple)
     assert (outcome.status, outcome.iterations) == ("error", 0) and "busy" in outcome.reason
     assert iterant.resume("last").verified
