@@ -99,7 +99,8 @@ class Calls:
 
     def _charge(self, tokens: Tokens, cost: float | None) -> dict[str, Any]:
         self._meter.charge(tokens, cost)
-        return {"tokens": codec.dump(tokens), "cost": cost}
+        counts = {"input": 0, "output": 0} | codec.dump(tokens, brief=True)
+        return {"tokens": counts, "cost": cost}
 
     def _replay(self, record: dict[str, Any]) -> Reply:
         if "overflow" in record:

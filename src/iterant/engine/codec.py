@@ -21,8 +21,10 @@ History = Annotated[
 adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
-def dump(value: Any, kind: Any = None, context: object = None) -> Any:
-    return adapter(kind or type(value)).dump_python(value, mode="json", context=context)
+def dump(value: Any, kind: Any = None, context: object = None, *, brief: bool = False) -> Any:
+    """`brief` leaves out the fields that have their defaults, which must then never change."""
+    serializer = adapter(kind or type(value)).serializer
+    return serializer.to_python(value, mode="json", context=context, exclude_defaults=brief)
 
 
 def load(kind: type[T], data: Any, context: object = None) -> T:

@@ -6,12 +6,14 @@ name and count ("work#2"), never by their content, so a later release with other
 events still finds them.
 """
 
-import json
+import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
+
+from pydantic_core import to_json
 
 from iterant import keys
 from iterant.engine import codec
@@ -43,10 +45,11 @@ class Journal:
         self._messages: list[Message] = []
         self._by_identity: dict[int, tuple[Message, int]] = {}
         self._by_content: dict[int, int] = {}
+        self._last_referred: tuple[list[Message], list[list[int]]] = ([], [])
         self._finished: dict[str, Any] = {}
         for entry in past:
             if entry.kind == "message":
-                self._remember(codec.load(Message, entry.data), entry.data)
+                self._remember(codec.load(Message, entry.data))
             elif entry.kind in ("checkpoint", "abandoned"):
                 self._finished.clear()
             elif entry.key is not None:
@@ -98,6 +101,15 @@ class Journal:
             self._store.append(self._lease, self._unsaved)
             self._unsaved = []
 
+    def flush_soon(self) -> None:
+        """Write with the next step, or as soon as the run waits for anything."""
+
+        def flush() -> None:
+            with suppress(Exception):  # the entries stay queued, so the next write raises
+                self.flush()
+
+        asyncio.get_running_loop().call_soon(flush)
+
     def checkpoint(self, data: Any) -> None:
         self.write("checkpoint", data)
         self._finished.clear()
@@ -109,44 +121,57 @@ class Journal:
         self._finished.clear()
 
     def close(self, status: str, outcome: dict[str, Any]) -> None:
-        self._store.release(self._lease, status, self.redacted(outcome), self._unsaved)
-        self._unsaved = []
+        last, self._unsaved = self._unsaved, []
+        self._store.release(self._lease, status, self.redacted(outcome), last)
 
     def redacted(self, data: Any) -> Any:
-        if not self._secrets:
+        if not self._secrets or not self._may_hold_secret(data):
             return data
         return map_strings(data, lambda text: keys.redact(text, self._secrets))
 
     def refer(self, messages: Sequence[Message]) -> list[list[int]]:
         """The messages as spans of numbers, after adding those that the journal lacks."""
-        spans: list[list[int]] = []
-        for number in map(self._number, messages):
+        known, spans = self._last_referred
+        given = list(messages)
+        if given[: len(known)] != known:  # mostly, a history has only grown at its end
+            known, spans = [], []
+        spans = [list(span) for span in spans]
+        for number in map(self._number, given[len(known) :]):
             if spans and spans[-1][1] == number:
                 spans[-1][1] += 1
             else:
                 spans.append([number, number + 1])
+        if len(given) > 1:
+            self._last_referred = given, spans
         return spans
 
     def resolve(self, spans: Sequence[Sequence[int]]) -> list[Message]:
         return [message for start, end in spans for message in self._messages[start:end]]
 
+    def _may_hold_secret(self, data: Any) -> bool:
+        """JSON escapes each character by itself, so one search of it stands for a walk."""
+        try:
+            text = to_json(data)
+            return any(to_json(secret)[1:-1] in text for secret in self._secrets)
+        except ValueError:  # half a surrogate pair, or a value that is not JSON
+            return True
+
     def _number(self, message: Message) -> int:
         # By identity first: a long history is referred to again at every step.
         if known := self._by_identity.get(id(message)):
             return known[1]
-        data = codec.adapter(Message).dump_python(message, mode="json", exclude_defaults=True)
-        number = self._by_content.get(hash(json.dumps(data)))
+        number = self._by_content.get(_sketch(message))
         if number is None or self._messages[number] != message:
-            self.add("message", data)
-            return self._remember(message, data)
+            self.add("message", codec.dump(message, brief=True))
+            return self._remember(message)
         self._by_identity[id(message)] = (message, number)
         return number
 
-    def _remember(self, message: Message, data: Any) -> int:
+    def _remember(self, message: Message) -> int:
         number = len(self._messages)
         self._messages.append(message)
         self._by_identity[id(message)] = (message, number)
-        self._by_content[hash(json.dumps(data))] = number
+        self._by_content[_sketch(message)] = number
         return number
 
     def _forget_last_overflows(self) -> None:
@@ -156,3 +181,8 @@ class Journal:
             if "overflow" not in self._finished[key]:
                 break
             del self._finished[key]
+
+
+def _sketch(message: Message) -> int:
+    calls = [(call.id, call.name, call.arguments_json) for call in message.tool_calls]
+    return hash((message.role, message.text, message.images, message.call_id, *calls))

@@ -24,6 +24,8 @@ from iterant.store.runs import Entry, Lease, Store
 T = TypeVar("T")
 Role = Literal["model", "judge"]
 logger = logging.getLogger("iterant")
+# These only describe the steps beside them, so they can share those steps' transactions.
+_ROUTINE = (events.IterationStarted, events.Replied, events.ToolCalled, events.ToolReturned)
 
 
 class Run:
@@ -91,7 +93,10 @@ class Run:
         """Report something that is news each time it happens."""
         if event.stored:
             self.record(event, key)
-            self.journal.flush()
+            if isinstance(event, _ROUTINE):
+                self.journal.flush_soon()
+            else:
+                self.journal.flush()
         self.deliver(event)
 
     def record(self, event: events.Event, key: str | None = None) -> None:
