@@ -74,6 +74,7 @@ def test_the_grid_leads_to_each_attempts_evidence_and_changes(page, show):
     expect(panel(page, "Criteria").locator("tfoot td")).to_have_text(["0", "2", "4"])
     expect(panel(page, "Progress").locator("circle")).to_have_count(3)
     expect(panel(page, "Result")).to_contain_text(sample_runs.DRAFTS[2])
+    expect(page.get_by_role("heading", level=2).first).to_have_text("Result")
 
     button(page, "under 9 words: failed at iteration 2").click()
     expect(panel(page, "Evidence at iteration 2")).to_contain_text("11 words")
@@ -145,7 +146,8 @@ def test_markup_stays_text_everywhere(page, show):
     expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
     expect(page).to_have_title(re.compile("</title><!--"))
     expect(panel(page, "Result").locator("pre")).to_have_text(rf"{MARKUP} \u202edesrever")
-    button(page, "Since the start").click()
+    # The last attempt only claimed completion, so its own changes would be none.
+    expect(button(page, "Since the start")).to_have_attribute("aria-pressed", "true")
     expect(page.locator("ins")).to_have_text(MARKUP)
     for tab in ("Overview", "Timeline", "Prompts"):
         open_tab(page, tab)

@@ -57,7 +57,11 @@ export function changes(story, choices, attempt, compare) {
     attempt.snapshot && !first && ["start", "Since the start"],
     attempt.result !== undefined && ["text", "Text"],
   ].filter(Boolean);
-  const side = (sides.find(([name]) => name === choices.get("side")) ?? sides[0])[0];
+  // The last attempt of a goal often only claims completion, and has no changes of its own.
+  const before = story.attempts[story.attempts.indexOf(attempt) - 1];
+  const idle = attempt === story.kept && attempt.snapshot === before?.snapshot && !attempt.path;
+  const wanted = choices.get("side") ?? (idle && "start");
+  const side = (sides.find(([name]) => name === wanted) ?? sides[0])[0];
   const key = `${side} ${attempt.position}`;
   const comparison = side === "text" ? null : compare(attempt.position, side);
   const base = story.attempts.find((each) => each.position === comparison?.base);

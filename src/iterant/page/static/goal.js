@@ -50,7 +50,7 @@ export function judgement(item) {
       Progress: item.progress,
       Insights: bullets(item.insights),
       Challenges: bullets(item.challenges),
-      Confidence: share(confidence),
+      Confidence: confidence != null && share(confidence),
     });
     return { label, tone, text: item.progress, details };
   }

@@ -36,7 +36,8 @@ export const verdict = (passed) => (passed ? mark("pass", "Passed") : mark("fail
 
 export function badge(run) {
   const { label, tone } = status(run);
-  return h(`span.badge.${tone}`, h("span.dot"), label);
+  const unproven = run.status === "done" && !run.verified;
+  return h(`span.badge.${tone}`, h("span.dot", { class: unproven && "hollow" }), label);
 }
 
 export function panel(title, aside, ...body) {

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { panel } from "./parts.js";
-import { testsPassed } from "./story.js";
+import { pathPassed, testsPassed } from "./story.js";
 import { attemptName, count, duration, share, short } from "./words.js";
 
 export function plot(story, choices, chosen) {
@@ -86,6 +86,7 @@ function ofPaths(story) {
       ...path.spent,
       value: path.score,
       label: `Path ${path.path} scored ${share(path.score)}`,
+      style: pathPassed(path) && "good",
     }))
     .sort((a, b) => a.tokens - b.tokens);
   return points.length ? { title: "scores of paths", top: 1, shares: true, points } : null;

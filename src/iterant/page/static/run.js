@@ -46,6 +46,7 @@ function heading(story, choices, action) {
   const title = task.split("\n", 1)[0].slice(0, LONGEST_TITLE);
   const { max_iterations, token_budget } = run.limits;
   const outOf = (limit) => limit && h("span.note", ` of ${number(limit)}`);
+  const started = h("time", { datetime: run.created }, moment(run.created));
   const judged = run.status === "done" && !run.verified;
   return h(
     "header.heading",
@@ -53,7 +54,7 @@ function heading(story, choices, action) {
       "div.standing",
       h("span", { role: "status" }, badge(run)),
       judged && h("span.tag", story.criteria.length ? "judged by a model" : "no criteria"),
-      h("span.note.grow", `${run.strategy} · `, h("code", run.run), ` · ${moment(run.created)}`),
+      h("span.note.grow", `${run.strategy} · `, h("code", run.run), " · ", started),
       action,
     ),
     h("h1", { dir: "auto" }, title, title !== task && "…"),
@@ -92,16 +93,18 @@ function overview(story, choices, compare) {
   const reviews = reflections(story, choices);
   const news = running && latest(story, choices);
   const ending = result(story, choices);
-  // A diff of files is tall and one of text is short, so the result goes where there is room.
-  const beside = chosen?.snapshot && chosen.results.size > 0;
+  // A finished run is opened for its result. Until then the result changes, and would push the
+  // rest about.
+  const done = story.run.status === "done";
   const parts = [
+    done && ending,
     group("pair.wide-first", lead, plot(story, choices, chosen)),
     group("pair.wide-second", ...others, others.length > 0 && reviews),
     picker(story, choices, chosen),
     group(
       `pair.${reviews && !others.length && !chosen ? "wide-first" : "wide-second"}`,
-      group("stack", !others.length && reviews, evidence(story, choices, chosen), beside && ending),
-      group("stack", changes(story, choices, chosen, compare), news, !beside && ending),
+      group("stack", !others.length && reviews, evidence(story, choices, chosen)),
+      group("stack", changes(story, choices, chosen, compare), news, !done && ending),
     ),
   ];
   return parts.some(Boolean) ? parts : h("p.panel.empty", "No work was finished.");

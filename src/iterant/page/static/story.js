@@ -100,6 +100,9 @@ export function testsPassed(result) {
   return counts && counts[0] < counts[1] ? counts : null;
 }
 
+/** Whether a path's answer passed every check. A model's own full marks do not count. */
+export const pathPassed = (path) => path.scored_by === "checks" && path.score === 1;
+
 function addAttempt(story, item) {
   const results = new Map((item.criteria ?? []).map((each) => [each.text, each]));
   const passed = story.criteria.filter((each) => results.get(each.text)?.passed).length;

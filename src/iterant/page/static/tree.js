@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { facts, fold, panel, passage } from "./parts.js";
+import { pathPassed } from "./story.js";
 import { count, oneLine, share } from "./words.js";
 
 export function tree(story, choices) {
@@ -25,12 +26,13 @@ export function tree(story, choices) {
 
 function node(choices, path, best) {
   const { text = "", score, reason } = path;
+  const standing = pathPassed(path) ? "passed" : score === best && "best";
   const summary = [
     h("span.name", path.path),
     h("span.grow", oneLine(text)),
+    reason !== undefined && h("span.tag", { title: reason }, "dropped"),
     path.outcome && h("span.note.outcome", oneLine(path.outcome)),
-    reason !== undefined && h("span.tag", "dropped"),
-    h("meter", { value: score ?? 0, class: score === best && "best", "aria-hidden": "true" }),
+    h("meter", { value: score ?? 0, class: standing, "aria-hidden": "true" }),
     h("span.score", score == null ? "–" : share(score)),
   ];
   const part = (name) => path[name] && passage(choices, `${name} ${path.path}`, path[name], "plain");
