@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from iterant.strategies.explore.agreement import gist
@@ -23,19 +23,10 @@ MARKERS = st.sampled_from(
         *("### Approach {n}\n{p}\n", "{n}. {p}\n"),
     ]
 )
-LABELS = st.sampled_from(
-    [
-        "{}: ",
-        "**{}:** ",
-        "**{}**: ",
-        "- {}: ",
-        "2. {}: ",
-        "### {}\n",
-        "{} - ",
-        "- **{}:** ",
-        "{}:\n",
-    ]
-)
+LABELS = [
+    *("{}: ", "**{}:** ", "**{}**: ", "{} - ", "{}:\n", "### {}\n", "- {}: ", "- **{}:** "),
+    *("2. {}: ", "  2. **{}**: ", "### 2. {}:\n"),
+]
 CASES = st.sampled_from([str.title, str.lower, str.upper])
 SCORES = st.sampled_from(
     [
@@ -58,9 +49,11 @@ def test_any_list_gives_its_paths(paths, marker, preamble, sign_off, ending):
     assert read_paths((preamble + body + sign_off).replace("\n", ending)) == paths
 
 
-@given(PHRASES, st.integers(0, 100), SCORES, PATHS, LABELS, CASES, PREAMBLES, SIGN_OFFS, ENDINGS)
+@pytest.mark.parametrize("label", LABELS)
+@settings(max_examples=25)
+@given(PHRASES, st.integers(0, 100), SCORES, PATHS, CASES, PREAMBLES, SIGN_OFFS, ENDINGS)
 def test_any_simulation_gives_its_fields(
-    outcome, score, written, errors, label, case, preamble, sign_off, ending
+    label, outcome, score, written, errors, case, preamble, sign_off, ending
 ):
     fields = {"outcome": outcome, "score": written(score), "errors": "\n".join(errors)}
     body = "\n".join(label.format(case(name)) + text for name, text in fields.items())

@@ -145,7 +145,7 @@ def _fields(reply: str) -> dict[str, str]:
     """Each field's lines. The text before the first is under the empty name."""
     fields: dict[str, list[str]] = {"": []}
     current = fields[""]
-    for line in markup.lines_of(_RUN_ON.sub("\n", reply)):
+    for line in (part for raw in markup.lines_of(reply) for part in _run_ons(raw)):
         if found := markup.label(line):
             current = [found[1]]
             # A later field corrects an earlier one, unless it is a score with no number.
@@ -154,6 +154,14 @@ def _fields(reply: str) -> dict[str, str]:
         elif not markup.FENCE.match(line) and not markup.RULE.fullmatch(line):
             current.append(line)
     return {name: _without_sign_off(lines) for name, lines in fields.items()}
+
+
+def _run_ons(line: str) -> list[str]:
+    """A line's fields, one to a part. The stop in `2. Score:` ends no field."""
+    first, *rest = _RUN_ON.split(line)
+    if rest and re.fullmatch(r"\W*+\d{0,2}\W*", first):
+        return [f"{first} {rest[0]}", *rest[1:]]
+    return [first, *rest]
 
 
 def _without_sign_off(lines: list[str]) -> str:
