@@ -110,3 +110,9 @@ def test_misuse_is_refused_before_any_call(tmp_path, monkeypatch, given, cause):
     with pytest.raises(iterant.UsageError, match=cause):
         iterant.batch(**usual | given)
     assert model.prompts == [] and list(tmp_path.iterdir()) == []
+
+
+def test_an_option_that_only_a_bad_row_would_take_does_not_stop_the_rest(tmp_path):
+    tasks = [{"task": "a", "strategy": "explore", "max": "n/a"}, {"task": "b", "strategy": "ask"}]
+    outcome = iterant.batch(tasks, tmp_path / "out.jsonl", max_paths=2, model=ScriptedModel(["Hi"]))
+    assert [row["status"] for row in outcome.rows()] == ["error", "done"]

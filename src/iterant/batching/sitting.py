@@ -123,7 +123,9 @@ class Sitting:
         tasks = (read_task(row, template, strategy) for row in rows)
         samples = await planning.fill(self._plan, tasks, self._shared, self._name)
         for name in self._options.keys() - {"criteria"}:
-            if not any(name in STRATEGIES[task.strategy].keywords for task in samples):
+            taken = any(name in STRATEGIES[task.strategy].keywords for task in samples)
+            # It may be meant for a bad row, which must not stop the rest.
+            if not taken and not any(item.task.problem for item in self._plan.items()):
                 raise UsageError(f"No task here has a strategy that takes {name}; remove it.")
         if self._options.get("agent") and (order.total_tokens or order.total_cost):
             raise UsageError("A total cannot see what an --agent command spends; use --max.")
