@@ -78,7 +78,8 @@ def test_the_command_reference_is_current():
 def reference():
     def rows(command):
         context = click.Context(command)
-        records = filter(None, (option.get_help_record(context) for option in command.params))
+        options = (each for each in command.params if isinstance(each, click.Option))
+        records = filter(None, (option.get_help_record(context) for option in options))
         return [
             f"| `{flag}` | {text} |".replace("|f", r"\|f").replace("|a", r"\|a")
             for flag, text in records
