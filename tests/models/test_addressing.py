@@ -26,7 +26,20 @@ def through_anthropic(url):
         list(client.messages.create(**HELLO, max_tokens=9))
 
 
-SDKS = {"openai": (ChatServer, through_openai), "anthropic": (AnthropicServer, through_anthropic)}
+def through_azure(url):
+    with openai.AzureOpenAI(azure_endpoint=url, api_version="2024-10-21") as client:
+        list(client.chat.completions.create(**HELLO))
+
+
+class AzureServer(ChatServer):
+    base = ""
+
+
+SDKS = {
+    "openai": (ChatServer, through_openai),
+    "anthropic": (AnthropicServer, through_anthropic),
+    "azure": (AzureServer, through_azure),
+}
 
 
 @pytest.mark.parametrize(
@@ -36,11 +49,15 @@ SDKS = {"openai": (ChatServer, through_openai), "anthropic": (AnthropicServer, t
         ("openai", {"API_KEY": "k", "CUSTOM_HEADERS": "authorization: Basic b"}),
         ("anthropic", {"API_KEY": "k", "CUSTOM_HEADERS": GATEWAY}),
         ("anthropic", {"AUTH_TOKEN": "t"}),
+        ("anthropic", {"AUTH_TOKEN": "t", "API_KEY": "k"}),
+        ("azure", {"OPENAI_API_KEY": "k"}),
+        ("azure", {"OPENAI_API_KEY": "k", "OPENAI_AD_TOKEN": "t"}),
     ],
 )
 async def test_the_path_and_headers_are_the_sdks(monkeypatch, provider, variables):
     for name, value in variables.items():
         monkeypatch.setenv(f"{provider.upper()}_{name}", value)
+    monkeypatch.setenv("OPENAI_API_VERSION", "2024-10-21")
     stand_in, through_sdk = SDKS[provider]
     with stand_in(["ok", "ok"]) as server:
         through_sdk(server.url)

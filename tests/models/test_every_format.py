@@ -1,4 +1,4 @@
-"""What must hold for each provider, through its SDK, against a server that checks the request."""
+"""What must hold for each provider, against a server that checks the request."""
 
 import json
 from dataclasses import replace

@@ -22,6 +22,7 @@ from iterant.models.replies import read_json
 
 GGUF = os.environ.get("ITERANT_TEST_GGUF")
 CONTEXT = 1024
+# Each server gets one thread: several spin on each other when the machine is busy.
 # SmolLM2's own template has no tools. With these, each server writes and parses calls itself.
 HOW_TO_CALL = (
     "</tools>\n\nTo use a tool, reply in this format:\n"
@@ -86,7 +87,7 @@ def llama_server(folder, native_tools):
     port = free_port()
     origin = f"http://127.0.0.1:{port}"
     command = [program("llama-server"), "-m", GGUF]
-    command += f"--host 127.0.0.1 --port {port} -c {CONTEXT} -np 1 -t 2 --offline".split()
+    command += f"--host 127.0.0.1 --port {port} -c {CONTEXT} -np 1 -t 1 --offline".split()
     if native_tools:
         command += ["--jinja", "--chat-template", JINJA_TEMPLATE]
     with serving(command, f"{origin}/health", folder / "log"):
@@ -98,7 +99,7 @@ def ollama(folder, native_tools):
     origin = f"http://127.0.0.1:{free_port()}"
     env = {"PATH": os.environ["PATH"], "HOME": str(folder)}
     env |= {"OLLAMA_HOST": origin, "OLLAMA_NO_CLOUD": "1"}
-    lines = [f"FROM {os.path.abspath(GGUF)}", f"PARAMETER num_ctx {CONTEXT}"]
+    lines = [f"FROM {os.path.abspath(GGUF)}", f"PARAMETER num_ctx {CONTEXT}", "PARAMETER num_thread 1"]
     if native_tools:
         lines.append(f'TEMPLATE """{GO_TEMPLATE}"""')
     (folder / "Modelfile").write_text("\n".join(lines))

@@ -85,6 +85,8 @@ def test_the_url_in_use(monkeypatch):
     ("host", "url"),
     [
         ("box", "http://box:11434"),
+        ("box/path", "http://box:11434/path"),
+        ("[::1]", "http://[::1]:11434"),
         ("0.0.0.0:99", "http://127.0.0.1:99"),
         ("https://box/", "https://box"),
     ],
@@ -92,6 +94,14 @@ def test_the_url_in_use(monkeypatch):
 def test_ollama_host_is_read_as_ollama_reads_it(monkeypatch, host, url):
     monkeypatch.setenv("OLLAMA_HOST", host)
     assert base_url_in_use("ollama:x", None) == url
+
+
+def test_geminis_variables_are_read_as_googles_sdk_reads_them(monkeypatch):
+    monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", "https://box/gemini/")
+    monkeypatch.setenv("GEMINI_API_KEY", "second")
+    monkeypatch.setenv("GOOGLE_API_KEY", "first")
+    assert base_url_in_use("gemini:x", None) == "https://box/gemini/v1beta/openai"
+    assert "GOOGLE_API_KEY" in default_model()[1]
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "openai", "gemini", "openrouter"])

@@ -28,7 +28,8 @@ __all__ = ["Call", "ChatServer", "Failure", "Raw", "Turn", "call", "chunk"]
 
 def chunk(finish_reason=None, **delta):
     choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
-    return {"id": "chatcmpl-1", "object": "chat.completion.chunk", "choices": [choice]}
+    head = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "test"}
+    return head | {"choices": [choice]}
 
 
 class ChatServer(LoopbackServer):
@@ -77,7 +78,7 @@ class ChatServer(LoopbackServer):
                 yield chunk(tool_calls=[{"index": index, "function": {"arguments": piece}}])
         yield chunk(_finish_reason(turn))
         if turn.usage and body.get("stream_options", {}).get("include_usage"):
-            yield {"choices": [], "usage": self._usage(turn, body)}
+            yield chunk() | {"choices": [], "usage": self._usage(turn, body)}
         yield b"data: [DONE]\n\n"
 
     def whole(self, turn, body):

@@ -94,7 +94,7 @@ class LoopbackServer:
     route = ""
     base = ""
 
-    def __init__(self, script=(), *, key=None, pages=None, refuse=None):
+    def __init__(self, script=(), *, key=None, pages=None, refuse=None, tls=None):
         self.script = script if callable(script) else list(script)
         self.key = key
         self.pages = pages or {}  # JSON for other paths, such as /v1/models
@@ -105,11 +105,14 @@ class LoopbackServer:
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler, bind_and_activate=False)
         self._http.request_queue_size = 128
         self._http.owner = self
+        self._scheme = "https" if tls else "http"
+        if tls:  # an SSLContext
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
 
     def __enter__(self):
         self._http.server_bind()
         self._http.server_activate()
-        self.origin = f"http://127.0.0.1:{self._http.server_port}"
+        self.origin = f"{self._scheme}://127.0.0.1:{self._http.server_port}"
         self.url = self.origin + self.base
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
         return self

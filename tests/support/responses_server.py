@@ -38,16 +38,25 @@ class ResponsesServer(LoopbackServer):
         require(not waiting, "No tool output found for function call.")
 
     def events(self, turn, body):
-        yield {"type": "response.created", "response": {"status": "in_progress", "output": []}}
-        response = self._response(turn, body)
-        for item in response["output"]:
-            yield {"type": "response.output_item.added", "item": {"type": item["type"]}}
-            for piece in pieces(turn.text if item["type"] == "message" else ""):
-                yield {"type": "response.output_text.delta", "delta": piece}
+        for number, (kind, fields) in enumerate(self._events(self._response(turn, body))):
+            yield {"type": f"response.{kind}", "sequence_number": number, **fields}
+
+    def _events(self, response):
+        unwritten = {"output": [], "usage": None, "incomplete_details": None}
+        yield "created", {"response": response | unwritten | {"status": "in_progress"}}
+        for index, item in enumerate(response["output"]):
+            empty = {"content": [], "summary": [], "arguments": ""}
+            begun = {name: empty.get(name, value) for name, value in item.items()}
+            yield "output_item.added", {"output_index": index, "item": begun}
+            place = {"output_index": index, "item_id": item["id"]}
+            for part in item.get("content", ()):
+                for piece in pieces(part["text"]):
+                    text = {"content_index": 0, "delta": piece, "logprobs": []}
+                    yield "output_text.delta", place | text
             for piece in pieces(item.get("arguments", "")):
-                yield {"type": "response.function_call_arguments.delta", "delta": piece}
-            yield {"type": "response.output_item.done", "item": item}
-        yield {"type": f"response.{response['status']}", "response": response}
+                yield "function_call_arguments.delta", place | {"delta": piece}
+            yield "output_item.done", {"output_index": index, "item": item}
+        yield response["status"], {"response": response}
 
     def whole(self, turn, body):
         return None if body.get("stream") else self._response(turn, body)
@@ -68,15 +77,22 @@ class ResponsesServer(LoopbackServer):
             each = {"id": f"fc_{id_}", "call_id": id_, "name": name, "arguments": arguments}
             output.append({"type": "function_call", **each})
         prompt, written, cached = self.counts(turn, body)
-        details = {"input_tokens_details": {"cached_tokens": cached}}
+        details = {"input_tokens_details": {"cached_tokens": cached, "cache_write_tokens": 0}}
+        details |= {"output_tokens_details": {"reasoning_tokens": 0}}
         reasons = {"length": "max_output_tokens", "content_filter": "content_filter"}
         reason = reasons.get(turn.finish_reason)
-        usage = {"input_tokens": prompt, "output_tokens": written, **details}
+        usage = {"input_tokens": prompt, "output_tokens": written, "total_tokens": prompt + written}
         return {
+            "id": f"resp_{number}",
             "object": "response",
+            "created_at": 1,
+            "model": body["model"],
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": [],
             "status": "incomplete" if reason else "completed",
             "incomplete_details": reason and {"reason": reason},
             "error": None,
             "output": output,
-            "usage": usage if turn.usage else None,
+            "usage": usage | details if turn.usage else None,
         }

@@ -1,8 +1,10 @@
 """Where a provider's requests go and what signs them. A test holds this to the providers' SDKs."""
 
 import os
+import re
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
+from iterant.errors import UsageError
 from iterant.models.providers import Endpoint
 
 ANTHROPIC_VERSION = "2026-10-21"
@@ -42,6 +44,17 @@ def headers(endpoint: Endpoint) -> dict[str, str]:
         found |= _listed("OPENAI_CUSTOM_HEADERS")
     elif key and endpoint.provider == "azure" and endpoint.key_variable != "AZURE_OPENAI_AD_TOKEN":
         found["api-key"] = key
+        if (
+            "/deployments/" in address(endpoint)[0]
+        ):  # the older route takes a key in that header alone
+            del found["authorization"]
+    for name, value in found.items():
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+:[\t -~]*", f"{name}:{value}", re.ASCII):
+            prefix = endpoint.provider.partition("-")[0].upper()
+            raise UsageError(
+                f"A header from the {prefix}_ variables has a character that HTTP does not allow; "
+                f"{prefix}_CUSTOM_HEADERS takes one `Name: value` a line, in ASCII."
+            )
     return found
 
 

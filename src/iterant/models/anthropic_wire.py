@@ -8,7 +8,7 @@ from iterant.models.chat_wire import accepted
 from iterant.models.draft import Draft, count
 from iterant.models.history import laid_out, native_of, sendable
 from iterant.models.quirks import Quirks
-from iterant.models.schemas import has_open_object
+from iterant.models.schemas import closed
 from iterant.models.text_calls import RawCall
 
 PATH = "/v1/messages"
@@ -54,15 +54,10 @@ def encode(request: Request, model: str, quirks: Quirks) -> dict[str, Any]:
 
 def _shape(request: Request, quirks: Quirks) -> dict[str, Any] | None:
     schema = request.schema
-    # Anthropic closes every object, which would leave an open one no way to hold anything.
-    if schema is None or quirks.structure(schema) != "schema" or has_open_object(schema):
+    if schema is None or quirks.structure(schema) != "schema":
         return None
-    from anthropic import transform_schema
-
-    try:
-        return {"type": "json_schema", "schema": transform_schema(schema)}
-    except (ValueError, TypeError, AttributeError):  # it has no form that Anthropic enforces
-        return None
+    enforced = closed(schema)
+    return {"type": "json_schema", "schema": enforced} if enforced else None
 
 
 def _thinking(

@@ -99,7 +99,7 @@ class ServerError(Exception):
     def explained(self, endpoint: Endpoint) -> ModelError:
         said = shown(self.said, endpoint)
         detail = f"HTTP {self.status}: {said}" if said else f"HTTP {self.status}"
-        name, variable = endpoint.name, endpoint.key_variable or endpoint.row.key_variables[0]
+        name, variable = endpoint.name, endpoint.key_variable or endpoint.row.usual_key_variable
         find_it = (
             f"run `ollama pull {endpoint.model}` or correct the name"
             if endpoint.provider == "ollama"

@@ -10,12 +10,16 @@ from iterant.models.quirks import Quirks
 class Provider:
     url: str | None  # None where each customer has their own
     url_variables: tuple[str, ...]
-    key_variables: tuple[str, ...]
+    key_variables: tuple[str, ...]  # the first that is set wins, as in the provider's SDK
     quirks: Quirks
     needs_key: bool = True
     price_list: str | None = None  # the provider's id in genai-prices
     own_names: str | None = None  # a pattern for the names that imply this provider
     default: str | None = None  # the model to use when only a key is set
+
+    @property
+    def usual_key_variable(self) -> str:
+        return [name for name in self.key_variables if name.endswith("_API_KEY")][-1]
 
 
 _OPENAI = Provider(
@@ -44,8 +48,8 @@ PROVIDERS = {
     ),
     "gemini": Provider(
         "https://generativelanguage.googleapis.com/v1beta/openai",
-        ("GEMINI_BASE_URL",),
-        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        ("GOOGLE_GEMINI_BASE_URL", "GEMINI_BASE_URL"),
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         Quirks(plain_tools=True, stand_in="signature"),
         price_list="google",
         own_names=r"gemini-",
@@ -62,7 +66,7 @@ PROVIDERS = {
     "azure": Provider(
         None,
         ("AZURE_OPENAI_ENDPOINT",),
-        ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"),
+        ("AZURE_OPENAI_AD_TOKEN", "AZURE_OPENAI_API_KEY"),
         _OPENAI.quirks,
         price_list="azure",
     ),
@@ -116,7 +120,8 @@ class Endpoint:
 
     @property
     def loopback(self) -> bool:
-        return bool(re.fullmatch(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", self.host))
+        here = r"(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1\])(:\d+)?"
+        return bool(re.fullmatch(here, self.host.lower()))
 
     @property
     def well_known(self) -> bool:

@@ -96,7 +96,7 @@ def _endpoint(provider: str, model: str, base_url: str | None, api_key: str | No
         )
     variable, key = (None, api_key.strip()) if api_key else _first_set(row.key_variables)
     if not key and row.needs_key and url == row.url:
-        raise UsageError(f"{provider}:{model} needs a key; set {row.key_variables[0]}.")
+        raise UsageError(f"{provider}:{model} needs a key; set {row.usual_key_variable}.")
     if key and not re.fullmatch(r"[ -~]+", key):
         raise UsageError(
             f"The key in {variable or 'api_key'} has a line break or a character that no key has; "
@@ -114,8 +114,10 @@ def _given_url(provider: str, base_url: str | None) -> str | None:
     if url is None:
         return None
     if provider == "ollama" and "://" not in url:  # OLLAMA_HOST is a host, with or without a port
-        url = re.sub(r"^(0\.0\.0\.0)?(?=:|$)", "127.0.0.1", url)
-        url = f"http://{url}" if re.search(r":\d+(/|$)", url) else f"http://{url}:11434"
+        host, slash, path = url.partition("/")
+        host = re.sub(r"^(0\.0\.0\.0)?(?=:|$)", "127.0.0.1", host)
+        port = "" if re.search(r":\d+$", host) else ":11434"
+        url = f"http://{host}{port}{slash}{path}"
     try:
         parts = urlsplit(url)
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -126,6 +128,8 @@ def _given_url(provider: str, base_url: str | None) -> str | None:
     if parts.password:  # a run stores its URL
         raise UsageError(f"{source} holds a password; give the secret as the API key instead.")
     path = re.sub(r"/(chat/completions|responses|messages)$", "", parts.path.rstrip("/"))
+    if source == "GOOGLE_GEMINI_BASE_URL" and not path.endswith("/openai"):  # the API's root
+        path += "/v1beta/openai"
     return parts._replace(path=path, fragment="").geturl()
 
 

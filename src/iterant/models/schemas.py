@@ -1,5 +1,6 @@
 """Copies of JSON Schemas in the forms that providers take. Originals are never changed."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,8 @@ _LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
 _SINGLES = ("items", "additionalProperties", "not")
 _PLAIN = {"type", "description", "properties", "required", "items", "enum", "anyOf"}
 _DEEPEST_REFERENCE = 3
+_CLOSED = {*_PLAIN, "title", "const", "allOf", "$ref", "$defs", "additionalProperties"}
+_CLOSED_FORMATS = "date-time time date duration email hostname uri ipv4 ipv6 uuid"
 
 
 def for_tool(schema: Schema, plain: bool) -> Schema:
@@ -30,13 +33,46 @@ def is_strict(schema: Schema) -> bool:
     )
 
 
-def has_open_object(schema: Schema) -> bool:
-    """Whether some object needs keys that the schema does not list."""
-    return any(
-        not node.get("properties") or node.get("additionalProperties")
-        for node in _nodes(schema)
-        if _is(node, "object")
-    )
+def closed(schema: Schema) -> Schema | None:
+    """A reply's schema in the keywords that Anthropic enforces, with the others as description.
+
+    None where there is no such form. A test holds this to the `anthropic` SDK's.
+    """
+    try:
+        return _closed(schema)
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return None
+
+
+def _closed(node: Schema) -> Schema:
+    node = {"anyOf" if key == "oneOf" else key: value for key, value in node.items()}
+    kept = {key: value for key, value in node.items() if _is_enforced(key, value)}
+    if not kept.keys() & {"type", "enum", "const", "anyOf", "allOf", "$ref"}:
+        raise ValueError("a value of any type cannot be enforced")
+    if not kept.get("$ref", "#/$defs/").startswith("#/$defs/"):
+        raise ValueError("what this refers to is not sent")
+    if _is(node, "object"):
+        if not node.get("properties") or node.get("additionalProperties"):
+            raise ValueError("closed, this object could not hold the keys that it needs")
+        kept["additionalProperties"] = False
+    if kept.keys() & {"enum", "const", "anyOf", "allOf"}:
+        if "properties" in kept:
+            raise ValueError("an object is enforced by its properties or by its branches")
+        kept.pop("type", None)
+    if others := {k: v for k, v in node.items() if k not in kept and k != "type"}:
+        kept["description"] = f"{node.get('description', '')} {json.dumps(others)}".strip()
+    return _with_children(kept, _closed)
+
+
+def _is_enforced(key: str, value: Any) -> bool:
+    if key in ("enum", "const"):
+        values = value if key == "enum" else [value]
+        return bool(values) and not any(isinstance(each, dict | list) for each in values)
+    if key == "format":
+        return value in _CLOSED_FORMATS.split()
+    if key == "items":
+        return isinstance(value, dict)
+    return value in (0, 1) if key == "minItems" else key in _CLOSED
 
 
 def _is(node: Schema, kind: str) -> bool:

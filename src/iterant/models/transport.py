@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from iterant.errors import UsageError
 from iterant.models import addressing
@@ -46,13 +47,7 @@ class Transport:
         self._urls: dict[str, httpx2.URL] = {}  # slow to parse
         self._headers = httpx2.Headers(addressing.headers(endpoint))
         self._timeout = httpx2.Timeout(stall, connect=CONNECT_SECONDS).as_dict()
-        # A proxy cannot reach this machine, and a redirect would take the key elsewhere.
-        # `--jobs` and the server's limits bound the calls; the pool's own 100 would cap them.
-        self._client = httpx2.AsyncClient(
-            trust_env=not endpoint.loopback,
-            follow_redirects=False,
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-        )
+        self._client = _client(endpoint)
 
     async def events(self, path: str, body: dict[str, Any]) -> AsyncGenerator[Event]:
         """The events of a streamed response; a plain JSON response is one event."""
@@ -126,12 +121,53 @@ class Transport:
 
         name, host = self._endpoint.name, self._endpoint.host
         reason = shown(str(cause), self._endpoint) or type(cause).__name__
+        if "CERTIFICATE_VERIFY_FAILED" in reason:  # trying again would not help
+            return ModelError(
+                "refused",
+                f"The certificate of {host} is not trusted ({reason}); "
+                "set SSL_CERT_FILE to the certificate of the authority that signed it.",
+            )
+        if isinstance(cause, httpx2.ProxyError):
+            reason = f"the proxy said: {reason}"
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
             kind = ModelError if self._answered else AbsentError
             return kind("outage", f"Could not connect to {host} for {name} ({reason}).")
         if isinstance(cause, httpx2.TimeoutException):
             return ModelError("outage", f"{name} sent nothing for {self._stall:g} s.")
         return ModelError("outage", f"The connection to {name} broke ({reason}).")
+
+
+def _client(endpoint: Endpoint) -> "httpx2.AsyncClient":
+    """Proxies and certificates come from the environment, as they do for the providers' SDKs."""
+    import ssl
+
+    import httpx2
+
+    try:
+        if endpoint.loopback and urlsplit(endpoint.url).scheme == "http":
+            trusted = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # nobody: loading them is slow
+        else:
+            trusted = httpx2.create_ssl_context()
+    except OSError as error:
+        raise UsageError(
+            f"The trusted certificates cannot be read ({error.strerror}); "
+            "set SSL_CERT_FILE to a PEM file, or unset it."
+        ) from None
+    try:
+        return httpx2.AsyncClient(
+            verify=trusted,
+            trust_env=not endpoint.loopback,  # a proxy cannot reach this machine
+            follow_redirects=False,  # a redirect would take the key elsewhere
+            # `--jobs` and the server's limits bound the calls; the pool's own 100 would cap them.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+        )
+    except ImportError:
+        raise UsageError("A SOCKS proxy is set, which needs `pip install socksio`.") from None
+    except (ValueError, httpx2.InvalidURL):  # its text may hold the proxy's password
+        raise UsageError(
+            "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or NO_PROXY cannot be read; "
+            "write a proxy like http://proxy.example:3128."
+        ) from None
 
 
 def _serialised(body: dict[str, Any]) -> bytes:
