@@ -23,14 +23,14 @@ class ExploreView:
         match event:
             case events.PathProposed():
                 branch = "└─" if event.parent else "●"
-                self._line(event.path, f"{branch} {event.path} {one_line(event.text, WIDTH)}", "")
+                self._line(event.path, branch, one_line(event.text, WIDTH), "")
             case events.PathScored():
                 self._scored(event)
             case events.PathReflected():
                 advice = one_line(event.feedback, WIDTH)
-                self._line(event.path, f"↻ {event.path} to revise: {advice}", "magenta")
+                self._line(event.path, "↻", f"to revise: {advice}", "magenta")
             case events.PathDropped():
-                self._line(event.path, f"✗ {event.path} dropped: {one_line(event.reason)}", "dim")
+                self._line(event.path, "✗", f"dropped: {one_line(event.reason)}", "dim")
 
     def _scored(self, event: events.PathScored) -> None:
         if event.score is None:
@@ -39,7 +39,8 @@ class ExploreView:
             score = f"{event.score:.2f}, {BASES[event.scored_by]}"
             style = "green" if event.score == 1 else "cyan" if event.outcome else "red"
         found = one_line(event.outcome or event.errors.strip().rpartition("\n")[2], WIDTH)
-        self._line(event.path, f"= {event.path} {score}: {found or 'no outcome'}", style)
+        self._line(event.path, "=", f"{score}: {found or 'no outcome'}", style)
 
-    def _line(self, path: str, text: str, style: str) -> None:
-        self._screen.line("  " + "  " * path.count(".") + text, style)
+    def _line(self, path: str, mark: str, text: str, style: str) -> None:
+        indent = "  " * (1 + path.count("."))
+        self._screen.item(f"{indent}{mark} {path}", text, style)

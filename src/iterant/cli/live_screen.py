@@ -26,6 +26,12 @@ class LiveScreen(Screen):
         self.settle()
         self._console.print(Text(printable(text), style), soft_wrap=True)
 
+    def item(self, head: str, text: str, style: str = "") -> None:
+        room = max(self._console.width - cell_len(head) - 1, 10)
+        for part in Text(printable(text)).wrap(self._console, room):
+            super().item(head, part.plain.rstrip(), style)
+            head = " " * cell_len(head)
+
     def stream(self, text: str) -> None:
         self._stop_spinner()
         for index, piece in enumerate(printable(text).split("\n")):

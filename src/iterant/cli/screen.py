@@ -23,6 +23,10 @@ class Screen:
     def line(self, text: str = "", style: str = "") -> None:
         print(printable(text), file=self._file, flush=True)
 
+    def item(self, head: str, text: str, style: str = "") -> None:
+        """A line whose text, where a terminal wraps it, stays clear of its head."""
+        self.line(f"{head} {text}", style)
+
     def quote(self, text: str, style: str = "") -> None:
         for line in printable(text).strip("\n").split("\n"):
             self.line(GUTTER + line, style)

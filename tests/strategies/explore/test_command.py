@@ -4,6 +4,7 @@ import pytest
 from support.chat_server import ChatServer
 from support.command import model_flags, run_iterant
 from support.scenarios import explore_checked
+from support.terminal import terminal
 
 import iterant
 
@@ -26,6 +27,16 @@ def test_the_terminal_shows_the_tree(tmp_path):
     ]:
         assert line in lines
     assert "↻ 2 to revise: Too low" in ran.err and "\x1b" not in ran.err
+
+
+def test_a_long_path_wraps_under_itself(tmp_path):
+    path = "1. Count the numbers one at a time until the right one comes"
+    with ChatServer(lambda _: path) as server:
+        arguments = ("explore", "Which number?", "--max", "1", *model_flags(server))
+        with terminal(*arguments, cwd=tmp_path, COLUMNS="40") as screen:
+            screen.expect(
+                "  ● 2 Count the numbers one at a time\r\n      until the right one comes"
+            )
 
 
 @pytest.mark.parametrize("option", [{"max_paths": 0}, {"max_paths": 33}, {"keep_threshold": 70}])

@@ -9,7 +9,7 @@ from iterant.strategies.shrinking import middle_cut
 SYSTEM = "You are a careful problem solver. Do the step that you are asked for."
 DIRECT = "Work the task out directly, one step at a time."
 PATH_TOKENS, NOTE_TOKENS = 400, 80
-HELD_PATH = 200  # characters
+HELD_PATH = {"minLength": 20, "maxLength": 200}  # with no least length, some are left empty
 REVISIONS = 2  # asked for, of one path
 
 
@@ -25,7 +25,7 @@ def as_list(count: int, *, held: bool) -> tuple[str, dict[str, Any] | None]:
     """How to ask for a list of paths, and the schema that `held` holds the reply to."""
     if not held:
         return "Write a numbered list, with one sentence for each approach.", None
-    sentence = {"type": "string", "maxLength": HELD_PATH}
+    sentence = {"type": "string", **HELD_PATH}
     paths = {"type": "array", "items": sentence, "minItems": count, "maxItems": count}
     schema = {"type": "object", "properties": {"approaches": paths}, "required": ["approaches"]}
     words = 'Reply in JSON, with one sentence for each approach: {"approaches": [...]}'
