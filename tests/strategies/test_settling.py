@@ -108,3 +108,18 @@ def test_yes_confirms_and_a_model_can_never_write_a_command(tmp_path):
 def test_with_nothing_inferred_even_yes_asks():
     outcome = iterant.iterate("Tagline", model=ScriptedModel(["?", "?"]), yes=True)
     assert (outcome.status, outcome.criteria) == ("needs_input", [])
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '["under 8 words", "no commas", "contains \\"bread\\""]',
+        'Here they are:\n1. under 8 words\n2) no commas\n3. contains "bread"\nGood luck!',
+        '- under 8 words\r\n- no commas\r\n* contains "bread"\r\n',
+    ],
+)
+def test_inferred_criteria_may_come_as_a_bare_list(reply):
+    outcome = iterant.iterate(
+        "Write a slogan", model=ScriptedModel([reply, "Good bread"]), yes=True
+    )
+    assert (texts(outcome), outcome.verified) == (INFERRED["criteria"], True)

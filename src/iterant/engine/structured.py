@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from iterant.engine import codec
 from iterant.engine.run import Role, Run
-from iterant.models.base import Message
-from iterant.models.replies import read_json
+from iterant.models.base import Message, Reply
+from iterant.models.replies import list_items, read_json
 
 T = TypeVar("T")
 TRIES = 2
@@ -42,7 +42,7 @@ async def ask_for(
             variation=variation * TRIES + attempt,
         )
         try:
-            value = codec.load(kind, read_json(reply))
+            value = codec.load(kind, _read(reply, schema))
         except ValueError as error:
             problem: str | None = describe(error)
         else:
@@ -51,6 +51,19 @@ async def ask_for(
         said = [Message("assistant", reply.message.text)] if reply.message.text.strip() else []
         messages += [*said, Message("user", f"{problem}\nAnswer again, with the JSON object only.")]
     return None
+
+
+def _read(reply: Reply, schema: dict[str, Any]) -> Any:
+    """Where the shape is one list, a model may give the list alone, in JSON or in Markdown."""
+    (name, shape), *others = schema["properties"].items()
+    if others or shape.get("type") != "array":
+        return read_json(reply)
+    try:
+        value = read_json(reply)
+    except ValueError:
+        if not (value := list_items(reply)):
+            raise
+    return {name: value} if isinstance(value, list) else value
 
 
 def describe(error: ValueError) -> str:

@@ -19,6 +19,7 @@ _FENCED = re.compile(
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 # An apostrophe opens a string only where a key or a value may start.
 _TOKEN = re.compile(rf"""{_STRING}|(?<=[{{\[(,:=])\s*+'(?:[^'\\]|\\.)*+'|["{{}}\[\]()]""", re.S)
+_LIST_ITEM = re.compile(r"^[ \t]*(?:[-*•]|\d+[.)])[ \t]+(\S.*)$", re.M)
 _LAST_COMMA = re.compile(rf"({_STRING}?)|,\s*(?=[}}\]])", re.S)
 
 
@@ -44,6 +45,12 @@ def read_json(reply: Reply) -> Any:
         except ValueError:
             continue
     raise ValueError(f"The reply is not valid JSON ({_fault(text)}). Answer with JSON alone.")
+
+
+def list_items(reply: Reply) -> list[str]:
+    """The items of a Markdown list, less one that the length limit may have cut."""
+    items = _LIST_ITEM.findall(answer_of(reply.message.text))
+    return items[:-1] if reply.cut_off else items
 
 
 def read_arguments(raw: Any) -> dict[str, Any]:

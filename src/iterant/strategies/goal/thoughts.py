@@ -1,12 +1,11 @@
 """The shapes of a plan and a reflection, and reading whatever a model makes of them."""
 
-import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
 from iterant.events import PlanTask, Reflected
 from iterant.models.base import Reply
-from iterant.models.replies import read_json
+from iterant.models.replies import list_items, read_json
 from iterant.strategies.goal.claims import as_confidence
 from iterant.strategies.goal.prompts import gist
 
@@ -15,7 +14,6 @@ LONGEST_TASK = 240
 MOST_NOTES = 5
 _TEXTS = {"type": "array", "items": {"type": "string"}}
 _NUMBERS = {"type": "array", "items": {"type": "integer"}}
-_LIST_ITEM = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+(\S.*)$", re.MULTILINE)
 _ACHIEVED: dict[str, Literal["yes", "partly"]] = {
     **dict.fromkeys(("yes", "true", "achieved"), "yes"),
     **dict.fromkeys(("partly", "partial", "partially"), "partly"),
@@ -50,7 +48,7 @@ def read_plan(reply: Reply) -> list[PlanTask]:
     if isinstance(found, dict):
         lists = (value for value in found.values() if isinstance(value, list))
         found = found.get("tasks") or next(lists, None)
-    return tasks(found) or tasks(_LIST_ITEM.findall(reply.message.text))
+    return tasks(found) or tasks(list_items(reply))
 
 
 def read_steps(reply: Reply, tools: Sequence[str]) -> tuple[list[tuple[str, str]], object]:
