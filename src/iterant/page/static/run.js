@@ -104,7 +104,7 @@ function overview(story, choices, compare) {
     group(
       `pair.${reviews && !others.length && !chosen ? "wide-first" : "wide-second"}`,
       group("stack", !others.length && reviews, evidence(story, choices, chosen)),
-      group("stack", changes(story, choices, chosen, compare), news, !done && ending),
+      group("stack", changes(story, choices, chosen, compare), news, !done && ending, decided(story)),
     ),
   ];
   return parts.some(Boolean) ? parts : h("p.panel.empty", "No work was finished.");
@@ -112,13 +112,12 @@ function overview(story, choices, compare) {
 
 function result(story, choices) {
   const { outcome } = story.run;
-  const { result, completion, decisions = [], changed_files = [] } = outcome ?? story.standing ?? {};
+  const { result, completion, changed_files = [] } = outcome ?? story.standing ?? {};
   const notes = {
     Summary: completion?.summary,
     Confidence: completion && share(completion.confidence),
     Remaining: bullets(completion?.remaining_issues ?? []),
     Changed: changed_files.length && h("code", changed_files.join(", ")),
-    Decisions: bullets(decisions),
   };
   const noted = Object.values(notes).some(Boolean);
   if (!result && !noted) return null;
@@ -128,6 +127,11 @@ function result(story, choices) {
     result && passage(choices, "result", result, "bare"),
     noted && h("div.diagnosis", facts(notes)),
   );
+}
+
+function decided({ run, standing }) {
+  const list = bullets((run.outcome ?? standing)?.decisions ?? []);
+  return list && panel("Decisions", null, h("div.diagnosis", list));
 }
 
 function copier(choices, text) {
