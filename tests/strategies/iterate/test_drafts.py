@@ -83,6 +83,7 @@ def test_a_small_model_is_stopped_at_the_end_of_its_code():
 
 @pytest.mark.parametrize("small", [True, False])
 def test_only_a_small_models_retry_is_stopped_once_it_cannot_pass(small):
-    outcome, heard = streamed([LONG, LONG, "Good bread"], ["under 5 words"], small=small)
+    replies = [LONG, LONG, "Good bread"]
+    outcome, heard = streamed(replies, ["no digits"], small=small)
     assert outcome.verified and heard[0] == LONG
     assert (heard[1] != LONG) == small

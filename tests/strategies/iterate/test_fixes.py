@@ -33,6 +33,8 @@ def defines_area(code):
         (["exactly 2 bullets"], "1. Rye\n2. Oat", "* Rye\n* Oat"),
         (["a title in double angle brackets"], "# Rye\nIt is dark.", "<<Rye>>\nIt is dark."),
         (["2 paragraphs separated by ***"], "We bake. We sell.", "We bake.\n\n***\n\nWe sell."),
+        (["exactly 2 bullets"], "We bake. We sell.", "* We bake.\n* We sell."),
+        (['starts with "Good day."'], "We bake.\n\nGood day.", "Good day.\n\nWe bake."),
         (["valid JSON"], 'Sure: {"a": 1} Enjoy.', '{"a": 1}'),
         # Each of these would spoil the text, or make up words for the model.
         (["all lowercase"], "Open https://example.org/Menu", None),
@@ -79,6 +81,14 @@ def test_a_function_gets_the_name_and_the_import_that_the_check_missed():
     assert outcome.result == (
         "import math\n\ndef area(r):\n    return math.pi * r * r if r > 0 else area(-r)"
     )
+
+
+def test_a_name_is_fixed_inside_the_fence_that_a_callable_is_given():
+    def check(reply):
+        return defines_area(reply.strip("`"))
+
+    outcome, _ = run(["```\ndef disc(r):\n    return 13\n```"], [check])
+    assert (outcome.verified, outcome.result) == (True, "```\ndef area(r):\n    return 13\n```")
 
 
 def test_no_function_is_renamed_when_two_could_be_meant():

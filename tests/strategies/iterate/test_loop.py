@@ -79,9 +79,10 @@ def test_a_move_that_gains_is_kept():
 
 def test_a_small_model_drafts_afresh_and_then_samples_warmer():
     with ChatServer(["cake one", "pie two", "bread"]) as server:
-        iterant.iterate("Tagline", CRITERIA, model="openai:tiny-1b", base_url=server.url, seed=1)
+        criteria = ['starts with "bread"']
+        iterant.iterate("Tagline", criteria, model="openai:tiny-1b", base_url=server.url, seed=1)
     first, fresh, warmer = server.requests
-    assert "cake one" not in str(fresh) and "is missing" in str(fresh)
+    assert "cake one" not in str(fresh) and 'Begin with "bread"' in str(fresh)
     assert (warmer["messages"], warmer["temperature"]) == (first["messages"], 1.0)
     assert first["seed"] == 1 and len({request["seed"] for request in server.requests}) == 3
 

@@ -57,7 +57,22 @@ def _exclamations(spec: Spec, text: str) -> Fix | None:
 
 def _bullets(spec: Spec, text: str) -> Fix | None:
     changed = re.sub(r"(?m)^([ \t]*)\d{1,3}[.)] ", r"\1* ", text)
-    return Fix(changed, "turned the numbered list into bullets") if spec.get("min") else None
+    if not spec.get("min"):
+        return None
+    if changed != text:
+        return Fix(changed, "turned the numbered list into bullets")
+    pieces = units.paragraphs(text)
+    pieces = pieces if len(pieces) == spec["min"] else units.sentences(text)
+    is_prose = not _STRUCTURE.search(text) and all(map(_CLOSED.search, pieces))
+    if not is_prose or any("\n" in b for b in units.paragraphs(text)) or len(pieces) < spec["min"]:
+        return None
+    listed = "\n".join(f"* {piece}" for piece in _grouped(pieces, spec["min"]))
+    return Fix(listed, "set its sentences as bullets")
+
+
+def _grouped(pieces: list[str], count: int) -> list[str]:
+    cuts = [len(pieces) * index // count for index in range(count + 1)]
+    return [" ".join(pieces[start:end]) for start, end in pairwise(cuts)]
 
 
 def _title(spec: Spec, text: str) -> Fix | None:
@@ -88,8 +103,7 @@ def _paragraphs(spec: Spec, text: str) -> Fix | None:
         pieces = blocks if wanted < len(blocks) else units.sentences("\n\n".join(blocks))
         if len(pieces) < wanted:
             return None
-        cuts = [len(pieces) * index // wanted for index in range(wanted + 1)]
-        blocks = [" ".join(pieces[start:end]) for start, end in pairwise(cuts)]
+        blocks = _grouped(pieces, wanted)
     joint = f"\n\n{mark}\n\n" if mark else "\n\n"
     return Fix(joint.join(blocks), f"divided it into {wanted} paragraph{'s' * (wanted != 1)}")
 
@@ -102,7 +116,8 @@ def _start(spec: Spec, text: str) -> Fix | None:
     is_lead_in = lead_in.rstrip().endswith(":") and len(lead_in) <= _LONGEST_LEAD_IN
     if is_lead_in and rest.lstrip().startswith(wanted):
         return Fix(rest.lstrip(), "took off the lead-in")
-    if _is_sentence(wanted) and wanted.casefold() not in text.casefold():
+    if _is_sentence(wanted) and wanted.casefold() not in lead_in[: len(wanted) + 20].casefold():
+        text = re.sub(rf"(?m)^{re.escape(wanted)}[ \t]*$\n*", "", text, count=1).rstrip()
         return Fix(f"{wanted}\n\n{text}", f"began with {quote(wanted)}")
     return None
 

@@ -122,6 +122,13 @@ def _appearances(spec: Spec, wanted: str, count: int, text: str) -> str:
     return f"{quote(wanted)} is missing"
 
 
+def places(spec: Spec, wanted: str, text: str) -> list[tuple[int, int]]:
+    """Where the words stand in the text as it is written."""
+    import regex
+
+    return [found.span() for found in regex.finditer(_pattern(spec, wanted), text, regex.V1)]
+
+
 def _count(spec: Spec, wanted: str, text: str) -> int:
     import regex
 

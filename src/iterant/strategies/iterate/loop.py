@@ -47,6 +47,6 @@ async def _choose_move(run: Run, site: Site, state: State) -> policy.Move:
         setbacks=state.setbacks,
         fault="other"
         if site.tools.has_given or faults.is_on_files(site, state)
-        else faults.read(state),
+        else faults.read(run, state),
         failed=latest.move if latest and not latest.gained else None,
     )

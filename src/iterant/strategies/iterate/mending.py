@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from iterant.checks.fixes import fix_text
 from iterant.checks.fixes.names import fix_name
+from iterant.checks.rules import payload
 from iterant.engine.fix_command import run_fix
 from iterant.engine.run import Run
 from iterant.engine.site import Site
@@ -64,13 +65,16 @@ async def _fix_names(run: Run, site: Site, ratchet: Ratchet, entry: Entry) -> En
         attempt = mended.attempt
         failures = ratchet.failures(attempt)
         said = "\n".join(f"{found.evidence}\n{found.detail}" for _, found in failures)
-        fix = fix_name(attempt.text, said)
+        code = payload(attempt.text)  # a callable is given the reply with its fence
+        fix = fix_name(code, said) if code in attempt.text else None
         if fix is None:
             break
         # A second missing name is not one more name for the same function.
         if fix.note.startswith("renamed") and any(f.startswith("renamed") for f in mended.fixes):
             return entry
-        attempt = await ratchet.measure(run, site, attempt.number, fix.text)
+        attempt = await ratchet.measure(
+            run, site, attempt.number, attempt.text.replace(code, fix.text, 1)
+        )
         mended = replace(mended, attempt=attempt, fixes=(*mended.fixes, fix.note))
     return mended if ratchet.score(mended.attempt) >= ratchet.score(entry.attempt) else entry
 

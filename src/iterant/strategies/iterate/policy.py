@@ -6,16 +6,16 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import Literal
 
-Move = Literal["first", "repair", "fresh", "resample", "extend"]
-# How the work fails: it only needs more text; it has a slip such as a syntax error; a check
-# found it wrong but has no instruction to give; or anything else.
-Fault = Literal["lacking", "slip", "wrong", "other"]
+Move = Literal["first", "repair", "fresh", "resample", "extend", "patch"]
+# How the work fails: a few words would mend it; it needs more text; it has a slip such as a syntax
+# error; a check found it wrong but has no instruction to give; or anything else.
+Fault = Literal["local", "lacking", "slip", "wrong", "other"]
 
 # Shown its failed attempt, a small model mostly gives it back unchanged. A strong one mends it
 # and keeps what passed. Each retry that gains nothing advances one place along its row.
 SMALL_MODEL: tuple[Move, ...] = ("fresh", "resample", "fresh", "repair")
 STRONG_MODEL: tuple[Move, ...] = ("repair", "fresh", "repair", "resample")
-SUITED: dict[Fault, Move] = {"lacking": "extend", "slip": "repair"}
+SUITED: dict[Fault, Move] = {"local": "patch", "lacking": "extend", "slip": "repair"}
 
 STREAK = 3
 MUCH_THE_SAME = 0.8

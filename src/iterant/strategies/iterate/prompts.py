@@ -1,7 +1,9 @@
 """What the work is told. A retry's prompt starts with the first one, so prefix caches hit."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from iterant.checks.base import Criterion, Finding
 from iterant.checks.prospects import lost_cause
@@ -28,6 +30,15 @@ def brief(run: Run, state: State) -> str:
     )
 
 
+def without_echo(reply: str, criteria: Sequence[Criterion]) -> str:
+    """A copy of the requirements has every word that they ask for, and is no part of a result."""
+    heading, *listed = feedback.requirements(criteria).splitlines() or [""]
+    lines = reply.split("\n")
+    if not any(a.strip() == heading and b.strip() in listed for a, b in pairwise(lines)):
+        return reply
+    return "\n".join(line for line in lines if line.strip() not in (heading, *listed)).strip()
+
+
 def repair_text(state: State) -> str:
     """To follow the best attempt, which is shown as the model's own reply."""
     ratchet, best, last = state.ratchet, state.ratchet.best, state.last
@@ -40,7 +51,7 @@ def repair_text(state: State) -> str:
     )
 
 
-def fresh_text(state: State) -> str:
+def fresh_text(state: State, *, small: bool) -> str:
     """What the best and the latest drafts got wrong, without a word of either."""
     ratchet, last = state.ratchet, _last(state)
     assert last is not None
@@ -52,6 +63,9 @@ def fresh_text(state: State) -> str:
         # What half a draft lacks is no fault of the draft.
         if attempt.text != abandoned or lost_cause([criterion.spec], attempt.text, fixes=False)
     }
+    fixes = [finding.fix for criterion, finding in failures.values() if criterion.kind == "rule"]
+    if small and fixes and all(fixes) and len(fixes) == len(failures):
+        return " ".join(fixes)  # told of the evidence, it writes about the evidence
     failed = feedback.what_failed(
         replace(last, flaw="") if abandoned else last, list(failures.values())
     )

@@ -17,6 +17,7 @@ MOVES = {
     "fresh": "Fresh draft",
     "resample": "Warmer sample",
     "extend": "Continuation",
+    "patch": "Patch",
 }
 BLOCKED_ATTEMPTS = 2
 REMEMBERED_ROLLBACKS = 2

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from iterant.checks import reading, rules
+from iterant.checks.fixes import leaves
 from iterant.checks.prospects import lost_cause
 from iterant.engine.run import Run
 from iterant.engine.stop import Stop
 from iterant.models.base import Message
 from iterant.strategies.conversation import Conversation
 from iterant.strategies.feedback import paragraphs
-from iterant.strategies.iterate import policy, prompts
+from iterant.strategies.iterate import patching, policy, prompts
 from iterant.strategies.iterate.policy import Move
 from iterant.strategies.iterate.state import State
 
@@ -33,6 +34,8 @@ async def temperature(run: Run, move: Move) -> float | None:
 
 
 async def write(run: Run, state: State, move: Move) -> list[Draft]:
+    if move == "patch":
+        return [Draft(await patching.patch(run, state))]
     if run.settings.parallel == 1:
         return [await _draft(run, state, move, 0)]
 
@@ -51,9 +54,9 @@ async def write(run: Run, state: State, move: Move) -> list[Draft]:
 
 
 async def _draft(run: Run, state: State, move: Move, index: int) -> Draft:
-    talk, criteria = _opening(run, state, move), state.ratchet.criteria
-    # A strong model's unseen reasoning could not be counted if its reply were stopped.
     small = (await run.traits()).small
+    talk, criteria = _opening(run, state, move, small=small), state.ratchet.criteria
+    # A strong model's unseen reasoning could not be counted if its reply were stopped.
     is_code = small and any(map(reading.wants_payload, criteria))
     is_lost = _lost_test(run, state) if small and not is_code and move != "extend" else None
     reply = await talk.turn(
@@ -67,15 +70,16 @@ async def _draft(run: Run, state: State, move: Move, index: int) -> Draft:
     text = reply.message.text
     if is_code and (block := _block(text)):
         return Draft(block)
+    text = prompts.without_echo(text, criteria)
     if move == "extend":
         text = _joined(state.unfixed, text)
     return Draft(text, reply.cut_off, bool(reply.cut_off and is_lost and is_lost(text)))
 
 
-def _opening(run: Run, state: State, move: Move) -> Conversation:
+def _opening(run: Run, state: State, move: Move, *, small: bool) -> Conversation:
     brief, best = prompts.brief(run, state), state.ratchet.best
     if move == "fresh":
-        brief = paragraphs(brief, prompts.fresh_text(state))
+        brief = paragraphs(brief, prompts.fresh_text(state, small=small))
     talk = Conversation.opening(run.settings.system or prompts.TEXT_SYSTEM, brief)
     if move in ("repair", "extend") and best:
         shown = state.unfixed if move == "extend" else best.text
@@ -110,6 +114,8 @@ def _lost_test(run: Run, state: State) -> Callable[[str], bool] | None:
     if is_last or not all_rules or settings.fix or not ratchet.best or ratchet.best.flaw:
         return None
     specs = [criterion.spec for criterion in ratchet.criteria]
+    if settings.retry == "auto":  # a patch can replace a word
+        specs = [rule for rule in leaves(specs) if rule["rule"] == "count"]
     return lambda text: lost_cause(specs, text, fixes=settings.exact_fixes) is not None
 
 

@@ -1,0 +1,86 @@
+"""The move that asks only for the words that the best text lacks."""
+
+import json
+from collections.abc import Sequence
+
+from iterant.checks.base import Criterion
+from iterant.checks.fixes import fix_text, leaves
+from iterant.checks.patches import Patch, patch_for
+from iterant.checks.rules import apply_rule
+from iterant.checks.rules.report import Spec
+from iterant.engine.run import Run
+from iterant.engine.stop import Stop
+from iterant.models.base import Message
+from iterant.strategies.feedback import guidance, paragraphs
+from iterant.strategies.iterate.state import State
+
+SYSTEM = "Reply with what is asked for and nothing else."
+MOST_PATCHES = 6  # in one iteration
+MOST_MISSES = 2
+WARMTH = 0.7
+LONGEST_ITEM = 60  # characters
+
+
+def failing_rules(run: Run, criteria: Sequence[Criterion], text: str) -> list[Spec]:
+    """Those that no exact fix will mend."""
+    rules, fixed = _fixed(run, criteria, text)
+    return [rule for rule in rules if not apply_rule(rule, fixed).passed]
+
+
+async def patch(run: Run, state: State) -> str:
+    criteria, text, misses = state.ratchet.criteria, state.unfixed, 0
+    for number in range(MOST_PATCHES):
+        jobs = (patch_for(r, text, run.settings.task) for r in failing_rules(run, criteria, text))
+        # A job that rewrites the whole text would undo the others, so it goes first.
+        job = min(filter(None, jobs), key=lambda job: job.longest is not None, default=None)
+        if job is None or misses == MOST_MISSES:
+            break
+        try:
+            reply = await _ask(run, job, MOST_PATCHES * run.standing.iterations + number)
+        except Stop as stop:  # what has been mended so far is paid for
+            if stop.status != "budget" or text == state.unfixed:
+                raise
+            break
+        choices = [text, *(job.place(reply) if reply else [])]
+        best = max(choices, key=lambda choice: _merit(run, criteria, choice))
+        text, misses = best, misses + (best == text)
+    return text
+
+
+async def _ask(run: Run, job: Patch, variation: int) -> str:
+    """Empty if the reply is of no use."""
+    item = {"type": "string", "maxLength": LONGEST_ITEM}
+    schema = {"type": "array", "items": item, "minItems": job.items, "maxItems": job.items}
+    form = 'Reply in JSON: {"answers": [...]}' if job.items else ""
+    request = paragraphs(job.request, guidance(run.guidance), form)
+    reply = await run.reply(
+        "patch",
+        [Message("system", run.settings.system or SYSTEM), Message("user", request)],
+        schema={"type": "object", "properties": {"answers": schema}, "required": ["answers"]}
+        | {"additionalProperties": False}
+        if job.items
+        else None,
+        temperature=WARMTH if run.settings.temperature is None else None,
+        max_tokens=job.longest,
+        variation=variation,
+    )
+    text = "" if reply.cut_off else reply.message.text.strip()
+    if not job.items:
+        return text
+    try:
+        answers = json.loads(text)["answers"]
+    except (ValueError, LookupError, TypeError):
+        return ""
+    listed = answers if isinstance(answers, list) else []
+    return "\n".join(each for each in listed if isinstance(each, str) and len(each) < LONGEST_ITEM)
+
+
+def _fixed(run: Run, criteria: Sequence[Criterion], text: str) -> tuple[list[Spec], str]:
+    rules = leaves([criterion.spec for criterion in criteria if criterion.kind == "rule"])
+    return rules, fix_text(rules, text)[0] if run.settings.exact_fixes else text
+
+
+def _merit(run: Run, criteria: Sequence[Criterion], text: str) -> float:
+    rules, fixed = _fixed(run, criteria, text)
+    findings = [apply_rule(rule, fixed) for rule in rules]
+    return sum(2 if finding.passed else finding.closeness for finding in findings)

@@ -1,0 +1,68 @@
+import pytest
+
+import iterant
+from iterant.testing import ScriptedModel
+
+FILLER = " ".join(5 * ["We open at six and close at noon."])  # enough to make a text long
+TEXT = f"Cheap rye is our pride, and it is cheap. {FILLER}"
+
+
+def run(replies, criteria, *, small=True, **options):
+    model = ScriptedModel(replies, small=small)
+    return iterant.iterate("Describe the shop", criteria, model=model, **options), model
+
+
+def answers(*items):
+    return {"answers": list(items)}
+
+
+@pytest.mark.parametrize(
+    ("criterion", "reply", "result"),
+    [
+        ("a title in double angle brackets", answers('"Our Rye"'), f"<<Our Rye>>\n\n{TEXT}"),
+        (
+            'avoids "cheap"',
+            answers("dirt cheap", "fair", "low"),
+            f"Fair rye is our pride, and it is fair. {FILLER}",
+        ),
+        ('contains "oats"', "We sell oats. And more.", f"{TEXT}\n\nWe sell oats."),
+        ("has a postscript", "P.S. Come early.", f"{TEXT}\n\nP.S. Come early."),
+        (
+            "at least 2 highlighted sections",
+            answers("wheat", "rye", "rye", "pride", "noon"),
+            TEXT.replace("rye", "*rye*").replace("pride", "*pride*"),
+        ),
+        ("at least 1 word in all caps", answers("rye"), TEXT.replace("rye", "RYE")),
+        ("under 5 words", "Rye, until noon.", "Rye, until noon."),
+        ("2 different answers separated by ---", "We bake.", f"{TEXT}\n\n---\n\nWe bake."),
+    ],
+)
+def test_a_small_model_is_asked_only_for_what_the_text_lacks(criterion, reply, result):
+    outcome, model = run([TEXT, reply], [criterion])
+    assert (outcome.verified, outcome.result) == (True, result)
+    assert "(patch)" in outcome.log[1] and "Requirements" not in model.prompts[1]
+
+
+def test_patches_and_exact_fixes_add_up_in_one_iteration():
+    criteria = ["no commas", 'contains "oats"', 'ends with "See you soon."']
+    outcome, _ = run([TEXT, "We sell oats, too."], criteria)
+    assert (outcome.verified, outcome.iterations) == (True, 2)
+    assert outcome.result.endswith("noon.\n\nWe sell oats too.\n\nSee you soon.")
+
+
+@pytest.mark.parametrize("useless", ["not JSON", {"answers": 3}, answers("cheap"), answers("<>")])
+def test_a_patch_that_does_not_help_leaves_the_text_and_gives_way(useless):
+    outcome, _ = run([TEXT, useless, useless, "Fair rye."], ['avoids "cheap"'])
+    assert (outcome.result, outcome.iterations) == ("Fair rye.", 3)
+    assert "warmer sample" in outcome.log[2]
+
+
+@pytest.mark.parametrize("options", [{"small": False}, {"retry": "fresh"}])
+def test_a_strong_model_or_a_fixed_move_writes_the_whole_result(options):
+    outcome, _ = run([TEXT, "We sell oats."], ['contains "oats"'], **options)
+    assert outcome.result == "We sell oats."
+
+
+def test_a_copy_of_the_requirements_does_not_meet_them():
+    outcome, _ = run(['Requirements:\n- contains "oats"\n\nRye.', "Oats."], ['contains "oats"'])
+    assert (outcome.result, outcome.iterations) == ("Oats.", 2)
