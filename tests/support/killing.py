@@ -7,6 +7,7 @@ A scenario is a module in support/scenarios with:
     reply(prompt)             the model; the same prompt must always get the same reply
     options(effect)           further keywords; `effect(name)` records a side effect
     STATUS                    how it ends when nothing disturbs it
+    SMALL                     optional: True to have the model treated as a small one
 """
 
 import importlib
@@ -47,7 +48,7 @@ def sit(name, folder, kill_at=None):
         return scenario.reply(prompt)
 
     options = scenario.options(lambda effect: note(folder / "effects", effect))
-    options |= {"model": ScriptedModel(model)}
+    options |= {"model": ScriptedModel(model, small=getattr(scenario, "SMALL", False))}
     if scenario.FILES is not None:
         options["dir"] = folder / "work"
     points = itertools.count(1)

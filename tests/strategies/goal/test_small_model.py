@@ -88,6 +88,15 @@ def test_the_next_try_starts_from_the_original_files_unless_one_gained(tmp_path,
     assert ("host = shop" in heard.of("ToolReturned")[-1].text) != kept
 
 
+def test_a_file_is_read_once_and_written_once(example):
+    reads = ["Read offices.txt", "Find the manager in offices.txt", "Find the number", "Check it"]
+    writes = [("Put the number in answer.txt", "write_file"), ("Save it", "write_file")]
+    model = Small([plan(*((task, "read_file") for task in reads), *writes)], answer("555-0142"))
+    outcome, _ = pursue(model, LOOKUP, **example)
+    assert (outcome.verified, outcome.iterations) == (True, 4)
+    assert "Next step: Put the number in answer.txt. Save it" in model.prompts[-1]
+
+
 def test_a_long_file_is_edited_and_not_rewritten(tmp_path):
     (tmp_path / "a.ini").write_text("x = 1\n" * 500 + "port = 80\n")
     edit = {"path": "a.ini", "old": "port = 80", "new": "port = 81"}

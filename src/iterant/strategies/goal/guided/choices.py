@@ -51,12 +51,34 @@ def sound(steps: Sequence[Step], folder: Folder | None, read: Collection[str]) -
     steps = list(dict(steps).items())
     if folder is None:
         return steps
+    steps = _one_write_each(steps, folder)
     if folder.product and all(tool == "read_file" for _, tool in steps):
         steps.append((f"Write {folder.product}", "write_file"))
     reading = next((at for at, (_, tool) in enumerate(steps) if tool != "read_file"), len(steps))
     covered = [_first_named(task, folder.named) for task, _ in steps[:reading]]
     missing = [path for path in folder.named if path not in read and path not in covered]
     return [*steps[:reading], *((f"Read {p}", "read_file") for p in missing), *steps[reading:]]
+
+
+def _one_write_each(steps: Sequence[Step], folder: Folder) -> list[Step]:
+    """A write replaces the whole file, so of two in a row the second would undo the first."""
+    merged: list[Step] = []
+    for task, tool in steps:
+        before, target = merged[-1] if merged else ("", ""), _target(task, folder)
+        if target and tool == before[1] == "write_file" and target == _target(before[0], folder):
+            merged[-1] = (f"{before[0].rstrip('.')}. {task}", tool)
+        else:
+            merged.append((task, tool))
+    return merged
+
+
+def is_needless(step: Step, folder: Folder | None, read: Collection[str]) -> bool:
+    """A small model plans to read one file several times, once for each thing to find in it."""
+    task, tool = step
+    if folder is None or tool != "read_file":
+        return False
+    named = _all_named(task, [*folder.files, *folder.named])
+    return bool(named or folder.files) and set(named or folder.files) <= set(read)
 
 
 def tool_for(step: Step, folder: Folder | None) -> str:
@@ -97,5 +119,9 @@ def _target(task: str, folder: Folder) -> str | None:
 
 
 def _first_named(task: str, paths: Sequence[str]) -> str | None:
+    return next(iter(_all_named(task, paths)), None)
+
+
+def _all_named(task: str, paths: Sequence[str]) -> list[str]:
     words = [word.rstrip(".") for word in re.findall(r"[\w./-]+", task)]
-    return next((word for word in words if word in paths), None)
+    return [word for word in words if word in paths]

@@ -1,6 +1,7 @@
 """What a small model is told: little, in plain words, with the question last."""
 
 import json
+import re
 from collections.abc import Sequence
 
 from iterant.engine.run import Run
@@ -19,6 +20,9 @@ _EXAMPLE = (
     '{"final_tool": "book_table", "steps": ['
     '{"task": "Find a restaurant that serves ramen", "tool": "find_place"}, '
     '{"task": "Book a table there at 7", "tool": "book_table"}]}',
+)
+_ONLY_READS = re.compile(
+    r"(?:read|open|load)(?: (?:the|file|contents?|of|from|\S+\.\w+))+\.?", re.I
 )
 FINISH = (
     "Give JSON: result_content (the answer itself), summary (what you did) and confidence "
@@ -56,19 +60,24 @@ def signature(spec: ToolSpec) -> str:
     return f"{spec.name}({', '.join(names)}): {prompts.gist(spec.description)}"
 
 
-def step(task: str, spec: ToolSpec) -> str:
+def step(task: str, spec: ToolSpec, *, goal: str, known: bool) -> str:
+    """`known` says that the conversation describes the tool already."""
+    lines = [f"The goal: {goal}"] if goal else []
+    lines.append(f"Next step: {task}")
+    if known:
+        return "\n".join([*lines, f"Give the JSON arguments for {spec.name}."])
     described = [
         f"{name}: {prompts.gist(part['description'])}"
         for name, part in spec.parameters.get("properties", {}).items()
         if isinstance(part, dict) and part.get("description")
     ]
-    return "\n".join(
-        [f"Next step: {task}", f"Give the JSON arguments for {signature(spec)}", *described]
-    )
+    return "\n".join([*lines, f"Give the JSON arguments for {signature(spec)}", *described])
 
 
-def review(task: str, insight: str) -> str:
+def review(task: str, goal: str, insight: str) -> str:
     """The latest insight is said again, since the task often needs it and it is far behind."""
+    if _ONLY_READS.fullmatch(task):  # its answer would be a copy of the file
+        return f"The goal: {goal}\nIn one sentence, which fact in this result does the goal need?"
     return f'{insight} From this result, what is the answer to the step "{task}"?'.lstrip()
 
 

@@ -56,12 +56,14 @@ async def execute(run: Run, site: Site, state: State, number: int) -> Turn:
     # The plan may be another model's, or be over and the run resumed.
     if lead.setback or task is None or task.text not in (*lead.tools, FINISH):
         await decompose(run, site, state, lead.setback)
-    task, folder = policy.current(state.plan), await _look(run, site)
-    text = task.text if task else FINISH
+    folder = await _look(run, site)
+    text = _next_task(run, state, folder)
     name = choices.tool_for((text, lead.tools.get(text, "")), folder)
     spec = next((s for s in (*site.tools.specs, claims.GIVE_UP) if s.name == name), None)
     if spec:
-        talk.say(prompts.step(text, spec))
+        known = any(prompts.signature(spec) in message.text for message in talk.messages)
+        aim = run.settings.task if name in choices.WRITERS else ""
+        talk.say(prompts.step(text, spec, goal=aim, known=known))
         schema = choices.arguments(spec, text, folder, lead.read)
     else:
         spec, wanted = claims.COMPLETE, reply_schema(state.ratchet.criteria)
@@ -78,6 +80,16 @@ async def execute(run: Run, site: Site, state: State, number: int) -> Turn:
     return Turn(number, "", reply.cut_off, (_as_call(spec, reply, number),))
 
 
+def _next_task(run: Run, state: State, folder: choices.Folder | None) -> str:
+    lead, plan = state.lead, state.plan
+    while (task := policy.current(plan)) and choices.is_needless(
+        (task.text, lead.tools.get(task.text, "")), folder, lead.read
+    ):
+        plan = policy.revised(plan, done=[plan.index(task) + 1])
+    thinking.set_plan(run, state, plan)
+    return task.text if task else FINISH
+
+
 async def take_results(run: Run, site: Site, state: State, turn: Turn) -> None:
     """A task is over when its call has worked: such a model's own word says little."""
     lead, (call,), (result,) = state.lead, turn.calls, turn.results
@@ -90,6 +102,7 @@ async def take_results(run: Run, site: Site, state: State, turn: Turn) -> None:
             lead.read.append(path)
         elif not site.tools.is_read_only(call.name) and call.name not in choices.WRITERS:
             lead.effects = policy.latest(lead.effects, [state.plan[now[0] - 1].text], MOST_STEPS)
+            lead.read = []  # it may have changed any of them
         thinking.set_plan(run, state, policy.revised(state.plan, done=now))
         return
     lead.tries, lead.setbacks = lead.tries + 1, lead.setbacks + 1
@@ -138,8 +151,11 @@ async def reflect(run: Run, site: Site, state: State, turn: Turn) -> None:
     done = [task.text for task in state.plan if task.state == "done"]
     following, insight = policy.current(state.plan), ""
     at_the_end = following is None or following.text == FINISH
-    if not (result.is_error or at_the_end or call.name in choices.WRITERS):
-        talk.say(prompts.review(done[-1], state.insights[-1] if state.insights else ""))
+    # Asked about a file that it is to rewrite, it states the old content as the answer.
+    of_product = call.arguments.get("path", "") == task_files.product_file(run.settings.task)
+    if not (result.is_error or at_the_end or of_product or call.name in choices.WRITERS):
+        latest = state.insights[-1] if state.insights else ""
+        talk.say(prompts.review(done[-1], run.settings.task, latest))
         reply = await talk.turn(
             run,
             purpose="reflection",
