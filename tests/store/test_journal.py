@@ -46,6 +46,20 @@ def test_entries_come_back_in_order_from_any_point(store):
     assert (store.get("a").status, store.get("a").outcome) == ("done", {"result": "x"})
 
 
+def test_only_the_newest_checkpoint_keeps_its_state(store):
+    lease, other = (store.create(run, "", SETTINGS) for run in "ab")
+    store.append(other, [Entry("checkpoint", "theirs")])
+    store.append(lease, [Entry("checkpoint", 1), Entry("step", 2)])
+    store.append(lease, [Entry("checkpoint", 3), Entry("checkpoint", "4" * 999), Entry("step", 5)])
+    store.abandon(lease)
+    with pytest.raises(LeaseLostError):
+        store.append(lease, [Entry("checkpoint", "late")])
+    assert [entry.data for entry in store.entries("a")] == [None, 2, None, "4" * 999, 5]
+    assert [entry.data for entry in store.entries("b")] == ["theirs"]
+    store.delete("a")
+    assert count(store, "checkpoints") == 1
+
+
 def test_an_append_is_all_or_nothing(store):
     lease = store.create("a", "", SETTINGS)
     with pytest.raises(MachineError):

@@ -45,7 +45,7 @@ def outcome_of(record: Record, entries: Sequence[Entry]) -> Outcome:
     for entry in entries:
         if entry.kind == "call" and "tokens" in entry.data:
             meter.charge(codec.load(Tokens, entry.data["tokens"]), entry.data["cost"])
-        elif entry.kind == "checkpoint":
+        elif entry.kind == "checkpoint" and entry.data:
             standing = codec.load(Standing, entry.data["standing"])
     return standing.outcome(record.id, settings, "cancelled", "", meter.usage, [])
 

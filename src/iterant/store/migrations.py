@@ -15,13 +15,11 @@ _SPELLING = {
         "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
         "bytewise": "",
         "bytes": "BLOB",
-        "clustered": "WITHOUT ROWID",
     },
     "postgres": {
         "serial": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
         "bytewise": 'COLLATE "C"',
         "bytes": "BYTEA",
-        "clustered": "",
     },
 }
 
@@ -62,7 +60,7 @@ MIGRATIONS: tuple[dict[str, tuple[str, ...]], ...] = (
                 elapsed DOUBLE PRECISION NOT NULL,
                 data TEXT NOT NULL,
                 PRIMARY KEY (run, position)
-            ) $clustered""",
+            )""",
             """CREATE TABLE blobs (
                 run BIGINT NOT NULL REFERENCES runs (number) ON DELETE CASCADE,
                 digest TEXT NOT NULL,
@@ -134,6 +132,15 @@ MIGRATIONS: tuple[dict[str, tuple[str, ...]], ...] = (
                 AS 'SELECT date_part(''epoch'', clock_timestamp())'""",
             """CREATE FUNCTION mentions(whole TEXT, part TEXT) RETURNS BOOLEAN LANGUAGE sql STABLE
                 AS 'SELECT strpos(lower(whole), lower(part)) > 0'""",
+        ),
+    },
+    {
+        "both": (
+            """CREATE TABLE checkpoints (
+                run BIGINT PRIMARY KEY REFERENCES runs (number) ON DELETE CASCADE,
+                position INTEGER NOT NULL,
+                state TEXT NOT NULL
+            )""",
         ),
     },
 )

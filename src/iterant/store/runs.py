@@ -23,8 +23,14 @@ LEASE_SECONDS = 60
 _disowned: set[tuple[str, int]] = set()
 _RUNS = "SELECT *, clock() AS now FROM runs"
 _HELD = "number = ? AND fence = ?"
+# A checkpoint repeats what grows with a run, such as its log, and only the newest is ever read.
+_KEEP_CHECKPOINT = (
+    f"INSERT INTO checkpoints SELECT number, length - ?, ? FROM runs WHERE {_HELD}"
+    " ON CONFLICT (run) DO UPDATE SET position = excluded.position, state = excluded.state"
+)
 _BY_ID = ("binary_blobs", "submissions", "tasks")  # tables whose rows go with their run
 _MOST_VALUES = 500  # in one query
+_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class LeaseLostError(MachineError):
@@ -190,11 +196,12 @@ class Store:
         return {row["id"]: row["length"] for row in rows}
 
     def entries(self, run: str, after: int = 0, *, kind: str | None = None) -> list[Entry]:
-        """The journal, without its first `after` entries."""
+        """The journal, without its first `after` entries. Superseded checkpoints hold None."""
         of_run = "WHERE run = (SELECT number FROM runs WHERE id = ?)"
         rows = self.database.query(
-            f"SELECT * FROM entries {of_run} AND position > ? AND kind = coalesce(?, kind)"
-            " ORDER BY position",
+            "SELECT position, kind, key, at, elapsed, coalesce(state, data) AS data"
+            f" FROM entries LEFT JOIN checkpoints USING (run, position) {of_run}"
+            " AND position > ? AND kind = coalesce(?, kind) ORDER BY position",
             (run, after, kind),
         )
         digests = list({digest for row in rows for digest in blobs.named_in(row["data"])})
@@ -256,6 +263,9 @@ class Store:
         texts: dict[str, str] = {}
         for index, entry in enumerate(entries, 1):
             data = _json(blobs.take_out(entry.data, texts))
+            if entry.kind == "checkpoint":
+                steps.append((_KEEP_CHECKPOINT, (len(entries) - index, data, *held)))
+                data = "null"
             values = (len(entries) - index, entry.kind, entry.key, entry.at, entry.elapsed, data)
             sql = f"INSERT INTO entries SELECT number, length - ?, ?, ?, ?, ?, ? {if_held}"
             steps.append((sql, (*values, *held)))
@@ -278,10 +288,6 @@ def _lease_seconds() -> float:
 
 def _lost(lease: Lease) -> LeaseLostError:
     return LeaseLostError(f"Another process has taken over run {lease.run}; follow it there.")
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":"))
 
 
 def _status(row: Row) -> str:

@@ -64,6 +64,8 @@ class SQLite(Database):
                 self._connection.execute("ROLLBACK")
 
     def _set_up(self) -> None:
+        # A commit writes whole pages, and most rows are small. It has no effect on an older file.
+        self._connection.execute("PRAGMA page_size = 1024")
         self._use_write_ahead_log()
         # With a write-ahead log this survives any crash of the process, and a power cut can
         # lose only the last moments.
