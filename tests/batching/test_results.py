@@ -32,6 +32,7 @@ def test_the_outcome_counts_the_criteria_that_fail_most(tmp_path):
         tmp_path / "out.jsonl",
         lambda prompt: replies[loaf_of(prompt)],
         criteria=["no commas", lambda text: bool(text)],
+        exact_fixes=False,
         max_iterations=1,
     )
     assert list(outcome.failed_criteria.items()) == [('contains "bread"', 3), ("no commas", 1)]
