@@ -65,7 +65,11 @@ def setting(folder):
     folder.mkdir()
     (folder / "notes.md").write_text("# Notes\n\nThe service moved to port 9310 in March.\n")
     (folder / "settings.ini").write_text("[server]\nhost = shop\nport = 8000\n")
-    checks = ["grep -qx 'port = 9310' settings.ini && grep -qx 'host = shop' settings.ini"]
+    checks = ["sh check.sh"]
+    (folder / "check.sh").write_text(
+        'test "$(grep . settings.ini | xargs)" = "[server] host = shop port = 9310" ||\n'
+        '  { echo "settings.ini must have the new port, and its other lines unchanged"; exit 1; }\n'
+    )
     goal = "Update settings.ini so that its port is the one that notes.md gives."
     return goal, {"dir": folder, "checks": checks, "protect": ["notes.md"]}
 

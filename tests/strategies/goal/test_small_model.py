@@ -27,7 +27,9 @@ class Small(ScriptedModel):
     async def complete(self, request, listener):
         assert not request.tools
         self.next = "It shows a lamp."
-        if request.schema:
+        if "in one code block" in request.messages[-1].text:
+            self.next = self.replies["act"].pop(0)
+        elif request.schema:
             step = "plan" if "steps" in request.schema["properties"] else "act"
             self.schemas[step].append(request.schema["properties"])
             self.next = self.replies[step].pop(0) if self.replies[step] else None
@@ -81,7 +83,7 @@ def test_after_a_rejection_the_wrong_answer_is_out_of_sight(example):
 @pytest.mark.parametrize(("first", "kept"), [("port = 1\n", False), ("port = 81\n", True)])
 def test_the_next_try_starts_from_the_original_files_unless_one_gained(tmp_path, first, kept):
     (tmp_path / "a.ini").write_text("host = shop\nport = 80\n")
-    read, write = {"path": "a.ini"}, {"path": "a.ini", "content": first}
+    read, write = {"path": "a.ini"}, f"```\n{first}```"
     model = Small([plan(("Set the port", "write_file"))] * 2, [read, write, DONE, read])
     options = {"checks": ["grep -q 81 a.ini", "grep -q 'shop' a.ini && grep -q 81 a.ini"]}
     _, heard = pursue(model, "Change the port in a.ini", dir=tmp_path, max_iterations=4, **options)
@@ -95,6 +97,15 @@ def test_a_file_is_read_once_and_written_once(example):
     outcome, _ = pursue(model, LOOKUP, **example)
     assert (outcome.verified, outcome.iterations) == (True, 4)
     assert "Next step: Put the number in answer.txt. Save it" in model.prompts[-1]
+
+
+def test_a_short_file_is_rewritten_from_a_code_block_and_never_from_talk(tmp_path):
+    (tmp_path / "a.ini").write_text("host = shop\nport = 80\n")
+    replies = ["I changed it.", "Here:\n```ini\nhost = shop\nport = 81\n```\nEnjoy!"]
+    model = Small([plan(("Set the port", "write_file"))], [{"path": "a.ini"}, *replies, DONE])
+    outcome, _ = pursue(model, "Change the port in a.ini to 81", dir=tmp_path)
+    assert outcome.log[1:3] == ["#2: write_file (failed)", "#3: write_file"]
+    assert (tmp_path / "a.ini").read_text() == "host = shop\nport = 81\n"
 
 
 def test_a_long_file_is_edited_and_not_rewritten(tmp_path):

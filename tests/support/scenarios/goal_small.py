@@ -14,7 +14,7 @@ def reply(prompt):
     if step.startswith("Read"):
         return {"path": "a.cfg"}
     from_the_original = "An earlier try" in prompt and "spoilt" not in prompt
-    return {"path": "a.cfg", "content": "right\n" if from_the_original else "spoilt\n"}
+    return "```\nright\n```" if from_the_original else "```\nspoilt\n```"
 
 
 def options(effect):

@@ -14,7 +14,8 @@ class Lead:
     """What it takes to lead a small model through its plan."""
 
     tools: dict[str, str] = field(default_factory=dict)  # for each task, the tool that does it
-    read: list[str] = field(default_factory=list)  # files read, and not written since
+    # Files read and not written since, each with its text if that is short.
+    read: dict[str, str] = field(default_factory=dict)
     effects: list[str] = field(default_factory=list)  # tasks done that may be harmful to repeat
     tries: int = 0  # failed ones, of the task in hand
     setbacks: int = 0

@@ -64,8 +64,8 @@ def _one_write_each(steps: Sequence[Step], folder: Folder) -> list[Step]:
     """A write replaces the whole file, so of two in a row the second would undo the first."""
     merged: list[Step] = []
     for task, tool in steps:
-        before, target = merged[-1] if merged else ("", ""), _target(task, folder)
-        if target and tool == before[1] == "write_file" and target == _target(before[0], folder):
+        before, path = merged[-1] if merged else ("", ""), target(task, folder)
+        if path and tool == before[1] == "write_file" and path == target(before[0], folder):
             merged[-1] = (f"{before[0].rstrip('.')}. {task}", tool)
         else:
             merged.append((task, tool))
@@ -83,7 +83,7 @@ def is_needless(step: Step, folder: Folder | None, read: Collection[str]) -> boo
 
 def tool_for(step: Step, folder: Folder | None) -> str:
     task, tool = step
-    if folder and tool == "write_file" and _target(task, folder) in folder.long:
+    if folder and tool == "write_file" and target(task, folder) in folder.long:
         return "edit_file"
     return tool
 
@@ -102,13 +102,13 @@ def arguments(
         paths = [named] if named else unread or folder.files
         properties = {"path": properties["path"]}
     elif folder and "path" in properties and spec.name in WRITERS:
-        paths = [target] if (target := _target(task, folder)) else []
+        paths = [path] if (path := target(task, folder)) else []
     if paths:
         properties["path"] = {"type": "string", "enum": paths}
     return {"additionalProperties": False, **schema, "properties": properties}
 
 
-def _target(task: str, folder: Folder) -> str | None:
+def target(task: str, folder: Folder) -> str | None:
     """The file to write. It is never an input, if the goal asks for a file of its own."""
     mentioned = re.findall(r"[\w./-]*\w\.[A-Za-z]\w{0,4}\b", task)
     if folder.product is None:

@@ -1,6 +1,7 @@
 """The plan, the action and the reflection, for a small model."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from iterant import task_files
@@ -14,7 +15,7 @@ from iterant.strategies import feedback, shrinking
 from iterant.strategies.attempt import score
 from iterant.strategies.goal import claims, policy, thinking, thoughts
 from iterant.strategies.goal import prompts as usual
-from iterant.strategies.goal.guided import choices, prompts
+from iterant.strategies.goal.guided import choices, prompts, rewriting
 from iterant.strategies.goal.state import State, Turn
 
 MOST_STEPS = 6
@@ -60,13 +61,16 @@ async def execute(run: Run, site: Site, state: State, number: int) -> Turn:
     text = _next_task(run, state, folder)
     name = choices.tool_for((text, lead.tools.get(text, "")), folder)
     spec = next((s for s in (*site.tools.specs, claims.GIVE_UP) if s.name == name), None)
-    if spec:
+    schema = None
+    if rewrite := rewriting.for_step((text, name), folder, lead.read):
+        talk.say(rewrite.request(text, run.settings.task))
+    elif spec:
         known = any(prompts.signature(spec) in message.text for message in talk.messages)
         aim = run.settings.task if name in choices.WRITERS else ""
         talk.say(prompts.step(text, spec, goal=aim, known=known))
         schema = choices.arguments(spec, text, folder, lead.read)
     else:
-        spec, wanted = claims.COMPLETE, reply_schema(state.ratchet.criteria)
+        wanted = reply_schema(state.ratchet.criteria)
         talk.say(prompts.finish(run.settings.task, wanted))
         schema = _claim_shape(wanted)
     reply = await talk.turn(
@@ -77,7 +81,10 @@ async def execute(run: Run, site: Site, state: State, number: int) -> Turn:
         variation=number - 1,
         keep=usual.reminder(run, state),
     )
-    return Turn(number, "", reply.cut_off, (_as_call(spec, reply, number),))
+    call = (rewrite.as_call if rewrite else partial(_as_call, spec or claims.COMPLETE))(
+        reply, number
+    )
+    return Turn(number, "", reply.cut_off, (call,))
 
 
 def _next_task(run: Run, state: State, folder: choices.Folder | None) -> str:
@@ -97,12 +104,12 @@ async def take_results(run: Run, site: Site, state: State, turn: Turn) -> None:
     now = [n for n, task in enumerate(state.plan, 1) if task.state == "active"]
     if not result.is_error:
         lead.tries, path = 0, call.arguments.get("path")
-        lead.read = [each for each in lead.read if each != path]
+        lead.read = {each: text for each, text in lead.read.items() if each != path}
         if call.name == "read_file" and isinstance(path, str):
-            lead.read.append(path)
+            lead.read[path] = rewriting.rewritable(result.text)
         elif not site.tools.is_read_only(call.name) and call.name not in choices.WRITERS:
             lead.effects = policy.latest(lead.effects, [state.plan[now[0] - 1].text], MOST_STEPS)
-            lead.read = []  # it may have changed any of them
+            lead.read = {}  # it may have changed any of them
         thinking.set_plan(run, state, policy.revised(state.plan, done=now))
         return
     lead.tries, lead.setbacks = lead.tries + 1, lead.setbacks + 1
@@ -126,7 +133,7 @@ def _start_afresh(state: State, rejection: Message) -> None:
     talk = state.talk
     del talk.messages[talk.pinned :]
     talk.say(f"An earlier try ended thus: {rejection.text}")
-    state.lead.read, state.insights, state.heard = [], [], 0
+    state.lead.read, state.insights, state.heard = {}, [], 0
 
 
 async def _take_back_files(run: Run, site: Site, state: State) -> None:

@@ -1,0 +1,48 @@
+"""Changing a short file. Inside a JSON string, a small model writes JSON in place of the file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from iterant.models.base import Reply, ToolCall
+from iterant.strategies import feedback
+from iterant.strategies.goal.guided import choices
+from iterant.strategies.iterate import code_blocks
+
+CUT_OFF = "The reply was cut off, so nothing was written. Give only the file."
+NO_BLOCK = "The reply has no code block with the file, so nothing was written."
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    path: str
+    old: str
+
+    def request(self, task: str, goal: str) -> str:
+        return feedback.paragraphs(
+            f"The goal: {goal}\nNext step: {task}",
+            f"{self.path} is now:\n```\n{self.old.rstrip()}\n```",
+            f"Give all of {self.path} after this step, in one code block. Say nothing else.",
+        )
+
+    def as_call(self, reply: Reply, number: int) -> ToolCall:
+        call = ToolCall(f"step{number}", "write_file", {"path": self.path})
+        if reply.cut_off:
+            return replace(call, problem=CUT_OFF)
+        content = code_blocks.new_content(self.path, self.old, reply.message.text, shown=True)
+        if content is None:
+            return replace(call, problem=NO_BLOCK)
+        return replace(call, arguments={"path": self.path, "content": content})
+
+
+def rewritable(text: str) -> str:
+    """What `read_file` gave, if it is a whole file that fits in a code block; else empty."""
+    fits = len(text) <= choices.MOST_REWRITTEN and "```" not in text
+    return text if fits and text != "(the file is empty)" else ""
+
+
+def for_step(
+    step: choices.Step, folder: choices.Folder | None, read: Mapping[str, str]
+) -> Rewrite | None:
+    task, tool = step
+    path = choices.target(task, folder) if folder and tool == "write_file" else None
+    return Rewrite(path, read[path]) if path and read.get(path) else None
