@@ -75,8 +75,9 @@ def test_a_slip_in_code_is_repaired_and_wrong_logic_is_drawn_again():
     assert model.prompts[2] == model.prompts[0]
 
 
-def test_a_small_model_is_stopped_at_the_end_of_its_code():
-    reply = f"```python\ndef double(n):\n    return 2 * n\n```\n{LONG}"
+@pytest.mark.parametrize("form", ["```python\n{}\n```\n", "{}\n\nThis function doubles. "])
+def test_a_small_model_is_stopped_at_the_end_of_its_code(form):
+    reply = form.format('def double(n):\n    """Twice.\n\nIt is so."""\n    return 2 * n') + LONG
     outcome, (heard,) = streamed([reply], ["valid Python", doubles], small=True)
     assert outcome.verified and len(heard) < len(reply) / 2
 

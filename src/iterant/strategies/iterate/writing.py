@@ -20,6 +20,8 @@ from iterant.strategies.iterate.state import State
 LOOK_EVERY = 40  # characters; each look reads the whole text
 _OTHER_DRAFTS = 100_000  # apart from the variations that iterations and empty replies use
 _CLOSED_BLOCK = re.compile(r"(?ms)\A.*?^ {0,3}(`{3,})[^`\n]*\n.*?^ {0,3}\1`*[ \t]*\n")
+_BARE_CODE = re.compile(r"\s*(?:def|class|import|from) ")
+_PROSE_FOLLOWS = re.compile(r"\n\n(?=[A-Z][a-z]+ [a-z]+[ :])")
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,11 @@ def _joined(start: str, more: str) -> str:
 
 
 def _block(text: str) -> str | None:
-    """The reply up to the end of its code block; what follows one is never part of the result."""
+    """The reply up to the end of its code; what follows that is never part of the result."""
+    if "```" not in text:
+        ends = _PROSE_FOLLOWS.finditer(text) if _BARE_CODE.match(text) else ()
+        starts = (text[: end.start()] for end in ends)
+        return next((s for s in starts if rules.apply_rule({"rule": "python"}, s).passed), None)
     found = _CLOSED_BLOCK.match(text) if text.count("```") > 1 else None
     return found[0] if found and rules.payload(found[0]) != found[0] else None
 
