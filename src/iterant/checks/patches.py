@@ -28,6 +28,7 @@ class Patch:
     place: Callable[[str], list[str]]
     items: int = 0  # if not 0, the reply is a list of so many short items, one on each line
     longest: int | None = 80  # tokens
+    choices: tuple[str, ...] = ()  # if any, what an item may be
 
 
 def patch_for(rule: Spec, text: str, task: str) -> Patch | None:
@@ -74,7 +75,7 @@ def _other_word(word: str, spans: list[tuple[int, int]], text: str) -> Patch | N
 
 
 def _one_more_sentence(word: str, text: str) -> Patch:
-    shown = f"Text: {text[-EXCERPT:]}\n\n"
+    shown = f"Text: {text[:EXCERPT]}\n\n"  # shown a sentence that it just added, it copies it
     if _POSTSCRIPT.fullmatch(word):
         return Patch(
             f"{shown}Write a postscript of one sentence for this text.",
@@ -82,6 +83,8 @@ def _one_more_sentence(word: str, text: str) -> Patch:
         )
 
     def place(reply: str) -> list[str]:
+        if _line(reply).casefold() in text.casefold():
+            return []
         body, gap, last = text.rpartition("\n\n")
         is_sign_off = bool(gap) and not re.search(r"[.!?]\W*$", last)
         before = [f"{body} {_line(reply)}\n\n{last}"] if gap else []
@@ -93,12 +96,14 @@ def _one_more_sentence(word: str, text: str) -> Patch:
 
 def _another_answer(rule: Spec, text: str, task: str) -> Patch | None:
     parts = layout.parts(rule, text)
-    if not rule.get("distinct") or len(parts) >= rule.get("min", 0):
+    if not rule.get("distinct") or not 0 < len(parts) < rule.get("min", 0):
         return None
     joint = f"\n\n{rule['separator']}\n\n"
 
     def place(reply: str) -> list[str]:
-        return [joint.join([*parts, new]) for new in layout.parts(rule, reply) if new]
+        least = len(words(parts[0])) / 3  # a scrap would pass the rule, but is no answer
+        whole = (new for new in layout.parts(rule, reply) if len(words(new)) > least)
+        return [joint.join([*parts, new]) for new in whole]
 
     return Patch(task, place, longest=None)
 
@@ -144,9 +149,11 @@ def _key_words(text: str, count: int, mark: Callable[[str], str]) -> Patch:
                 left -= 1
         return [marked]
 
-    asked = count + 2  # some will not be in the text
-    request = f"Text: {text[: 2 * EXCERPT]}\n\nCopy the {asked} most important words of this text."
-    return Patch(request, place, items=asked, longest=40 + 12 * asked)
+    shown, asked = text[: 2 * EXCERPT], count + 2  # some will be repeats
+    found = re.findall(r"(?<![\w*/<-])[^\W\d_]{4,}(?![\w*/>-])", shown)
+    choices = tuple(dict.fromkeys(word for word in found if mark(word) != word))
+    request = f"Text: {shown}\n\nCopy the {asked} most important words of this text."
+    return Patch(request, place, asked, 40 + 12 * asked, choices)
 
 
 def _items(reply: str) -> list[str]:

@@ -34,7 +34,11 @@ def answers(*items):
         ),
         ("at least 1 word in all caps", answers("rye"), TEXT.replace("rye", "RYE")),
         ("under 5 words", "Rye, until noon.", "Rye, until noon."),
-        ("2 different answers separated by ---", "We bake.", f"{TEXT}\n\n---\n\nWe bake."),
+        (
+            "2 different answers separated by ---",
+            f"Hi.\n---\n{FILLER}",
+            f"{TEXT}\n\n---\n\n{FILLER}",
+        ),
     ],
 )
 def test_a_small_model_is_asked_only_for_what_the_text_lacks(criterion, reply, result):
@@ -55,6 +59,12 @@ def test_a_patch_that_does_not_help_leaves_the_text_and_gives_way(useless):
     outcome, _ = run([TEXT, useless, useless, "Fair rye."], ['avoids "cheap"'])
     assert (outcome.result, outcome.iterations) == ("Fair rye.", 3)
     assert "warmer sample" in outcome.log[2]
+
+
+def test_a_sentence_is_not_added_twice():
+    replies = [TEXT, "We sell oats.", "We sell oats.", "Our oats are fresh."]
+    outcome, _ = run(replies, ['uses the word "oats" at least twice'])
+    assert outcome.result == f"{TEXT}\n\nWe sell oats.\n\nOur oats are fresh."
 
 
 @pytest.mark.parametrize("options", [{"small": False}, {"retry": "fresh"}])

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 from iterant.checks.base import Criterion
 from iterant.checks.fixes import fix_text, leaves
@@ -49,17 +50,12 @@ async def patch(run: Run, state: State) -> str:
 
 async def _ask(run: Run, job: Patch, variation: int) -> str:
     """Empty if the reply is of no use."""
-    item = {"type": "string", "maxLength": LONGEST_ITEM}
-    schema = {"type": "array", "items": item, "minItems": job.items, "maxItems": job.items}
-    form = 'Reply in JSON: {"answers": [...]}' if job.items else ""
+    form = 'Reply in JSON, as a list under "answers".' if job.items else ""
     request = paragraphs(job.request, guidance(run.guidance), form)
     reply = await run.reply(
         "patch",
         [Message("system", run.settings.system or SYSTEM), Message("user", request)],
-        schema={"type": "object", "properties": {"answers": schema}, "required": ["answers"]}
-        | {"additionalProperties": False}
-        if job.items
-        else None,
+        schema=_schema(job) if job.items else None,
         temperature=WARMTH if run.settings.temperature is None else None,
         max_tokens=job.longest,
         variation=variation,
@@ -73,6 +69,15 @@ async def _ask(run: Run, job: Patch, variation: int) -> str:
         return ""
     listed = answers if isinstance(answers, list) else []
     return "\n".join(each for each in listed if isinstance(each, str) and len(each) < LONGEST_ITEM)
+
+
+def _schema(job: Patch) -> dict[str, Any]:
+    """Left free, a small model fills the list with empty strings."""
+    limits = {"minLength": 2, "maxLength": LONGEST_ITEM}
+    item = {"type": "string"} | ({"enum": list(job.choices)} if job.choices else limits)
+    answers = {"type": "array", "items": item, "minItems": job.items, "maxItems": job.items}
+    shape = {"type": "object", "properties": {"answers": answers}, "required": ["answers"]}
+    return shape | {"additionalProperties": False}
 
 
 def _fixed(run: Run, criteria: Sequence[Criterion], text: str) -> tuple[list[Spec], str]:

@@ -1,7 +1,6 @@
 """What the work is told. A retry's prompt starts with the first one, so prefix caches hit."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -30,9 +29,12 @@ def brief(run: Run, state: State) -> str:
     )
 
 
-def without_echo(reply: str, criteria: Sequence[Criterion]) -> str:
-    """A copy of the requirements has every word that they ask for, and is no part of a result."""
-    heading, *listed = feedback.requirements(criteria).splitlines() or [""]
+def without_echo(reply: str, added: str) -> str:
+    """A copy of the requirements has every word that they ask for, and is no part of a result.
+
+    `added` is what the prompt has after the task.
+    """
+    heading, *listed = [line.strip() for line in added.splitlines() if line.strip()] or [""]
     lines = reply.split("\n")
     if not any(a.strip() == heading and b.strip() in listed for a, b in pairwise(lines)):
         return reply

@@ -61,6 +61,7 @@ async def _draft(run: Run, state: State, move: Move, index: int) -> Draft:
     # A strong model's unseen reasoning could not be counted if its reply were stopped.
     is_code = small and any(map(reading.wants_payload, criteria))
     is_lost = _lost_test(run, state) if small and not is_code and move != "extend" else None
+    added = talk.messages[1].text.removeprefix(run.settings.task)
     reply = await talk.turn(
         run,
         purpose="draft" if index else "work",  # only one stream can be shown
@@ -72,7 +73,7 @@ async def _draft(run: Run, state: State, move: Move, index: int) -> Draft:
     text = reply.message.text
     if is_code and (block := _block(text)):
         return Draft(block)
-    text = prompts.without_echo(text, criteria)
+    text = prompts.without_echo(text, added)
     if move == "extend":
         text = _joined(state.unfixed, text)
     return Draft(text, reply.cut_off, bool(reply.cut_off and is_lost and is_lost(text)))
