@@ -190,7 +190,7 @@ async def test_a_model_without_tools_is_held_to_a_call_by_a_schema():
 async def test_ollamas_overflow_has_the_context_that_it_was_given():
     server = OllamaServer([Failure(400, "the input length exceeds the context length")])
     async with talking(server, "ollama:x") as talk:
-        with pytest.raises(ModelError) as caught:
+        with pytest.raises(ModelError, match=r"16,384 .*OLLAMA_CONTEXT_LENGTH") as caught:
             await talk.ask()
     assert (caught.value.kind, caught.value.context) == ("overflow", 16_384)
 

@@ -171,8 +171,13 @@ class RemoteModel(Model):
             if self._encoded(*option)[1] not in tried:
                 return option
         failure = error.explained(self._endpoint)
-        if failure.kind == "overflow":  # Ollama does not name the limit that it was given
-            failure.context = failure.context or refused.quirks.window
+        if failure.kind == "overflow" and (window := refused.quirks.window):
+            # Ollama does not name the limit that it was given.
+            sentence = (
+                f"{failure} Its context is {window:,} tokens here; "
+                "OLLAMA_CONTEXT_LENGTH raises that, up to the model's own limit."
+            )
+            failure = ModelError("overflow", sentence, context=failure.context or window)
         raise failure from None
 
     def _path(self, wire: Wire) -> str:
