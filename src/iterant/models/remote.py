@@ -12,6 +12,7 @@ from iterant.models.base import (
     Listener,
     Message,
     Model,
+    ModelError,
     Reply,
     Request,
     Tokens,
