@@ -1,7 +1,7 @@
 """Passes when the answer is two whole numbers whose sum is 23 and whose product is 126.
 
 iterant explore "Find two whole numbers whose sum is 23 and whose product is 126." \\
-    --check "python3 check.py" --model local
+    --check "python3 check.py" --compute --model local
 """
 
 import os

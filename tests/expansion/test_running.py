@@ -124,6 +124,19 @@ def test_a_run_that_ends_short_raises_and_can_be_resumed():
     assert (outcome.status, outcome.result, len(server.requests)) == ("done", "It is 173", 5)
 
 
+def test_a_selection_that_was_cut_off_adds_no_path():
+    script = [
+        listed("a"),
+        simulated(173),
+        Turn("The best way is to", finish_reason="length"),
+        "173",
+    ]
+    with ChatServer(script) as server:
+        agent = IterativeReflectiveExpansion(model_name="openai:x", base_url=server.url)
+        assert agent.run(TASK)[-1]["content"] == "173"
+    assert len(server.requests) == 4 and "best way" not in str(server.requests[-1])
+
+
 def test_a_budget_holds():
     with pytest.raises(iterant.IterantError, match="budget"):
         IterativeReflectiveExpansion(model_name=failing(), token_budget=2000).run(TASK)

@@ -55,7 +55,10 @@ class Steps:
         if not paths:
             return []
         prompt = prompts.select(paths, self._findings(paths), self.run.settings.max_paths)
-        return lists.read_selection((await self.ask("select", prompt)).message.text, paths)
+        reply = await self.ask("select", prompt)
+        chosen = lists.read_selection(reply.message.text, paths)
+        # Half a sentence is no new path.
+        return [path for path in chosen if path in paths or not reply.cut_off]
 
     async def synthesise(
         self, paths: Sequence[str], memory: Sequence[str], agreed: str = ""
