@@ -99,9 +99,10 @@ def test_a_file_is_read_once_and_written_once(example):
     assert "Next step: Put the number in answer.txt. Save it" in model.prompts[-1]
 
 
-def test_a_short_file_is_rewritten_from_a_code_block_and_never_from_talk(tmp_path):
+@pytest.mark.parametrize("first", ["I changed it.", "```\nhost = shop\nport = 80\n```"])
+def test_a_short_file_is_rewritten_from_a_code_block_that_changes_it(tmp_path, first):
     (tmp_path / "a.ini").write_text("host = shop\nport = 80\n")
-    replies = ["I changed it.", "Here:\n```ini\nhost = shop\nport = 81\n```\nEnjoy!"]
+    replies = [first, "Here:\n```ini\nhost = shop\nport = 81\n```\nEnjoy!"]
     model = Small([plan(("Set the port", "write_file"))], [{"path": "a.ini"}, *replies, DONE])
     outcome, _ = pursue(model, "Change the port in a.ini to 81", dir=tmp_path)
     assert outcome.log[1:3] == ["#2: write_file (failed)", "#3: write_file"]

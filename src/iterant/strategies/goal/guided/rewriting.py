@@ -1,14 +1,15 @@
 """Changing a short file. Inside a JSON string, a small model writes JSON in place of the file."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from iterant.models.base import Reply, ToolCall
 from iterant.strategies import feedback
 from iterant.strategies.goal.guided import choices
+from iterant.strategies.goal.state import Lead
 from iterant.strategies.iterate import code_blocks
 
 CUT_OFF = "The reply was cut off, so nothing was written. Give only the file."
+UNCHANGED = "That is the old file, without the change."
 NO_BLOCK = "The reply has no code block with the file, so nothing was written."
 
 
@@ -16,12 +17,15 @@ NO_BLOCK = "The reply has no code block with the file, so nothing was written."
 class Rewrite:
     path: str
     old: str
+    is_retry: bool
 
-    def request(self, task: str, goal: str) -> str:
+    def request(self, task: str, goal: str, insight: str) -> str:
+        """The change comes after the file, or the model gives the file back as it is."""
         return feedback.paragraphs(
+            f"The old {self.path}:\n```\n{self.old.rstrip()}\n```",
             f"The goal: {goal}\nNext step: {task}",
-            f"{self.path} is now:\n```\n{self.old.rstrip()}\n```",
-            f"Give all of {self.path} after this step, in one code block. Say nothing else.",
+            insight,
+            f"Make the change, and give the updated {self.path} in one code block.",
         )
 
     def as_call(self, reply: Reply, number: int) -> ToolCall:
@@ -31,6 +35,8 @@ class Rewrite:
         content = code_blocks.new_content(self.path, self.old, reply.message.text, shown=True)
         if content is None:
             return replace(call, problem=NO_BLOCK)
+        if content.split() == self.old.split() and not self.is_retry:  # twice, it may be right
+            return replace(call, problem=UNCHANGED)
         return replace(call, arguments={"path": self.path, "content": content})
 
 
@@ -40,9 +46,7 @@ def rewritable(text: str) -> str:
     return text if fits and text != "(the file is empty)" else ""
 
 
-def for_step(
-    step: choices.Step, folder: choices.Folder | None, read: Mapping[str, str]
-) -> Rewrite | None:
+def for_step(step: choices.Step, folder: choices.Folder | None, lead: Lead) -> Rewrite | None:
     task, tool = step
     path = choices.target(task, folder) if folder and tool == "write_file" else None
-    return Rewrite(path, read[path]) if path and read.get(path) else None
+    return Rewrite(path, lead.read[path], lead.tries > 0) if path and lead.read.get(path) else None

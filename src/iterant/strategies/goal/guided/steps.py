@@ -62,8 +62,8 @@ async def execute(run: Run, site: Site, state: State, number: int) -> Turn:
     name = choices.tool_for((text, lead.tools.get(text, "")), folder)
     spec = next((s for s in (*site.tools.specs, claims.GIVE_UP) if s.name == name), None)
     schema = None
-    if rewrite := rewriting.for_step((text, name), folder, lead.read):
-        talk.say(rewrite.request(text, run.settings.task))
+    if rewrite := rewriting.for_step((text, name), folder, lead):
+        talk.say(rewrite.request(text, run.settings.task, "".join(state.insights[-1:])))
     elif spec:
         known = any(prompts.signature(spec) in message.text for message in talk.messages)
         aim = run.settings.task if name in choices.WRITERS else ""
