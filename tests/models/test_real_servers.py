@@ -21,6 +21,7 @@ from iterant.models.registry import open_model
 from iterant.models.replies import read_json
 
 GGUF = os.environ.get("ITERANT_TEST_GGUF")
+GREEDY = {"temperature": 0, "max_tokens": 60}
 CONTEXT = 1024
 # Each server gets one thread: several spin on each other when the machine is busy.
 # SmolLM2's own template has no tools. With these, each server writes and parses calls itself.
@@ -99,7 +100,11 @@ def ollama(folder, native_tools):
     origin = f"http://127.0.0.1:{free_port()}"
     env = {"PATH": os.environ["PATH"], "HOME": str(folder)}
     env |= {"OLLAMA_HOST": origin, "OLLAMA_NO_CLOUD": "1"}
-    lines = [f"FROM {os.path.abspath(GGUF)}", f"PARAMETER num_ctx {CONTEXT}", "PARAMETER num_thread 1"]
+    lines = [
+        f"FROM {os.path.abspath(GGUF)}",
+        f"PARAMETER num_ctx {CONTEXT}",
+        "PARAMETER num_thread 1",
+    ]
     if native_tools:
         lines.append(f'TEMPLATE """{GO_TEMPLATE}"""')
     (folder / "Modelfile").write_text("\n".join(lines))
@@ -176,24 +181,26 @@ async def test_a_call_can_be_forced(talk):
 
 
 async def test_a_tool_loop_in_text(talk):
-    await tool_loop(talk)
+    """This needs a model that follows the format, such as SmolLM2-1.7B-Instruct."""
+    final = await talk.ask(*await call_and_result(talk), tools=[READ], **GREEDY)
+    assert "7391" in final.message.text, final
 
 
 async def test_a_native_tool_loop(start, tmp_path):
     with start(tmp_path, native_tools=True) as (name, url):
         talk = Talk(open_model(name, base_url=url))
-        await tool_loop(talk)
+        history = await call_and_result(talk)
+        assert "<tool_call>" not in talk.heard  # the server parsed the call
+        # Offered the tool again, a small model calls it again.
+        final = await talk.ask(*history, Message("user", "What is the code?"), **GREEDY)
         await talk.model.close()
     shutil.rmtree(tmp_path)
-    assert "<tool_call>" not in talk.heard  # the server parsed the call
+    assert "7391" in final.message.text, final
 
 
-async def tool_loop(talk):
-    """This needs a model that can call tools, such as SmolLM2-1.7B-Instruct."""
+async def call_and_result(talk):
     task = Message("user", "Use the read tool on the file code.txt, then tell me the code in it.")
-    options = {"tools": [READ], "temperature": 0, "max_tokens": 60}
-    reply = await talk.ask(task, **options)
+    reply = await talk.ask(task, tools=[READ], **GREEDY)
     calls = [(c.name, c.arguments.get("path"), c.problem) for c in reply.message.tool_calls]
     assert calls[:1] == [("read", "code.txt", None)], reply
-    final = await talk.ask(task, *answered(reply, json.dumps("The code is 7391.")), **options)
-    assert "7391" in final.message.text, final
+    return [task, *answered(reply, json.dumps("The code is 7391."))]
