@@ -8,7 +8,8 @@ FILES = {"a.cfg": "wrong\n", "b.cfg": "wrong\n", "check.sh": "grep -qx right $1\
 
 
 def reply(prompt):
-    if "recorded" in prompt or "interrupted" in prompt:
+    # After an edit that was cut off, asking for a step again would look like a repeated effect.
+    if any(words in prompt for words in ("recorded", "interrupted", "changed no file")):
         return "Finished."
     if "rolled back" in prompt:
         step, edits = "third", [tool_call("write_file", path="b.cfg", content="right\n")]
