@@ -161,4 +161,5 @@ def _items(reply: str) -> list[str]:
 
 
 def _line(reply: str) -> str:
-    return next(iter(sentences(reply)), "").strip('"')
+    unlabelled = re.sub(r"(?i)^[\w ]{0,40}(?:sentence|postscript|text):\s*", "", reply)
+    return next(iter(sentences(unlabelled)), "").strip('"')

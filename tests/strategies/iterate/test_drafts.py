@@ -68,6 +68,13 @@ def test_text_that_is_only_too_short_is_continued():
     assert (outcome.verified, outcome.result) == (True, f"{LONG}\nWe sell.\n\nThen we rest.")
 
 
+def test_a_long_text_is_continued_from_its_ending_and_kept_whole():
+    text = f"We open. {LONG} {LONG} {LONG} We sell."
+    outcome, model, _ = run([text, "Then we rest."], ["over 150 words"])
+    assert (outcome.verified, outcome.result) == (True, f"{text}\n\nThen we rest.")
+    assert "We sell." in model.prompts[1] and "We open." not in model.prompts[1]
+
+
 def test_a_slip_in_code_is_repaired_and_wrong_logic_is_drawn_again():
     drafts = [f"def double(n):\n    return {body}" for body in ("m", "n", "2 * n")]
     outcome, model, moves = run(drafts, ["valid Python", doubles])

@@ -25,7 +25,7 @@ def answers(*items):
             answers("dirt cheap", "fair", "low"),
             f"Fair rye is our pride, and it is fair. {FILLER}",
         ),
-        ('contains "oats"', "We sell oats. And more.", f"{TEXT}\n\nWe sell oats."),
+        ('contains "oats"', "New sentence: We sell oats. And more.", f"{TEXT}\n\nWe sell oats."),
         ("has a postscript", "P.S. Come early.", f"{TEXT}\n\nP.S. Come early."),
         (
             "at least 2 highlighted sections",

@@ -18,6 +18,7 @@ from iterant.strategies.iterate.policy import Move
 from iterant.strategies.iterate.state import State
 
 LOOK_EVERY = 40  # characters; each look reads the whole text
+SHOWN_ENDING = 600  # characters
 _OTHER_DRAFTS = 100_000  # apart from the variations that iterations and empty replies use
 _CLOSED_BLOCK = re.compile(r"(?ms)\A.*?^ {0,3}(`{3,})[^`\n]*\n.*?^ {0,3}\1`*[ \t]*\n")
 _BARE_CODE = re.compile(r"\s*(?:def|class|import|from) ")
@@ -85,11 +86,18 @@ def _opening(run: Run, state: State, move: Move, *, small: bool) -> Conversation
         brief = paragraphs(brief, prompts.fresh_text(state, small=small))
     talk = Conversation.opening(run.settings.system or prompts.TEXT_SYSTEM, brief)
     if move in ("repair", "extend") and best:
-        shown = state.unfixed if move == "extend" else best.text
+        shown = _ending(state.unfixed) if move == "extend" else best.text
         talk.messages.append(Message("assistant", shown or "(nothing)"))
         talk.say(prompts.extend_text(state) if move == "extend" else prompts.repair_text(state))
         talk.pinned = len(talk.messages)
     return talk
+
+
+def _ending(text: str) -> str:
+    """Enough to go on from. The whole of a long text would cost as much as writing it did."""
+    if len(text) <= SHOWN_ENDING:
+        return text
+    return "… " + text[-SHOWN_ENDING:].partition(" ")[2]
 
 
 def _joined(start: str, more: str) -> str:
