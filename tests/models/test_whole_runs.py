@@ -118,7 +118,7 @@ def test_an_outcome_says_that_its_usage_is_estimated(desk):
     assert usage.estimated and usage.input_tokens and usage.cost is None
 
 
-@pytest.mark.parametrize("stuck", [call("read", path="a")])
+@pytest.mark.parametrize("stuck", [call("read", path="a"), ""])
 def test_a_stronger_model_takes_over_from_one_that_is_stuck(desk, stuck):
     with ChatServer(lambda body: "Done." if body["model"] == "strong" else stuck) as server:
         outcome = desk.ask(server, escalate="openai:strong")

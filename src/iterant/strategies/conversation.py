@@ -84,7 +84,7 @@ class Conversation:
             empty += 1
             if self.messages[-1].text != NUDGE:
                 self.say(NUDGE)
-            if empty % EMPTY_REPLIES == 0:
+            if empty % EMPTY_REPLIES == 0 and not run.escalate():
                 advice = "raise --max-output-tokens" if reply.cut_off else "try another --model"
                 reason = f"The model gave {EMPTY_REPLIES} empty replies in a row; {advice}."
                 run.stop_once(Stop("stuck", reason))
