@@ -4,9 +4,9 @@ BIN := .venv/bin
 
 .PHONY: demo test test-crash lint
 
-# Small models seldom get all of this right at once, so there is something to watch.
+# A first tagline is nearly always too short for this, so there is something to watch.
 demo: .venv/.demo
-	$(BIN)/iterant iterate 'Write a tagline for a bakery | under 8 words, contains "bread", no commas, no exclamation marks | max:8' --model local --seed 1
+	$(BIN)/iterant iterate 'Write a tagline for a bakery | 12-20 words, contains "bread" | max:15' --model local --seed 1
 
 test: lint
 	$(BIN)/pytest -q -n auto --dist loadfile -m "not real_model"
