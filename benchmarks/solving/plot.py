@@ -10,7 +10,7 @@ from .report import OURS, Arms
 COLOURS = {OURS: "#0b62d6", "no-fixes": "#7fb2f5", "resample": "#e07b00", "once": "#555555"}
 COLOURS |= {"literal": "#b0318c", "vote": "#a05a00", "compute": "#00a0a0"}
 PEER = "#2e8b3d"
-STEPS, COLUMNS = 24, 3
+STEPS, COLUMNS = 24, 2
 
 
 def curve(rows: list[dict], budget: int) -> tuple[list[float], list[float]]:
@@ -28,17 +28,17 @@ def draw(groups: dict[tuple[str, str, int], Arms], path: Path) -> None:
     figure = Figure((4.4 * columns, 3.4 * lines), layout="constrained")
     for index, ((model, suite, budget), arms) in enumerate(groups.items(), 1):
         axes = figure.add_subplot(lines, columns, index)
-        size = max(map(len, arms.values()))
+        tasks = (arms.get(OURS) or max(arms.values(), key=len)).keys()
         for name, by_task in arms.items():
-            if len(by_task) < size:  # it would be compared on other tasks
+            if not tasks <= by_task.keys():  # it would be compared on other tasks
                 continue
-            spent, solved = curve(list(by_task.values()), budget)
+            spent, solved = curve([by_task[task] for task in tasks], budget)
             colour = COLOURS.get(name, PEER)
             # Only an arm that stops when a check passes could have been stopped sooner.
             if name != "once" and suite != "gsm8k":
                 axes.plot(spent, solved, color=colour, linewidth=2.2 if name == OURS else 1.3)
             axes.plot(spent[-1], solved[-1], "o", color=colour, label=name, clip_on=False)
-        axes.set(title=f"{suite}, {size} tasks, {model.rpartition('/')[2]}")
+        axes.set(title=f"{suite}, {len(tasks)} tasks, {model.rpartition('/')[2]}")
         axes.set(xlabel="tokens a task", ylabel="solved, %", xlim=(0, None), ylim=(0, 100))
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False, loc="upper left")
