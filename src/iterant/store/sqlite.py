@@ -70,6 +70,8 @@ class SQLite(Database):
         # With a write-ahead log this survives any crash of the process, and a power cut can
         # lose only the last moments.
         self._connection.execute("PRAGMA synchronous = NORMAL")
+        # Counted in pages. Each checkpoint waits for the disk twice, with every run held up.
+        self._connection.execute("PRAGMA wal_autocheckpoint = 16000")
         self._connection.execute("PRAGMA foreign_keys = ON")
         self._connection.create_function("clock", 0, lambda: time.time())
         self._connection.create_function(
