@@ -30,7 +30,8 @@ def scenario(name):
 
 
 def options(name, reply):
-    return scenario(name).options(lambda effect: None) | {"model": ScriptedModel(reply)}
+    model = ScriptedModel(reply, small=getattr(scenario(name), "SMALL", False))
+    return scenario(name).options(lambda effect: None) | {"model": model}
 
 
 @pytest.fixture(params=sorted(RELEASES.glob("*.tar.gz")), ids=lambda path: path.name)
