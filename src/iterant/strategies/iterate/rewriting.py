@@ -8,9 +8,8 @@ from iterant import keys
 from iterant.engine.run import Run
 from iterant.engine.site import Site
 from iterant.models.base import ToolCall
-from iterant.strategies import feedback
+from iterant.strategies import code_blocks, feedback
 from iterant.strategies.attempt import Attempt
-from iterant.strategies.iterate import code_blocks
 from iterant.strategies.iterate.policy import Move
 from iterant.strategies.iterate.state import State
 from iterant.workspace.suspects import rank_suspects

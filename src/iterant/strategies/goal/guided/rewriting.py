@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 
 from iterant.models.base import Reply, ToolCall
-from iterant.strategies import feedback
+from iterant.strategies import code_blocks, feedback
 from iterant.strategies.goal.guided import choices
 from iterant.strategies.goal.state import Lead
-from iterant.strategies.iterate import code_blocks
 
 CUT_OFF = "The reply was cut off, so nothing was written. Give only the file."
 UNCHANGED = "That is the old file, without the change."
