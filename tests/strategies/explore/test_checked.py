@@ -74,11 +74,16 @@ def test_a_rounds_paths_are_simulated_at_once():
     assert iterant.explore(TASK, [is_seven], model=model, max_paths=4).verified
 
 
-@pytest.mark.parametrize(("small", "options"), [(True, {}), (False, {"token_budget": 9000})])
-def test_a_small_model_or_a_budget_stops_at_the_first_pass(small, options):
-    model = Thinker(small, hypothesise=listed("a", "b"), answer=answers(direct=1, a=7))
-    assert iterant.explore(TASK, [is_seven], model=model, **options).verified
+def test_a_budget_stops_at_the_first_pass():
+    model = Thinker(hypothesise=listed("a", "b"), answer=answers(direct=1, a=7))
+    assert iterant.explore(TASK, [is_seven], model=model, token_budget=9000).verified
     assert model.paths("answer") == ["a", "direct"]
+
+
+def test_a_small_model_tries_again_before_it_searches():
+    model = Thinker(True, answer=["Final answer: 1", "Final answer: 7"])
+    assert iterant.explore(TASK, [is_seven], model=model).verified
+    assert model.paths("answer") == ["direct", "direct"]
 
 
 def test_a_small_model_reflects_only_on_its_nearest_miss():
@@ -172,12 +177,13 @@ def test_a_schema_is_shown_and_its_data_returned():
     assert outcome.data == {"n": 7} and '"const": 7' in model.prompts[0]
 
 
-def test_a_small_models_paths_have_their_own_seeds_and_warm_hypotheses():
+def test_a_small_models_paths_have_their_own_seeds_and_warm_retries_and_hypotheses():
     def reply(body):
         return listed("a", "b") if step_of(body["messages"][-1]["content"]) != "answer" else "1"
 
     with ChatServer(reply) as server:
         options = {"model": "openai:tiny-1b", "base_url": server.url, "seed": 1}
-        iterant.explore(TASK, [is_seven], max_iterations=1, **options)
-    assert len({body["seed"] for body in server.requests}) == 4
-    assert [body.get("temperature") for body in server.requests] == [None, 0.8, None, None]
+        iterant.explore(TASK, [is_seven], max_iterations=3, max_paths=2, **options)
+    assert len({body["seed"] for body in server.requests}) == 7
+    warmth = [body.get("temperature") for body in server.requests]
+    assert warmth == [None, 0.7, 0.7, 0.7, 0.8, None, None]

@@ -53,9 +53,23 @@ def test_revisions_of_one_path_do_not_count_as_agreement():
 
 def test_a_small_model_stops_at_two_that_agree():
     working = "There are 25 below 100.\nSo we get 100 + 73 = 173."
-    model = thinker(True, direct="Counting on.\nThe answer is: 173", a=working)
+    model = Thinker(True, answer=["Counting on.\nThe answer is: 173", working])
     outcome = iterant.explore(TASK, model=model)
-    assert (outcome.result, model.steps) == ("173", ["hypothesise", "answer", "answer"])
+    assert (outcome.result, model.steps) == ("173", ["answer", "answer"])
+
+
+def test_a_small_model_is_asked_for_hypotheses_once_plain_tries_have_not_agreed():
+    answers = [f"Final answer: {number}" for number in (1, 2, 3, 4, 5, 6, 173, 173, 173)]
+    model = Thinker(True, hypothesise=listed("a", "b", "c"), answer=answers)
+    assert iterant.explore(TASK, model=model).result == "173"
+    assert model.steps == [*6 * ["answer"], "hypothesise", *3 * ["answer"]]
+
+
+def test_a_small_model_that_answers_in_prose_is_asked_for_hypotheses_at_once():
+    essay = "a long account of the matter that no other path could well repeat"
+    model = thinker(True, direct=essay, a=essay, b=essay)
+    iterant.explore(TASK, model=model)
+    assert model.steps == ["answer", "hypothesise", "answer", "answer", "synthesise"]
 
 
 def test_an_unscored_path_is_kept_where_a_bad_one_is_revised():

@@ -5,15 +5,18 @@ from functools import partial
 
 from iterant import events
 from iterant.engine.run import Run
-from iterant.strategies.explore import policy, prompts
+from iterant.strategies.explore import agreement, policy, prompts
 from iterant.strategies.explore.reading import reports_errors
 from iterant.strategies.explore.steps import Steps
 from iterant.strategies.explore.tree import Path, State, Tree
 
+DIRECT_ROUNDS = 2
+
 
 def plant(run: Run, tree: Tree) -> None:
-    """The one path that takes no call to think of."""
-    _propose(run, tree, [prompts.DIRECT], None, 1)
+    """Add the direct path, or one more try of it."""
+    tries = max((prompts.try_of(path.text) for path in tree.paths), default=0)
+    _propose(run, tree, [prompts.direct(tries + 1)], None, 1)
 
 
 async def grow(run: Run, state: State, steps: Steps) -> None:
@@ -23,7 +26,10 @@ async def grow(run: Run, state: State, steps: Steps) -> None:
         await _revise_and_select(run, state, steps)
     if state.classic and tree.paths:
         return
-    if (room := width - len(tree.live)) > 0:
+    if await _tries_directly(run, state):
+        for _ in range(width - len(tree.live)):
+            plant(run, tree)
+    elif (room := width - len(tree.live)) > 0:
         roots = [path.text for path in tree.paths if path.parent is None]
         texts = await steps.hypothesise(room, roots if run.standing.iterations else ())
         _propose(run, tree, texts, None, room)
@@ -34,6 +40,17 @@ async def grow(run: Run, state: State, steps: Steps) -> None:
 def drop(run: Run, path: Path, reason: str) -> None:
     path.live = False
     run.emit(events.PathDropped(path=path.id, reason=reason))
+
+
+async def _tries_directly(run: Run, state: State) -> bool:
+    """A small model's hypotheses cost as much as an answer each round, and seldom guide it.
+
+    They wait until plain tries have failed. Prose gains nothing from tries: no vote can count it.
+    """
+    if state.classic or run.settings.compute or run.standing.iterations >= DIRECT_ROUNDS:
+        return False
+    decidable = state.ratchet.criteria or agreement.camps(state.tree.paths, run.settings.task)
+    return bool(decidable) and (await run.traits()).small
 
 
 async def _revise_and_select(run: Run, state: State, steps: Steps) -> None:

@@ -49,7 +49,8 @@ async def _round(run: Run, site: Site, state: State, steps: Steps) -> list[str]:
     tried: list[str] = []
     if not state.tree.paths and not state.classic:
         growing.plant(run, state.tree)
-        if state.ratchet.criteria:  # if the plain answer passes, no search is needed
+        # If the plain answer passes, no search is needed. A small model's shapes the search.
+        if state.ratchet.criteria or (not run.settings.compute and (await run.traits()).small):
             tried += await trials.simulate(run, site, state, steps)
     if not state.ratchet.finished:
         await growing.grow(run, state, steps)

@@ -1,5 +1,6 @@
 """What each step asks. Every prompt opens with the task, so that prefix caches hit."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,6 +12,17 @@ DIRECT = "Work the task out directly, one step at a time."
 PATH_TOKENS, NOTE_TOKENS = 400, 80
 HELD_PATH = {"minLength": 20, "maxLength": 200}  # with no least length, some are left empty
 REVISIONS = 2  # asked for, of one path
+
+
+def direct(number: int) -> str:
+    """The path that takes no call to think of. Each further try is a path of its own."""
+    return f"{DIRECT} Try {number}." if number > 1 else DIRECT
+
+
+def try_of(path: str) -> int:
+    """Which try of the direct path this is; 0 for any other path."""
+    found = re.fullmatch(rf"{re.escape(DIRECT)}(?: Try (\d{{1,9}})\.)?", path)
+    return int(found[1] or 1) if found else 0
 
 
 def hypothesise(count: int, tried: Sequence[str]) -> str:
@@ -106,7 +118,7 @@ def _approach(path: str) -> str:
 
 
 def _hint(path: str) -> str:
-    return "" if path == DIRECT else _approach(path)
+    return "" if try_of(path) else _approach(path)
 
 
 def _setback(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from iterant.engine.run import Run
 from iterant.models.base import Message, Reply
 from iterant.strategies import feedback
-from iterant.strategies.explore import lists, prompts, reading
+from iterant.strategies.explore import arithmetic, lists, prompts, reading
 from iterant.strategies.explore.tree import State
 
 # A small model seldom stops by itself once it has begun to ramble.
@@ -16,7 +16,7 @@ SMALL_REPLY = {"reflect": 80, "select": 30, "simulate": 400, "program": 400}
 SMALL_PATH = 70
 # At its usual temperature a small model proposes the same paths every time, and writes the same
 # program for different paths.
-WARM = {"hypothesise": 0.8, "revise": 0.8, "program": 0.7}
+WARM = {"hypothesise": 0.8, "revise": 0.8, "program": 0.7, "again": 0.7}
 
 
 class Steps:
@@ -38,12 +38,22 @@ class Steps:
 
     async def work_out(self, path: str) -> reading.Simulation:
         """Follow a path to its answer, without asking for a score."""
-        reply = await self.ask("simulate", prompts.carry_out(path, "", bare=False))
+        reply = await self.ask("simulate", prompts.carry_out(path, "", bare=False), path=path)
         text = reply.message.text
-        answer = reading.read_answer(text)
-        if reply.cut_off and answer == text.strip():
+        if reply.cut_off and reading.read_answer(text) == text.strip():
             return reading.Simulation("", 0.0, "The length limit came before an answer.")
-        return replace(reading.read_simulation(text), outcome=answer)
+        return replace(reading.read_simulation(text), outcome=await self.answer_of(reply))
+
+    async def answer_of(self, reply: Reply) -> str:
+        """What the working ends on. A small model's sums are done again."""
+        run, text = self.run, reply.message.text
+        answer = reading.read_answer(text)
+        fixable = run.settings.exact_fixes and not reply.cut_off and answer != text.strip()
+        if not fixable or not (await run.traits()).small:
+            return answer
+        if correction := arithmetic.corrected(text, answer, self.task):
+            run.notice(f"Fixed without the model: {correction.slip}.")
+        return correction.answer if correction else answer
 
     async def reflect(self, errors: str) -> str:
         return (await self.ask("reflect", prompts.reflect(errors))).message.text.strip()
@@ -73,18 +83,26 @@ class Steps:
         return reply.message.text.strip()
 
     async def ask(
-        self, purpose: str, prompt: str, schema: dict[str, Any] | None = None, *, cap: int = 0
+        self,
+        purpose: str,
+        prompt: str,
+        schema: dict[str, Any] | None = None,
+        *,
+        cap: int = 0,
+        path: str = "",
     ) -> Reply:
-        run = self.run
+        run, tries = self.run, prompts.try_of(path)
         small = (await run.traits()).small
+        warmth = WARM.get("again" if tries > 1 else purpose)
+        # Paths that shared a seed would make the same slips, and then seem to agree.
+        variation = zlib.crc32(prompt.encode(errors="replace")) + run.standing.iterations
         return await run.reply(
             purpose,
             self._messages(prompt),
             schema=schema,
             max_tokens=(cap or SMALL_REPLY.get(purpose)) if small else None,
-            temperature=WARM.get(purpose) if small and run.settings.temperature is None else None,
-            # Paths that shared a seed would make the same slips, and then seem to agree.
-            variation=zlib.crc32(prompt.encode(errors="replace")) + run.standing.iterations,
+            temperature=warmth if small and run.settings.temperature is None else None,
+            variation=tries - 1 if tries else variation,
         )
 
     async def _paths(self, purpose: str, prompt: str, count: int) -> list[str]:
