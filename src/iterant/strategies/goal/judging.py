@@ -99,5 +99,18 @@ async def _evaluate(
     cut_off = is_reply and turn.cut_off
     attempt = await ratchet.evaluate(run, site, turn.number, text, cut_off=cut_off)
     state.measured = attempt.snapshot
+    state.faults = _faults(site, state, attempt)
+    state.files_fail = not all(attempt.verdicts[index].passed for index in ratchet.on_files)
     turn.gained |= before is not None and ratchet.score(attempt)[1] > ratchet.score(before)[1]
     return attempt
+
+
+def _faults(site: Site, state: State, attempt: Attempt) -> str:
+    ratchet, product = state.ratchet, site.referee.product
+    lines = []
+    for criterion, finding in ratchet.failures(attempt):
+        if criterion.kind == "rule" and product:
+            lines.append(f"{product}: {finding.evidence}")
+        elif criterion.kind == "function" or ratchet.criteria.index(criterion) in ratchet.on_files:
+            lines.append(f"{finding.evidence} {finding.detail}".strip())
+    return "\n".join(lines)

@@ -5,8 +5,7 @@ from typing import Protocol
 from iterant.engine.run import Run
 from iterant.engine.site import Site
 from iterant.models.base import Message
-from iterant.strategies.goal import free
-from iterant.strategies.goal.guided import steps as guided
+from iterant.strategies.goal import free, guided
 from iterant.strategies.goal.state import State, Turn
 
 

@@ -16,6 +16,11 @@ class Lead:
     tools: dict[str, str] = field(default_factory=dict)  # for each task, the tool that does it
     # Files read and not written since, each with its text if that is short.
     read: dict[str, str] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)  # the same, kept through any write
+    written: dict[str, int] = field(default_factory=dict)  # each file's fingerprint, latest last
+    refused: dict[str, list[int]] = field(default_factory=dict)  # those that the checks failed
+    composed: str = ""  # the file that was worked out from the sources as they now are
+    redone: int = 0  # writes added to this plan because a check failed
     effects: list[str] = field(default_factory=list)  # tasks done that may be harmful to repeat
     tries: int = 0  # failed ones, of the task in hand
     setbacks: int = 0
@@ -35,6 +40,8 @@ class State:
     used: list[str] = field(default_factory=list)  # the tools that have worked, in order
     repetition: Repetition = field(default_factory=Repetition)
     measured: str | None = None  # the snapshot that the criteria were last tried on
+    faults: str = ""  # what failed then, of the criteria that can be about files
+    files_fail: bool = False  # and whether a command that checks the files was among them
     heard: int = 0  # how much of the user's guidance the conversation holds
     accepted: bool = False
     lead: Lead = field(default_factory=Lead)

@@ -3,5 +3,11 @@
 Offered every tool at once, such a model declares itself done, repeats itself or overwrites its
 inputs. So each task of the plan names its tool, and a turn only fills in the arguments, under a
 schema. Far more servers enforce a schema than a choice of tool, and since no tools are sent, the
-prompt still grows only at its end.
+conversation still grows only at its end.
 """
+
+from iterant.strategies.goal.guided.acting import execute, opening
+from iterant.strategies.goal.guided.planning import decompose
+from iterant.strategies.goal.guided.reviewing import reflect, take_results
+
+__all__ = ["decompose", "execute", "opening", "reflect", "take_results"]

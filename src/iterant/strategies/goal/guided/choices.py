@@ -11,6 +11,8 @@ MOST_LISTED = 30  # files
 MOST_REWRITTEN = 2500  # bytes; a longer file would not come back whole in one reply
 WRITERS = ("write_file", "edit_file")
 _ASKS_FOR_A_COMMAND = re.compile(r"`|\b(?:run|execute|command|shell|install|delete|rename)\b", re.I)
+_FILE_NAME = re.compile(r"[\w./-]*\w\.[A-Za-z]\w{0,4}\b")
+_AGAIN = re.compile(r"Write (\S+) again \(\d+\)")
 
 Step = tuple[str, str]  # a task, and the tool that does it
 
@@ -26,7 +28,7 @@ class Folder:
 
 
 def for_planning(
-    specs: Sequence[ToolSpec], goal: str, folder: Folder | None, *, first: bool
+    specs: Sequence[ToolSpec], goal: str, folder: Folder | None, *, plain: bool
 ) -> list[ToolSpec]:
     """Given a shell, a small model plans everything with it, and then cannot write the commands."""
     if folder is None:
@@ -34,7 +36,7 @@ def for_planning(
     left_out = {"edit_file"}  # it takes the place of write_file where the file is long
     if folder.files:
         left_out |= {"list_files", "search_files"}
-    if first and not _ASKS_FOR_A_COMMAND.search(goal):
+    if plain and not _ASKS_FOR_A_COMMAND.search(goal):
         left_out.add("shell")
     return [spec for spec in specs if spec.name not in left_out]
 
@@ -110,12 +112,33 @@ def arguments(
 
 def target(task: str, folder: Folder) -> str | None:
     """The file to write. It is never an input, if the goal asks for a file of its own."""
-    mentioned = re.findall(r"[\w./-]*\w\.[A-Za-z]\w{0,4}\b", task)
+    if again := _AGAIN.fullmatch(task):
+        return again[1]
+    mentioned = _FILE_NAME.findall(task)
     if folder.product is None:
         existing = [path for path in mentioned if path in (*folder.named, *folder.files)]
         return existing[0] if len(set(mentioned)) == len(set(existing)) == 1 else None
     others = set(mentioned) - {folder.product}
     return None if others and folder.product not in mentioned else folder.product
+
+
+def blamed(
+    faults: str, goal: str, folder: Folder, written: Sequence[str], *, on_files: bool
+) -> str | None:
+    """The file that failing checks point to. It is never an input, which they may name too."""
+    missing = [path for path in _FILE_NAME.findall(goal) if path not in folder.named]
+    named = _first_named(faults, [*written, *missing])
+    return named or (written[-1] if on_files and written else None)
+
+
+def write_again(path: str, number: int) -> Step:
+    return f"Write {path} again ({number})", "write_file"
+
+
+def only_arguments(schema: dict[str, Any]) -> dict[str, Any] | None:
+    """The arguments, where the schema leaves the model no choice."""
+    paths = schema.get("properties", {}).get("path", {}).get("enum", ())
+    return {"path": paths[0]} if len(paths) == len(schema.get("properties", ())) == 1 else None
 
 
 def _first_named(task: str, paths: Sequence[str]) -> str | None:

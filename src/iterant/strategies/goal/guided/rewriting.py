@@ -1,5 +1,6 @@
 """Changing a short file. Inside a JSON string, a small model writes JSON in place of the file."""
 
+import zlib
 from dataclasses import dataclass, replace
 
 from iterant.models.base import Reply, ToolCall
@@ -39,13 +40,17 @@ class Rewrite:
         return replace(call, arguments={"path": self.path, "content": content})
 
 
+def fingerprint(content: str) -> int:
+    return zlib.crc32(content.strip().encode(errors="replace"))
+
+
 def rewritable(text: str) -> str:
     """What `read_file` gave, if it is a whole file that fits in a code block; else empty."""
     fits = len(text) <= choices.MOST_REWRITTEN and "```" not in text
     return text if fits and text != "(the file is empty)" else ""
 
 
-def for_step(step: choices.Step, folder: choices.Folder | None, lead: Lead) -> Rewrite | None:
-    task, tool = step
-    path = choices.target(task, folder) if folder and tool == "write_file" else None
-    return Rewrite(path, lead.read[path], lead.tries > 0) if path and lead.read.get(path) else None
+def of(path: str | None, lead: Lead) -> Rewrite | None:
+    """A write that a check failed is done again from the file as it was."""
+    old = path and (lead.sources.get(path) if lead.redone else lead.read.get(path))
+    return Rewrite(path, old, lead.tries > 0) if path and old else None
