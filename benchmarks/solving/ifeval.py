@@ -73,7 +73,8 @@ WORDS = {
     "postscript": lambda postscript_marker: f"has a postscript starting with {postscript_marker}",
     "json_format": lambda: "valid JSON",
     "multiple_sections": lambda section_spliter, num_sections: (
-        f"contains {_quoted(section_spliter)} at least {num_sections} times"
+        "contains "
+        + _quoted(*(f"{section_spliter} {n + 1}" for n in range(num_sections)), joint=" and ")
     ),
     "nth_paragraph_first_word": lambda num_paragraphs, nth_paragraph, first_word: (
         f"exactly {num_paragraphs} paragraphs and paragraph {nth_paragraph} starts with "

@@ -13,7 +13,9 @@ from iterant.checks import reading, rules
 from iterant.checks.base import Finding
 from iterant.checks.functions import apply_function
 from iterant.models.base import Listener, Message, Reply, Request, ToolSpec
-from iterant.strategies import feedback
+from iterant.strategies import code_blocks, feedback
+from iterant.strategies.explore import prompts
+from iterant.strategies.explore.reading import read_answer
 from iterant.strategies.iterate.prompts import TEXT_SYSTEM
 
 from .replies import Metered, OutOfTokens
@@ -21,7 +23,6 @@ from .tasks import Task
 
 WARM = 1.0
 VOTING_TEMPERATURE = 0.7
-REASONING_SYSTEM = "Work step by step, briefly. End with a line: Answer: <the answer>"
 
 
 @dataclass(frozen=True)
@@ -59,12 +60,18 @@ class Checker:
             task.criteria, allow_commands=False, folder=None
         )
         self.brief = feedback.paragraphs(task.prompt, feedback.requirements(self.criteria))
-        system = REASONING_SYSTEM if task.answer else TEXT_SYSTEM
-        self.opening = [Message("system", system), Message("user", self.brief)]
+        self.opening = [Message("system", TEXT_SYSTEM), Message("user", self.brief)]
+        self._reasons = task.answer is not None
+        if self._reasons:
+            asked = f"Task: {self.brief}\n\n{prompts.carry_out(prompts.DIRECT, '', bare=False)}"
+            self.opening = [Message("system", prompts.SYSTEM), Message("user", asked)]
 
     def result(self, text: str) -> str:
-        is_code = any(map(reading.wants_payload, self.criteria))
-        return (rules.payload(text) if is_code else text).strip("\r\n").rstrip()
+        if self._reasons:
+            return read_answer(text)
+        if any(map(reading.wants_payload, self.criteria)):
+            text = rules.payload(code_blocks.up_to_end_of_code(text) or text)
+        return text.strip("\r\n").rstrip()
 
     async def findings(self, result: str) -> list[Finding]:
         return [

@@ -9,6 +9,8 @@ from iterant.checks.rules.units import UNITS
 
 # A link or a bold phrase is known only by what follows, and a fix can join paragraphs.
 _UNSTEADY = ("placeholders", "emphases", "paragraphs")
+_REPEATS = 5
+_SHORTEST_LOOP, _LOOKED_BACK = 160, 1500  # characters
 
 
 def lost_cause(specs: Sequence[Spec], start: str, *, fixes: bool) -> str | None:
@@ -20,6 +22,15 @@ def lost_cause(specs: Sequence[Spec], start: str, *, fixes: bool) -> str | None:
         settled = fix_text(ceilings, settled)[0]
     findings = (apply_rule(ceiling, settled) for ceiling in ceilings)
     return next((finding.evidence for finding in findings if not finding.passed), None)
+
+
+def is_looping(start: str) -> bool:
+    """Whether the text ends on one piece, over and over. A small model seldom gets out again."""
+    backwards = start[: -_LOOKED_BACK - 1 : -1]
+    return any(
+        backwards.startswith(backwards[:length] * max(_REPEATS, _SHORTEST_LOOP // length))
+        for length in range(1, len(backwards) // _REPEATS + 1)
+    )
 
 
 def only_lacks(spec: Spec, text: str) -> bool:

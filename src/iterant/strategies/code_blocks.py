@@ -1,14 +1,29 @@
-"""From a reply's code block to a file's new content."""
+"""A reply's code: where it ends, and the file that it makes."""
 
 import ast
 import re
 import textwrap
 import warnings
 
+from iterant.checks import rules
+
 _BLOCK = re.compile(r"^ {0,3}(`{3,})([^`\n]*)\n(.*?)^ {0,3}\1`*[ \t]*$", re.MULTILINE | re.DOTALL)
+_CLOSED_BLOCK = re.compile(r"(?ms)\A.*?^ {0,3}(`{3,})[^`\n]*\n.*?^ {0,3}\1`*[ \t]*\n")
+_BARE_CODE = re.compile(r"\s*(?:def|class|import|from) ")
+_PROSE_FOLLOWS = re.compile(r"\n\n(?=[A-Z][a-z]+ [a-z]+[ :])")
 _NOT_THE_FILE = ("sh", "bash", "shell", "console", "diff", "output")
 _PROSE = (".txt", ".md", ".rst")
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+
+def up_to_end_of_code(text: str) -> str | None:
+    """The reply up to the end of its code; what follows that is never part of the result."""
+    if "```" not in text:
+        ends = _PROSE_FOLLOWS.finditer(text) if _BARE_CODE.match(text) else ()
+        starts = (text[: end.start()] for end in ends)
+        return next((s for s in starts if rules.apply_rule({"rule": "python"}, s).passed), None)
+    found = _CLOSED_BLOCK.match(text) if text.count("```") > 1 else None
+    return found[0] if found and rules.payload(found[0]) != found[0] else None
 
 
 def new_content(path: str, old: str | None, reply: str, *, shown: bool) -> str | None:

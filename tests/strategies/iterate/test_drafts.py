@@ -79,7 +79,8 @@ def test_a_slip_in_code_is_repaired_and_wrong_logic_is_drawn_again():
     drafts = [f"def double(n):\n    return {body}" for body in ("m", "n", "2 * n")]
     outcome, model, moves = run(drafts, ["valid Python", doubles])
     assert outcome.verified and moves == ["Targeted repair", "Warmer sample"]
-    assert model.prompts[2] == model.prompts[0]
+    system, request = model.prompts[2].split("\n\n", 1)
+    assert "without comments" in system and model.prompts[0].endswith(request)
 
 
 @pytest.mark.parametrize("form", ["```python\n{}\n```\n", "{}\n\nThis function doubles. "])
@@ -95,3 +96,29 @@ def test_only_a_small_models_retry_is_stopped_once_it_cannot_pass(small):
     outcome, heard = streamed(replies, ["no digits"], small=small)
     assert outcome.verified and heard[0] == LONG
     assert (heard[1] != LONG) == small
+
+
+@pytest.mark.parametrize("small", [True, False])
+def test_a_small_models_draft_is_stopped_when_it_goes_round_in_a_loop(small):
+    looping = "Good cake. " + 100 * "It is so good. "
+    outcome, heard = streamed([looping, "Good bread"], ['contains "bread"'], small=small)
+    assert (outcome.result, len(heard[0]) < 400) == ("Good bread", small)
+
+
+def test_a_second_draft_may_repeat_itself_as_the_task_may_want_that():
+    lines = "\n".join(30 * ["I will not waste chalk."])
+    outcome, heard = streamed([lines, lines], ["exactly 30 lines"], small=True)
+    assert outcome.verified and len(heard[0]) < len(heard[1]) == len(lines)
+
+
+@pytest.mark.parametrize(("bad", "kind"), [("{a: 1}", "object"), ("```json\n[a]\n```", "array")])
+def test_after_bad_json_a_small_model_is_held_to_the_kind_that_it_began(bad, kind):
+    schemas = []
+
+    class Watched(ScriptedModel):
+        async def complete(self, request, listener):
+            schemas.append(request.schema)
+            return await super().complete(request, listener)
+
+    assert iterant.iterate("Write it | valid JSON", model=Watched([bad, "{}"], small=True)).verified
+    assert schemas == [None, {"type": kind}]

@@ -33,6 +33,18 @@ def answers(*items):
             TEXT.replace("rye", "*rye*").replace("pride", "*pride*"),
         ),
         ("at least 1 word in all caps", answers("rye"), TEXT.replace("rye", "RYE")),
+        (
+            "at most 2 sentences",
+            answers("Rye is our pride", "We close at noon. And more."),
+            "Rye is our pride. We close at noon.",
+        ),
+        ('the letter "o" appears under 3 times', answers("Rye is our pride."), "Rye is our pride."),
+        (
+            "at least 2 placeholders in square brackets",
+            answers("Date", "2024", "date", "Shop name"),
+            f"{TEXT}\n\nDate: [date]\nShop name: [shop name]",
+        ),
+        ('paragraph 1 starts with "oats"', "Oats are dear.", f"Oats are dear. {TEXT}"),
         ("under 5 words", "Rye, until noon.", "Rye, until noon."),
         (
             "2 different answers separated by ---",
@@ -73,6 +85,21 @@ def test_a_strong_model_or_a_fixed_move_writes_the_whole_result(options):
     assert outcome.result == "We sell oats."
 
 
-def test_a_copy_of_the_requirements_does_not_meet_them():
-    outcome, _ = run(['Requirements:\n- contains "oats"\n\nRye.', "Oats."], ['contains "oats"'])
+def test_a_list_of_the_wrong_length_is_replaced_and_the_text_around_it_stays():
+    listed = f"{FILLER}\n- Rye\n- Oat\n- Spelt\nCome soon."
+    outcome, _ = run([listed, answers("Rye and oat", "Spelt")], ["exactly 2 bullets"])
+    assert outcome.result == f"{FILLER}\n\n* Rye and oat\n* Spelt\n\nCome soon."
+
+
+def test_scraps_do_not_pass_for_sentences():
+    scraps = answers("the", "rye bread")
+    outcome, _ = run([TEXT, scraps, scraps], ["at most 2 sentences"], max_iterations=2)
+    assert (outcome.verified, outcome.result) == (False, TEXT)
+
+
+@pytest.mark.parametrize(
+    "copy", ['Requirements:\n- contains "oats"', 'REQUIREMENTS:\n* CONTAINS "OATS"']
+)
+def test_a_copy_of_the_requirements_does_not_meet_them(copy):
+    outcome, _ = run([f"{copy}\n\nRye.", "Oats."], ['contains "oats"'])
     assert (outcome.result, outcome.iterations) == ("Oats.", 2)

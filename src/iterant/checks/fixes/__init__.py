@@ -13,7 +13,7 @@ from iterant.checks.rules.report import Spec
 __all__ = ["fix_text", "leaves"]
 
 # Words are added first, so that case and marks are put right in them too. Quotes go round it all.
-_ORDER = ("json", "divided", "starts", "ends", "count", "case", "quoted")
+_ORDER = ("json", "divided", "contains", "starts", "ends", "count", "case", "quoted")
 
 
 def fix_text(specs: Sequence[Spec], text: str) -> tuple[str, list[str]]:

@@ -6,14 +6,18 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
+from iterant.checks.fixes import breaks
 from iterant.checks.rules import layout, units
 from iterant.checks.rules.report import Spec, quote
 
-_CODE = re.compile(r"```|~~~|^\s*(?:def |class |import |function |[{\[]\s*[\"{\[])|[;{}]$", re.M)
+_CODE = re.compile(
+    r"```|~~~|^\s*(?:def |class |import |function |[{\[]\s*[\"{\[])|[{}]$"
+    r"|^(?=.*(?:[=*]|\w\(|[A-Z]{4} )).*;$",  # a line of verse may end on a semicolon too
+    re.MULTILINE,
+)
 _CASE_MATTERS = re.compile(r"`|://|\w/\w+/|\w_\w")  # code, addresses and paths
-_STRUCTURE = re.compile(r"^\s*(?:[-*+•#>|]|\d+[.)])", re.MULTILINE)
-_CLOSED = re.compile(r"[.!?…][\"'”’)*_]*$")
 _LONGEST_LEAD_IN = 120  # characters
+_LONG_ENOUGH = 8  # words, to stand alone without a capital or a full stop
 
 
 class Fix(NamedTuple):
@@ -63,7 +67,7 @@ def _bullets(spec: Spec, text: str) -> Fix | None:
         return Fix(changed, "turned the numbered list into bullets")
     pieces = units.paragraphs(text)
     pieces = pieces if len(pieces) == spec["min"] else units.sentences(text)
-    is_prose = not _STRUCTURE.search(text) and all(map(_CLOSED.search, pieces))
+    is_prose = not breaks.STRUCTURE.search(text) and all(map(breaks.CLOSED.search, pieces))
     if not is_prose or any("\n" in b for b in units.paragraphs(text)) or len(pieces) < spec["min"]:
         return None
     listed = "\n".join(f"* {piece}" for piece in _grouped(pieces, spec["min"]))
@@ -90,22 +94,29 @@ def _title(spec: Spec, text: str) -> Fix | None:
 def _paragraphs(spec: Spec, text: str) -> Fix | None:
     """Move the breaks between paragraphs, or put the separator in them. No word changes."""
     mark = spec.get("separator")
-    blocks = units.paragraphs("\n\n".join(layout.parts(spec, text)) if mark else text)
+    blocks = breaks.blocks("\n\n".join(layout.parts(spec, text)) if mark else text)
     wanted = min(max(len(blocks), spec.get("min", 1)), spec.get("max", len(text)))
-    lost = units.words("\n".join(blocks)) != units.words(text)
-    # Different answers, lists and verse have breaks that mean something.
-    fixed = any("\n" in b or _STRUCTURE.match(b) for b in blocks)
-    if lost or not wanted or spec.get("distinct") or (fixed and wanted != len(blocks)):
+    # Different answers have breaks that mean something.
+    if not wanted or spec.get("distinct"):
         return None
-    if wanted != len(blocks):
-        if not all(map(_CLOSED.search, blocks)):  # a greeting or a title must stand alone
-            return None
-        pieces = blocks if wanted < len(blocks) else units.sentences("\n\n".join(blocks))
-        if len(pieces) < wanted:
-            return None
-        blocks = _grouped(pieces, wanted)
+    parts = breaks.regrouped(blocks, wanted, spaced=bool(mark))
     joint = f"\n\n{mark}\n\n" if mark else "\n\n"
-    return Fix(joint.join(blocks), f"divided it into {wanted} paragraph{'s' * (wanted != 1)}")
+    note = f"divided it into {wanted} paragraph{'s' * (wanted != 1)}"
+    return Fix(joint.join(parts), note) if parts else None
+
+
+def _headings(spec: Spec, text: str) -> Fix | None:
+    """Numbered labels, such as Part 1 and Part 2, go over the text's parts."""
+    labels = spec["texts"]
+    name = labels[0].removesuffix(" 1")
+    in_order = labels == [f"{name} {number}" for number in range(1, len(labels) + 1)]
+    if not in_order or not labels[1:] or re.search(rf"(?i)\b{re.escape(name)} ?\d", text):
+        return None
+    parts = breaks.regrouped(breaks.blocks(text), len(labels), spaced=True)
+    if not parts:
+        return None
+    headed = "\n\n".join(f"{label}\n{part}" for label, part in zip(labels, parts, strict=True))
+    return Fix(headed, f"headed its parts {labels[0]} to {labels[-1]}")
 
 
 def _start(spec: Spec, text: str) -> Fix | None:
@@ -116,10 +127,9 @@ def _start(spec: Spec, text: str) -> Fix | None:
     is_lead_in = lead_in.rstrip().endswith(":") and len(lead_in) <= _LONGEST_LEAD_IN
     if is_lead_in and rest.lstrip().startswith(wanted):
         return Fix(rest.lstrip(), "took off the lead-in")
-    if _is_sentence(wanted) and wanted.casefold() not in lead_in[: len(wanted) + 20].casefold():
-        text = re.sub(rf"(?m)^{re.escape(wanted)}[ \t]*$\n*", "", text, count=1).rstrip()
-        return Fix(f"{wanted}\n\n{text}", f"began with {quote(wanted)}")
-    return None
+    if not _is_sentence(wanted) or not (rest := _without(wanted, text)):
+        return None
+    return Fix(f"{wanted}\n\n{rest}", f"began with {quote(wanted)}")
 
 
 def _end(spec: Spec, text: str) -> Fix | None:
@@ -133,13 +143,20 @@ def _end(spec: Spec, text: str) -> Fix | None:
     if stem and (near := re.search(rf"(?i)(?<![\w\"*]){stem}[.!?]*$", text)):
         return Fix(text[: near.start()] + wanted, note)
     # A word or a fragment belongs in a sentence, which only the model can write.
-    if _is_sentence(wanted) and wanted.casefold() not in text[-2 * len(wanted) :].casefold():
-        return Fix(f"{text}\n\n{wanted}", note)
-    return None
+    if not _is_sentence(wanted) or not (rest := _without(wanted, text)):
+        return None
+    return Fix(f"{rest}\n\n{wanted}", note)
 
 
 def _is_sentence(text: str) -> bool:
-    return " " in text and not text[0].islower() and bool(_CLOSED.search(text))
+    is_formal = " " in text and not text[0].islower() and breaks.CLOSED.search(text)
+    return bool(is_formal) or len(text.split()) >= _LONG_ENOUGH
+
+
+def _without(sentence: str, text: str) -> str:
+    """A sentence that is in the wrong place is moved, and not said twice."""
+    alone = rf"(?im)(?:^|(?<=[.!?] ))(?P<mark>[\"*]*){re.escape(sentence)}(?P=mark)(?:\s+|$)"
+    return re.sub(alone, "", text, count=1).strip()
 
 
 def _quotes(spec: Spec, text: str) -> Fix | None:
@@ -173,6 +190,7 @@ _FIXES: dict[str, Callable[[Spec, str], Fix | None]] = {
     "titles": _title,
     "paragraphs": _paragraphs,
     "divided": _paragraphs,
+    "contains": _headings,
     "starts": _start,
     "ends": _end,
     "quoted": _quotes,

@@ -25,6 +25,8 @@ def check_divided(spec: Spec, text: str) -> Finding:
         return Finding(False, evidence, nearness(len(found), low, high), fix)
     if not all(any(map(str.isalnum, part)) for part in found):
         return Finding(False, f"{has}, but one is empty", 0.5, fix)
+    if any(spec["separator"] in part for part in found):  # a program would split there as well
+        return Finding(False, f"{has}, and one holds a longer run of it", 0.5, fix)
     if spec.get("distinct") and len({part.casefold() for part in found}) < len(found):
         return Finding(False, f"{has}, but two are the same", 0.5, "Make each part different.")
     return Finding(True, f"{has}; {margin(len(found), low, high)}")

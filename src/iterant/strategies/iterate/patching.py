@@ -1,6 +1,7 @@
 """The move that asks only for the words that the best text lacks."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,7 +20,6 @@ SYSTEM = "Reply with what is asked for and nothing else."
 MOST_PATCHES = 6  # in one iteration
 MOST_MISSES = 2
 WARMTH = 0.7
-LONGEST_ITEM = 60  # characters
 
 
 def failing_rules(run: Run, criteria: Sequence[Criterion], text: str) -> list[Spec]:
@@ -32,8 +32,7 @@ async def patch(run: Run, state: State) -> str:
     criteria, text, misses = state.ratchet.criteria, state.unfixed, 0
     for number in range(MOST_PATCHES):
         jobs = (patch_for(r, text, run.settings.task) for r in failing_rules(run, criteria, text))
-        # A job that rewrites the whole text would undo the others, so it goes first.
-        job = min(filter(None, jobs), key=lambda job: job.longest is not None, default=None)
+        job = max(filter(None, jobs), key=lambda job: job.rewrites, default=None)
         if job is None or misses == MOST_MISSES:
             break
         try:
@@ -68,12 +67,14 @@ async def _ask(run: Run, job: Patch, variation: int) -> str:
     except (ValueError, LookupError, TypeError):
         return ""
     listed = answers if isinstance(answers, list) else []
-    return "\n".join(each for each in listed if isinstance(each, str) and len(each) < LONGEST_ITEM)
+    whole = (each for each in listed if isinstance(each, str) and len(each) < job.item_length)
+    return "\n".join(" ".join(each.split()) for each in whole if re.match(job.item_form, each))
 
 
 def _schema(job: Patch) -> dict[str, Any]:
     """Left free, a small model fills the list with empty strings."""
-    limits = {"minLength": 2, "maxLength": LONGEST_ITEM}
+    limits: dict[str, Any] = {"minLength": 2, "maxLength": job.item_length}
+    limits |= {"pattern": job.item_form} if job.item_form else {}
     item = {"type": "string"} | ({"enum": list(job.choices)} if job.choices else limits)
     answers = {"type": "array", "items": item, "minItems": job.items, "maxItems": job.items}
     shape = {"type": "object", "properties": {"answers": answers}, "required": ["answers"]}

@@ -13,6 +13,7 @@ from iterant.strategies.iterate.policy import Move
 from iterant.strategies.iterate.state import ABANDONED, State
 
 TEXT_SYSTEM = "Do the task. Reply with the result alone: no preamble, notes or explanation."
+BARE_CODE_SYSTEM = "Reply with short code alone, without comments."
 FILES_SYSTEM = """\
 You do a task in a folder, using tools. Read a file before you change it, and change no more than \
 the task needs. Tests and the checks' own files are protected: fix the cause, never the test. \
@@ -34,11 +35,16 @@ def without_echo(reply: str, added: str) -> str:
 
     `added` is what the prompt has after the task.
     """
-    heading, *listed = [line.strip() for line in added.splitlines() if line.strip()] or [""]
+    heading, *listed = [_plain(line) for line in added.splitlines() if line.strip()] or [""]
     lines = reply.split("\n")
-    if not any(a.strip() == heading and b.strip() in listed for a, b in pairwise(lines)):
+    if not any(a == heading and b in listed for a, b in pairwise(map(_plain, lines))):
         return reply
-    return "\n".join(line for line in lines if line.strip() not in (heading, *listed)).strip()
+    return "\n".join(line for line in lines if _plain(line) not in (heading, *listed)).strip()
+
+
+def _plain(line: str) -> str:
+    """A copy obeys the requirements too: it may be in another case, or have another bullet."""
+    return line.strip().lstrip("-*• ").casefold()
 
 
 def repair_text(state: State) -> str:

@@ -4,13 +4,16 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-from iterant.checks import reading, rules
+from iterant.checks import reading
 from iterant.checks.fixes import leaves
-from iterant.checks.prospects import lost_cause
+from iterant.checks.prospects import is_looping, lost_cause
+from iterant.checks.rules.report import Spec
 from iterant.engine.run import Run
 from iterant.engine.stop import Stop
 from iterant.models.base import Message
+from iterant.strategies.code_blocks import up_to_end_of_code
 from iterant.strategies.conversation import Conversation
 from iterant.strategies.feedback import paragraphs
 from iterant.strategies.iterate import patching, policy, prompts
@@ -20,9 +23,6 @@ from iterant.strategies.iterate.state import State
 LOOK_EVERY = 40  # characters; each look reads the whole text
 SHOWN_ENDING = 600  # characters
 _OTHER_DRAFTS = 100_000  # apart from the variations that iterations and empty replies use
-_CLOSED_BLOCK = re.compile(r"(?ms)\A.*?^ {0,3}(`{3,})[^`\n]*\n.*?^ {0,3}\1`*[ \t]*\n")
-_BARE_CODE = re.compile(r"\s*(?:def|class|import|from) ")
-_PROSE_FOLLOWS = re.compile(r"\n\n(?=[A-Z][a-z]+ [a-z]+[ :])")
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,13 @@ async def _draft(run: Run, state: State, move: Move, index: int) -> Draft:
     reply = await talk.turn(
         run,
         purpose="draft" if index else "work",  # only one stream can be shown
-        schema=reading.reply_schema(criteria),
+        schema=reading.reply_schema(criteria) or (_schema(state) if small else None),
         temperature=await temperature(run, "resample" if index else move),
         variation=run.standing.iterations + _OTHER_DRAFTS * index,
         enough=_has_block if is_code else (_now_and_then(is_lost) if is_lost else None),
     )
     text = reply.message.text
-    if is_code and (block := _block(text)):
+    if is_code and (block := up_to_end_of_code(text)):
         return Draft(block)
     text = prompts.without_echo(text, added)
     if move == "extend":
@@ -84,13 +84,20 @@ def _opening(run: Run, state: State, move: Move, *, small: bool) -> Conversation
     brief, best = prompts.brief(run, state), state.ratchet.best
     if move == "fresh":
         brief = paragraphs(brief, prompts.fresh_text(state, small=small))
-    talk = Conversation.opening(run.settings.system or prompts.TEXT_SYSTEM, brief)
+    # A small model's docstring can cost more than its code, and most retries are thrown away.
+    is_bare = small and move == "resample" and {"rule": "python"} in _rules(state)
+    usual = prompts.BARE_CODE_SYSTEM if is_bare else prompts.TEXT_SYSTEM
+    talk = Conversation.opening(run.settings.system or usual, brief)
     if move in ("repair", "extend") and best:
         shown = _ending(state.unfixed) if move == "extend" else best.text
         talk.messages.append(Message("assistant", shown or "(nothing)"))
         talk.say(prompts.extend_text(state) if move == "extend" else prompts.repair_text(state))
         talk.pinned = len(talk.messages)
     return talk
+
+
+def _rules(state: State) -> list[Spec]:
+    return leaves([each.spec for each in state.ratchet.criteria if each.kind == "rule"])
 
 
 def _ending(text: str) -> str:
@@ -107,31 +114,36 @@ def _joined(start: str, more: str) -> str:
     return paragraphs(start, re.sub(r"\n{3,}", "\n\n", new).strip("\n"))
 
 
-def _block(text: str) -> str | None:
-    """The reply up to the end of its code; what follows that is never part of the result."""
-    if "```" not in text:
-        ends = _PROSE_FOLLOWS.finditer(text) if _BARE_CODE.match(text) else ()
-        starts = (text[: end.start()] for end in ends)
-        return next((s for s in starts if rules.apply_rule({"rule": "python"}, s).passed), None)
-    found = _CLOSED_BLOCK.match(text) if text.count("```") > 1 else None
-    return found[0] if found and rules.payload(found[0]) != found[0] else None
-
-
 def _has_block(text: str) -> bool:
-    return _block(text) is not None
+    return up_to_end_of_code(text) is not None
 
 
 def _lost_test(run: Run, state: State) -> Callable[[str], bool] | None:
-    """A draft is given up only if the run has a whole one to end on, and time for another."""
-    ratchet, settings = state.ratchet, run.settings
-    is_last = run.standing.iterations + 1 >= settings.max_iterations
-    all_rules = all(criterion.kind == "rule" for criterion in ratchet.criteria)
-    if is_last or not all_rules or settings.fix or not ratchet.best or ratchet.best.flaw:
+    """A draft is given up only if there is time for another."""
+    ratchet, settings, last = state.ratchet, run.settings, state.last
+    if run.standing.iterations + 1 >= settings.max_iterations:
         return None
-    specs = [criterion.spec for criterion in ratchet.criteria]
+    # If the next draft repeats itself as well, that may be what the task asks for.
+    may_loop = last is not None and is_looping(last.text)
+    all_rules = all(criterion.kind == "rule" for criterion in ratchet.criteria)
+    specs = []
+    if all_rules and not settings.fix and ratchet.best and not ratchet.best.flaw:
+        specs = [criterion.spec for criterion in ratchet.criteria]
     if settings.retry == "auto":  # a patch can replace a word
         specs = [rule for rule in leaves(specs) if rule["rule"] == "count"]
-    return lambda text: lost_cause(specs, text, fixes=settings.exact_fixes) is not None
+    return lambda text: (
+        (is_looping(text) and not may_loop)
+        or lost_cause(specs, text, fixes=settings.exact_fixes) is not None
+    )
+
+
+def _schema(state: State) -> dict[str, Any] | None:
+    """A small model that wrote bad JSON is held to the kind of value that it set out to write."""
+    ratchet, best = state.ratchet, state.ratchet.best
+    failing = [criterion.spec for criterion, _ in ratchet.failures(best)] if best else []
+    if not best or {"rule": "json"} not in leaves(failing):
+        return None
+    return {"type": "array" if best.text.lstrip("`json \n").startswith("[") else "object"}
 
 
 def _now_and_then(test: Callable[[str], bool]) -> Callable[[str], bool]:
