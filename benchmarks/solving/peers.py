@@ -98,6 +98,8 @@ async def code_agent(job: Job) -> Ending:
             [_tool(folder, name, wait) for name in folder.tools],
             Model(flatten_messages_as_text=True),
             final_answer_checks=[check],
+            # A small model writes open() whatever tools it has, and by default that is refused.
+            executor_kwargs={"additional_functions": {"open": _opener(folder)}},
             verbosity_level=smolagents.LogLevel.OFF,
         )
         with suppress(smolagents.AgentGenerationError):
@@ -131,6 +133,16 @@ async def _until(job: Job, talk: list[Message], number: int, stops: list[str]) -
     with suppress(_Stopped):
         await job.model.complete(Request(talk, seed=job.seed_for(number)), reader)
     return reader.heard
+
+
+def _opener(folder: goals.Folder) -> Callable[..., Any]:
+    def open_here(name: str, mode: str = "r", *_: Any, **__: Any) -> Any:
+        path = (folder.path / name).resolve()
+        if path.parent != folder.path.resolve():
+            raise PermissionError(f"{name} is outside the folder")
+        return path.open(mode, buffering=0 if "b" in mode else 1)
+
+    return open_here
 
 
 def _tool(folder: goals.Folder, tool_name: str, wait: Wait) -> Any:
