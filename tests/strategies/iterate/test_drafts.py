@@ -79,8 +79,7 @@ def test_a_slip_in_code_is_repaired_and_wrong_logic_is_drawn_again():
     drafts = [f"def double(n):\n    return {body}" for body in ("m", "n", "2 * n")]
     outcome, model, moves = run(drafts, ["valid Python", doubles])
     assert outcome.verified and moves == ["Targeted repair", "Warmer sample"]
-    system, request = model.prompts[2].split("\n\n", 1)
-    assert "without comments" in system and model.prompts[0].endswith(request)
+    assert model.prompts[2] == model.prompts[0]
 
 
 @pytest.mark.parametrize("form", ["```python\n{}\n```\n", "{}\n\nThis function doubles. "])

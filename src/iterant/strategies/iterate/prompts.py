@@ -13,7 +13,6 @@ from iterant.strategies.iterate.policy import Move
 from iterant.strategies.iterate.state import ABANDONED, State
 
 TEXT_SYSTEM = "Do the task. Reply with the result alone: no preamble, notes or explanation."
-BARE_CODE_SYSTEM = "Reply with short code alone, without comments."
 FILES_SYSTEM = """\
 You do a task in a folder, using tools. Read a file before you change it, and change no more than \
 the task needs. Tests and the checks' own files are protected: fix the cause, never the test. \

@@ -9,7 +9,6 @@ from typing import Any
 from iterant.checks import reading
 from iterant.checks.fixes import leaves
 from iterant.checks.prospects import is_looping, lost_cause
-from iterant.checks.rules.report import Spec
 from iterant.engine.run import Run
 from iterant.engine.stop import Stop
 from iterant.models.base import Message
@@ -84,20 +83,13 @@ def _opening(run: Run, state: State, move: Move, *, small: bool) -> Conversation
     brief, best = prompts.brief(run, state), state.ratchet.best
     if move == "fresh":
         brief = paragraphs(brief, prompts.fresh_text(state, small=small))
-    # A small model's docstring can cost more than its code, and most retries are thrown away.
-    is_bare = small and move == "resample" and {"rule": "python"} in _rules(state)
-    usual = prompts.BARE_CODE_SYSTEM if is_bare else prompts.TEXT_SYSTEM
-    talk = Conversation.opening(run.settings.system or usual, brief)
+    talk = Conversation.opening(run.settings.system or prompts.TEXT_SYSTEM, brief)
     if move in ("repair", "extend") and best:
         shown = _ending(state.unfixed) if move == "extend" else best.text
         talk.messages.append(Message("assistant", shown or "(nothing)"))
         talk.say(prompts.extend_text(state) if move == "extend" else prompts.repair_text(state))
         talk.pinned = len(talk.messages)
     return talk
-
-
-def _rules(state: State) -> list[Spec]:
-    return leaves([each.spec for each in state.ratchet.criteria if each.kind == "rule"])
 
 
 def _ending(text: str) -> str:
