@@ -1,6 +1,7 @@
 """A search with no criteria, in which independent paths vote."""
 
 import pytest
+from support.chat_server import ChatServer, Turn
 from support.thinker import Thinker, listed, simulated
 
 import iterant
@@ -126,3 +127,10 @@ def test_the_same_answer_in_other_words_agrees(one, other):
 )
 def test_different_answers_do_not(one, other):
     assert gist(one, TASK) != gist(other, TASK)
+
+
+def test_a_small_models_reply_that_was_cut_off_is_not_taken_for_prose():
+    replies = [Turn("First we count, and", finish_reason="length"), *2 * ["Final answer: 173"]]
+    with ChatServer(replies) as server:
+        outcome = iterant.explore(TASK, model="openai:tiny-1b", base_url=server.url)
+    assert (outcome.result, outcome.usage.calls) == ("173", 3)

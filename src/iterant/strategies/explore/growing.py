@@ -49,8 +49,10 @@ async def _tries_directly(run: Run, state: State) -> bool:
     """
     if state.classic or run.settings.compute or run.standing.iterations >= DIRECT_ROUNDS:
         return False
-    decidable = state.ratchet.criteria or agreement.camps(state.tree.paths, run.settings.task)
-    return bool(decidable) and (await run.traits()).small
+    paths = state.tree.paths
+    answered = any(path.trial and path.trial.outcome for path in paths)
+    is_prose = answered and not agreement.camps(paths, run.settings.task)
+    return (bool(state.ratchet.criteria) or not is_prose) and (await run.traits()).small
 
 
 async def _revise_and_select(run: Run, state: State, steps: Steps) -> None:
