@@ -43,6 +43,12 @@ def named_paths(task: str, folder: Path) -> list[str]:
     return list(dict.fromkeys(path for path in inside if os.path.exists(folder / path)))
 
 
+def file_names(task: str) -> list[str]:
+    """What the task spells like a file, whether or not it exists."""
+    found = (each["path"] for each in re.finditer(rf"(?<![\w./-]){_FILE}", task))
+    return [path for path in found if _stays_inside(path) and not _NOT_FILES.fullmatch(path)]
+
+
 def product_file(task: str) -> str | None:
     """The file that the task asks to have written, which criteria about text then apply to."""
     for pattern in (_MADE, _SAVED_IN, _DESTINATION, _EDITED):

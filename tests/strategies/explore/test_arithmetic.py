@@ -49,6 +49,8 @@ def test_a_slip_is_carried_through_to_the_answer(working, said, right):
         ("Working mod 12, 7 + 8 = 3", "3"),
         ("3:30 + 2 = 5:30", "5"),
         ("1 / 0 = 9", "9"),
+        pytest.param(500 * "9 * 9 = 9\n", "9", id="squared again and again"),
+        pytest.param(900 * "99999999 * " + "9 = 9", "9", id="a long product"),
         ("12 + 30 = 52, which is not needed.", "7"),
     ],
 )

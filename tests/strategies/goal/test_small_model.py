@@ -105,12 +105,13 @@ def test_after_a_rejection_the_wrong_answers_are_out_of_sight(example):
 
 def test_a_file_that_a_check_misses_is_written_but_never_an_input_that_it_names(tmp_path):
     def check(_reply):
-        return (tmp_path / "c.txt").exists(), "the text of a.txt is not in c.txt"
+        return (tmp_path / "c.txt").exists(), "a.txt of example.org is not in c.txt"
 
     (tmp_path / "a.txt").write_text("rye\n")
     replies = [block("b.txt", "rye"), block("c.txt", "rye"), DONE]
     model = Small([plan(("Write b.txt", "write_file"))], replies)
-    outcome, _ = pursue(model, "Copy a.txt to b.txt and c.txt", dir=tmp_path, criteria=[check])
+    goal = "Copy a.txt, from example.org, to b.txt and c.txt"
+    outcome, _ = pursue(model, goal, dir=tmp_path, criteria=[check])
     assert (outcome.verified, outcome.changed_files) == (True, ["b.txt", "c.txt"])
 
 

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
-LONGEST = 20_000  # characters of working
+LONGEST, LONGEST_SUM = 20_000, 200  # characters
+LARGEST = 10**30  # a slip that is multiplied by itself again and again grows without end
 _NUMBER = r"(?<![\w.,:^])(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d{1,15})?(?![\d^:]|[.,]\d)"
 _UNIT = r"(?: (?!of\b|and\b|or\b|is\b)[A-Za-z][A-Za-z-]+){0,3}(?:/[a-z]{2,})?"
-_TERM = rf"\(*\$?{_NUMBER}%?{_UNIT}\)*"
+_TERM = rf"\({{0,5}}\$?{_NUMBER}%?{_UNIT}\)*"
 _SUM = re.compile(rf"{_TERM}(?:(?: ?[-+*/] ?| x |(?<=%) of ){_TERM})+")
 # The result may stand on the next line, after the same name again.
 _RESULT = re.compile(
@@ -62,6 +63,8 @@ def corrected(working: str, answer: str, task: str) -> Correction | None:
             right = right * said / as_written if as_written and right != as_written else said
         else:
             slip = slip or f"{found[0]} is {_written(as_written)}, not {result['value']}"
+        if max(abs(right.numerator), right.denominator) > LARGEST:
+            return None
         mended.pop(said, None)
         if right != said:
             mended[said] = right
@@ -83,7 +86,11 @@ def _value(written: str, mended: dict[Fraction, Fraction]) -> Fraction | None:
     units = {unit.split()[0].rstrip("s") for _, _, unit in terms if unit.strip()}
     adds = re.search(r"[-+] ?[$(\d]", written)
     # 2 hours + 30 minutes is not 32, and 80 + 5% is not 80.05.
-    if _SCALED.search(written) or re.search(r"[-+] ?[\d.]+%(?! of| ?[*x])", written):
+    if (
+        len(written) > LONGEST_SUM
+        or _SCALED.search(written)
+        or re.search(r"[-+] ?[\d.]+%(?! of| ?[*x])", written)
+    ):
         return None
     if adds and len(units) > 1:
         return None

@@ -5,13 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from iterant import task_files
 from iterant.models.base import ToolSpec
 
 MOST_LISTED = 30  # files
 MOST_REWRITTEN = 2500  # bytes; a longer file would not come back whole in one reply
 WRITERS = ("write_file", "edit_file")
 _ASKS_FOR_A_COMMAND = re.compile(r"`|\b(?:run|execute|command|shell|install|delete|rename)\b", re.I)
-_FILE_NAME = re.compile(r"[\w./-]*\w\.[A-Za-z]\w{0,4}\b")
 _AGAIN = re.compile(r"Write (\S+) again \(\d+\)")
 
 Step = tuple[str, str]  # a task, and the tool that does it
@@ -114,7 +114,7 @@ def target(task: str, folder: Folder) -> str | None:
     """The file to write. It is never an input, if the goal asks for a file of its own."""
     if again := _AGAIN.fullmatch(task):
         return again[1]
-    mentioned = _FILE_NAME.findall(task)
+    mentioned = re.findall(r"[\w./-]*\w\.[A-Za-z]\w{0,4}\b", task)
     if folder.product is None:
         existing = [path for path in mentioned if path in (*folder.named, *folder.files)]
         return existing[0] if len(set(mentioned)) == len(set(existing)) == 1 else None
@@ -126,13 +126,13 @@ def blamed(
     faults: str, goal: str, folder: Folder, written: Sequence[str], *, on_files: bool
 ) -> str | None:
     """The file that failing checks point to. It is never an input, which they may name too."""
-    missing = [path for path in _FILE_NAME.findall(goal) if path not in folder.named]
-    named = _first_named(faults, [*written, *missing])
+    missing = [path for path in task_files.file_names(goal) if path not in folder.named]
+    named = _first_named(faults, written) or _first_named(faults, missing)
     return named or (written[-1] if on_files and written else None)
 
 
-def write_again(path: str, number: int) -> Step:
-    return f"Write {path} again ({number})", "write_file"
+def write_again(path: str, number: int) -> str:
+    return f"Write {path} again ({number})"
 
 
 def only_arguments(schema: dict[str, Any]) -> dict[str, Any] | None:

@@ -18,7 +18,7 @@ SYSTEM = "You work out what a file must contain."
 DRAWS = 3  # for a content that the checks have not refused already
 MOST_SHOWN = 2 * choices.MOST_REWRITTEN
 _FILE_TOOLS = {"read_file", "write_file", "list_files"}
-_BLOCK = re.compile(r"(?ms)([^\n]*)\n*^```(\w*)[ \t]*\n(.*?)^```")
+_BLOCK = re.compile(r"(?ms)^([^\n]*)\n*^```(\w*)[ \t]*\n(.*?)^```")
 _EXAMPLE = [
     Message(
         "user",

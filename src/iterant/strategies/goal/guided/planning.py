@@ -68,7 +68,8 @@ def next_task(run: Run, state: State, folder: choices.Folder | None) -> str:
     text = task.text if task else FINISH
     if text == FINISH and (path := _to_redo(run, state, folder)):
         lead.redone, lead.setbacks = lead.redone + 1, lead.setbacks + 1
-        text, lead.tools[text] = choices.write_again(path, lead.setbacks)
+        text = choices.write_again(path, lead.setbacks)
+        lead.tools[text] = "write_file"
         plan = policy.revised(plan, remaining=[PlanTask(t, "pending") for t in (text, FINISH)])
     thinking.set_plan(run, state, plan)
     return text
