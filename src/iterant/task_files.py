@@ -7,13 +7,14 @@ from pathlib import Path
 _PROSE = "txt|md|rst|json|jsonl|ya?ml|toml|csv|tsv|html?|xml|svg|tex|ini|cfg|png|jpe?g|gif|webp"
 _CODE = "py|js|mjs|ts|tsx|jsx|sh|rb|go|rs|c|h|cpp|java|css|sql"
 _FILE = rf"[`'\"“‘]?(?P<path>[\w./-]*\w\.(?:{_PROSE}|(?P<code>{_CODE})))\b(?![\w/-]|\.\w)"
-_CALLED = r"(?:(?:an?|the|my|our|new|text|file|script|called|named)\s+)*"
+_CALLED = r"(?:(?:an?|the|both|my|our|new|text|file|script|called|named)\s+)*"
 _MAKES = r"write|create|generate|make|produce|draft|save|put|store|output|export|dump"
 _EDITS = (
     r"rewrite|edit|update|shorten|expand|fix|correct|improve|polish|revise|reformat|format|change"
     r"|add|append|insert|remove|delete|rename|move|replace|refactor|implement|repair|draw|build"
 )
-_DESTINATION = re.compile(rf"\b(?:to|into|as|called|named)\s+{_CALLED}{_FILE}", re.I)
+_PART_OF = r"(?:to|at|as)\s+(?:\w+\s+){1,2}(?:end|top|bottom|start|beginning|line|row)\s+of"
+_DESTINATION = re.compile(rf"\b(?:to|into|as|called|named|{_PART_OF})\s+{_CALLED}{_FILE}", re.I)
 _MADE = re.compile(rf"\b(?:{_MAKES})\s+{_CALLED}{_FILE}", re.I)
 _SAVED_IN = re.compile(rf"\b(?:save|put|store)\b[^.\n]{{0,60}}?\bin\s+{_CALLED}{_FILE}", re.I)
 _EDITED = re.compile(rf"^\s*(?:{_EDITS})\b[^.\n]{{0,60}}?{_FILE}", re.I)

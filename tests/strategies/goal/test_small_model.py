@@ -115,6 +115,20 @@ def test_a_file_that_a_check_misses_is_written_but_never_an_input_that_it_names(
     assert (outcome.verified, outcome.changed_files) == (True, ["b.txt", "c.txt"])
 
 
+@pytest.mark.parametrize(
+    "goal",
+    [
+        "Add the name in a.txt at the end of b.txt",
+        "Add the name in a.txt as a last line of b.txt",
+        "Copy a.txt to both b.txt and the screen",
+    ],
+)
+def test_the_file_that_is_written_is_the_one_that_the_text_goes_to(tmp_path, goal):
+    (tmp_path / "a.txt").write_text("Ida\n")
+    model = Small([plan(("Read it", "read_file"))], [block("b.txt", "Ida"), DONE])
+    assert pursue(model, goal, dir=tmp_path)[0].changed_files == ["b.txt"]
+
+
 def test_a_failure_of_the_answer_alone_has_no_file_written_again(example):
     def check(reply):
         return reply == "7"
