@@ -51,7 +51,7 @@ def test_arms_share_replies_keep_to_the_budget_and_resume(harness):
             (2, "iterant"),
         }
         assert rows[0]["tokens"] == rows[2]["tokens"] < rows[1]["tokens"] <= 400
-        assert "+100 (+100 to +100)" in done.stdout
+        assert "+100 (+100 to +100) | 2, 0 |" in done.stdout
         assert harness(server, flags)[1] == rows
         assert len(server.requests) == len(asked)
 

@@ -10,7 +10,7 @@ from .report import OURS, Arms
 COLOURS = {OURS: "#0b62d6", "no-fixes": "#7fb2f5", "resample": "#e07b00", "once": "#555555"}
 COLOURS |= {"literal": "#b0318c", "vote": "#a05a00", "compute": "#00a0a0"}
 PEER = "#2e8b3d"
-STEPS, COLUMNS = 24, 2
+STEPS, COLUMNS = 48, 3
 
 
 def curve(rows: list[dict], budget: int) -> tuple[list[float], list[float]]:
@@ -25,13 +25,14 @@ def draw(groups: dict[tuple[str, str, int], Arms], path: Path) -> None:
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "solved", "font.size": 9})
     columns = min(len(groups), COLUMNS)
     lines = -(-len(groups) // columns)
-    figure = Figure((4.4 * columns, 3.4 * lines), layout="constrained")
+    figure = Figure((4.0 * columns, 3.2 * lines), layout="constrained")
     for index, ((model, suite, budget), arms) in enumerate(groups.items(), 1):
         axes = figure.add_subplot(lines, columns, index)
-        tasks = (arms.get(OURS) or max(arms.values(), key=len)).keys()
-        for name, by_task in arms.items():
-            if not tasks <= by_task.keys():  # it would be compared on other tasks
-                continue
+        # All lines of a panel are on the same tasks, so an arm that ran few is left out.
+        most = max(map(len, arms.values()))
+        shown = {name: by_task for name, by_task in arms.items() if len(by_task) >= most / 2}
+        tasks = set.intersection(*map(set, shown.values()))
+        for name, by_task in shown.items() if tasks else ():
             spent, solved = curve([by_task[task] for task in tasks], budget)
             colour = COLOURS.get(name, PEER)
             # Only an arm that stops when a check passes could have been stopped sooner.
@@ -41,6 +42,6 @@ def draw(groups: dict[tuple[str, str, int], Arms], path: Path) -> None:
         axes.set(title=f"{suite}, {len(tasks)} tasks, {model.rpartition('/')[2]}")
         axes.set(xlabel="tokens a task", ylabel="solved, %", xlim=(0, None), ylim=(0, 100))
         axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(frameon=False, loc="upper left")
+        axes.legend(frameon=False, loc="best")
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)

@@ -28,8 +28,8 @@ def interval(gains: list[float]) -> tuple[float, float]:
 def table(arms: Arms) -> str:
     lines = [
         "| Arm | Tasks | Solved | Tokens a task | Said done, was wrong | iterant on those tasks "
-        "| iterant's lead in points (95%) |",
-        "|---|--:|--:|--:|--:|---|---|",
+        "| iterant's lead in points (95%) | Won, lost |",
+        "|---|--:|--:|--:|--:|---|---|---|",
     ]
     ours = arms.get(OURS, {})
     for name, all_rows in sorted(arms.items(), key=lambda arm: arm[0] == OURS):
@@ -41,7 +41,7 @@ def table(arms: Arms) -> str:
         said = f"{wrong} of {_total(rows, 'done')}"
         cells = [name, len(rows), _total(rows, "solved"), _tokens(rows), said]
         paired = ours and name != OURS
-        cells += _beside(rows, [ours[key] for key in keys]) if paired else ["", ""]
+        cells += _beside(rows, [ours[key] for key in keys]) if paired else ["", "", ""]
         lines.append(f"| {' | '.join(map(str, cells))} |")
     if false := sorted({key[0] for key, row in ours.items() if row["falsely_verified"]}):
         lines.append(f"\nVerified, but the grader fails a criterion that was given: ranks {false}")
@@ -55,7 +55,8 @@ def _beside(theirs: list[dict], ours: list[dict]) -> list[str]:
     gains = [sum(each) / len(each) for each in by_task.values()]
     low, high = interval(gains)
     lead = f"{sum(gains) / len(gains):+.0f} ({low:+.0f} to {high:+.0f})"
-    return [f"{_total(ours, 'solved')} for {_tokens(ours)}", lead]
+    tally = f"{sum(gain > 0 for gain in gains)}, {sum(gain < 0 for gain in gains)}"
+    return [f"{_total(ours, 'solved')} for {_tokens(ours)}", lead, tally]
 
 
 def _total(rows: list[dict], field: str) -> int:
