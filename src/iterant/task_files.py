@@ -46,7 +46,7 @@ def named_paths(task: str, folder: Path) -> list[str]:
 
 def file_names(task: str) -> list[str]:
     """What the task spells like a file, whether or not it exists."""
-    found = (each["path"] for each in re.finditer(rf"(?<![\w./-]){_FILE}", task))
+    found = dict.fromkeys(each["path"] for each in re.finditer(rf"(?<![\w./-]){_FILE}", task))
     return [path for path in found if _stays_inside(path) and not _NOT_FILES.fullmatch(path)]
 
 

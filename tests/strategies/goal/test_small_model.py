@@ -129,6 +129,15 @@ def test_the_file_that_is_written_is_the_one_that_the_text_goes_to(tmp_path, goa
     assert pursue(model, goal, dir=tmp_path)[0].changed_files == ["b.txt"]
 
 
+def test_a_write_whose_task_names_two_files_is_held_to_those(tmp_path):
+    goal = "Raise the number in a.txt by that in b.txt"
+    for name in ("a.txt", "b.txt"):
+        (tmp_path / name).write_text("1\n")
+    model = Small([plan((goal, "write_file"))], [{"path": "a.txt", "content": "2\n"}, DONE])
+    assert pursue(model, goal, dir=tmp_path)[0].changed_files == ["a.txt"]
+    assert model.paths == [["a.txt", "b.txt"]]
+
+
 def test_a_failure_of_the_answer_alone_has_no_file_written_again(example):
     def check(reply):
         return reply == "7"

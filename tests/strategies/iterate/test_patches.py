@@ -91,6 +91,11 @@ def test_a_list_of_the_wrong_length_is_replaced_and_the_text_around_it_stays():
     assert outcome.result == f"{FILLER}\n\n* Rye and oat\n* Spelt\n\nCome soon."
 
 
+def test_what_is_added_goes_before_a_postscript():
+    outcome, _ = run([f"{TEXT}\n\nP.S. Hi.", answers("Date")], ["a placeholder in square brackets"])
+    assert outcome.result == f"{TEXT}\n\nDate: [date]\n\nP.S. Hi."
+
+
 def test_scraps_do_not_pass_for_sentences():
     scraps = answers("the", "rye bread")
     outcome, _ = run([TEXT, scraps, scraps], ["at most 2 sentences"], max_iterations=2)

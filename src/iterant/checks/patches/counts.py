@@ -3,7 +3,15 @@
 import re
 from collections.abc import Callable
 
-from iterant.checks.patches.job import EXCERPT, SENTENCE, Patch, items_of, sentence_of, shown
+from iterant.checks.patches.job import (
+    EXCERPT,
+    POSTSCRIPT,
+    SENTENCE,
+    Patch,
+    items_of,
+    sentence_of,
+    shown,
+)
 from iterant.checks.rules import layout
 from iterant.checks.rules.counts import describe_count
 from iterant.checks.rules.report import Spec, amount
@@ -67,12 +75,11 @@ def _in_bullets(text: str, count: int) -> Patch:
     """The new list takes the place of the old. If there was none, it follows the text."""
     lines = text.split("\n")
     listed = [at for at, line in enumerate(lines) if UNITS["items"].find(line)]
-    start, end = (listed[0], listed[-1] + 1) if listed else (len(lines), len(lines))
+    start, end = (listed[0], listed[-1] + 1) if listed else 2 * (_end_of_body(lines),)
 
     def place(reply: str) -> list[str]:
         points = "\n".join(f"* {item.lstrip('-• ')}" for item in dict.fromkeys(items_of(reply)))
-        around = ("\n".join(lines[:start]).strip(), points, "\n".join(lines[end:]).strip())
-        return ["\n\n".join(filter(None, around))]
+        return [_between(lines[:start], points, lines[end:])]
 
     old = "\n".join(lines[start:end]) or text
     request = f"{shown(old, SUMMED_UP)}Give its {count} main points, each in a few words."
@@ -83,11 +90,22 @@ def _blanks(text: str, count: int) -> Patch:
     def place(reply: str) -> list[str]:
         names = dict.fromkeys(item.lower() for item in items_of(reply))
         form = "\n".join(f"{name.capitalize()}: [{name}]" for name in list(names)[:count])
-        return [f"{text}\n\n{form}"]
+        lines = text.split("\n")
+        end = _end_of_body(lines)
+        return [_between(lines[:end], form, lines[end:])]
 
     asked = count + 1  # one may be a repeat
     request = f'Name {asked} blanks to fill in on a form for this text, such as "Date" or "Name".'
     return Patch(shown(text) + request, place, asked, 30 + 15 * asked, item_form=_LABEL)
+
+
+def _end_of_body(lines: list[str]) -> int:
+    """A postscript stays last."""
+    return next((at for at, line in enumerate(lines) if POSTSCRIPT.match(line)), len(lines))
+
+
+def _between(before: list[str], block: str, after: list[str]) -> str:
+    return "\n\n".join(filter(None, ("\n".join(before).strip(), block, "\n".join(after).strip())))
 
 
 def _titled(text: str) -> Callable[[str], list[str]]:

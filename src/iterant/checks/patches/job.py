@@ -8,6 +8,7 @@ from iterant.checks.rules.units import sentences, words
 
 EXCERPT = 300  # characters of the text that a job is shown
 PHRASE, SENTENCE = 60, 240  # characters
+POSTSCRIPT = re.compile(r"(?i)(?:P\.)+S\.?")
 
 
 @dataclass(frozen=True)

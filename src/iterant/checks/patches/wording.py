@@ -3,12 +3,10 @@
 import re
 
 from iterant.checks.patches import counts
-from iterant.checks.patches.job import Patch, items_of, sentence_of, shown
+from iterant.checks.patches.job import POSTSCRIPT, Patch, items_of, sentence_of, shown
 from iterant.checks.rules.report import Spec
 from iterant.checks.rules.units import paragraphs, sentences, words
 from iterant.checks.rules.wording import places
-
-_POSTSCRIPT = re.compile(r"(?i)(?:P\.)+S\.?")
 
 
 def for_words(rule: Spec, text: str) -> Patch | None:
@@ -45,12 +43,10 @@ def _other_word(word: str, spans: list[tuple[int, int]], text: str) -> Patch | N
 
 def _one_more_sentence(word: str, text: str) -> Patch:
     start = shown(text)  # shown a sentence that it just added, it copies it
-    if _POSTSCRIPT.fullmatch(word):
+    if POSTSCRIPT.fullmatch(word):
         return Patch(
             f"{start}Write a postscript of one sentence for this text.",
-            lambda reply: [
-                f"{text}\n\n{word} {_POSTSCRIPT.sub('', sentence_of(reply), 1).strip()}"
-            ],
+            lambda reply: [f"{text}\n\n{word} {POSTSCRIPT.sub('', sentence_of(reply), 1).strip()}"],
         )
 
     def place(reply: str) -> list[str]:

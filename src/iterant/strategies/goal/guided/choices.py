@@ -104,7 +104,8 @@ def arguments(
         paths = [named] if named else unread or folder.files
         properties = {"path": properties["path"]}
     elif folder and "path" in properties and spec.name in WRITERS:
-        paths = [path] if (path := target(task, folder)) else []
+        # Left free, it makes up a folder such as /path/to.
+        paths = [path] if (path := target(task, folder)) else task_files.file_names(task)
     if paths:
         properties["path"] = {"type": "string", "enum": paths}
     return {"additionalProperties": False, **schema, "properties": properties}
