@@ -58,7 +58,8 @@ def main() -> None:
     if options.data:
         asyncio.run(running.run(options, plan(options), results))
     groups = report.grouped(results.rows, options.split)
-    groups = {key: groups[key] for key in sorted(groups) if key[1] in options.suites}
+    in_order = [key for name in options.suites for key in sorted(groups) if key[1] == name]
+    groups = {key: groups[key] for key in in_order}
     if not groups:
         sys.exit(f"{options.out} has no results on the {options.split} split; give --data to run.")
     for (model, suite, budget), arms in groups.items():

@@ -38,10 +38,11 @@ def draw(groups: dict[tuple[str, str, int], Arms], path: Path) -> None:
             # Only an arm that stops when a check passes could have been stopped sooner.
             if name != "once" and suite != "gsm8k":
                 axes.plot(spent, solved, color=colour, linewidth=2.2 if name == OURS else 1.3)
-            axes.plot(spent[-1], solved[-1], "o", color=colour, label=name, clip_on=False)
+            dot = {"color": colour, "label": name, "zorder": 3 + (name == OURS)}
+            axes.plot(spent[-1], solved[-1], "o", clip_on=False, **dot)
         axes.set(title=f"{suite}, {len(tasks)} tasks, {model.rpartition('/')[2]}")
         axes.set(xlabel="tokens a task", ylabel="solved, %", xlim=(0, None), ylim=(0, 100))
         axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(frameon=False, loc="best")
+        axes.legend(loc="best", edgecolor="#888888")
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
