@@ -31,7 +31,6 @@ _CRITERIA = {
 }
 _SEARCH = {
     "iterant": ours.explore,
-    "no-fixes": partial(ours.explore, exact_fixes=False),
     "compute": partial(ours.explore, compute=True),
     "literal": literal.expand,
 }

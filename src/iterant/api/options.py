@@ -78,7 +78,6 @@ class ExploreOptions(Options, total=False):
     max_paths: int
     keep_threshold: float
     compute: bool
-    exact_fixes: bool
 
 
 class ResumeOptions(IterateOptions, GoalOptions, ExploreOptions, total=False):

@@ -67,16 +67,15 @@ RUN = [
     *JSON,
     switch("--yes", "-y", help="Confirm inferred criteria."),
 ]
-EXACT_FIXES = click.option(
-    "--exact-fixes/--no-exact-fixes",
-    default=None,
-    help="Let code mend case, commas, sums and the like. Default: on.",
-)
 ITERATE = [
     value("--agent", meta="CMD", help="A command that does the work in place of a model."),
     value("--retry", meta="repair|fresh|auto", help="The move after a failure. Default: auto."),
     repeated("--fix", meta="CMD", help="A command that mends a failed attempt, such as a linter."),
-    EXACT_FIXES,
+    click.option(
+        "--exact-fixes/--no-exact-fixes",
+        default=None,
+        help="Let rules mend case, commas and the like. Default: on.",
+    ),
     value("--parallel", meta="N", kind=int, help="Drafts at once in each iteration. Default: 1."),
 ]
 GOAL = [

@@ -35,7 +35,7 @@ def goal(goal: str, **options: Any) -> int:
 
 @click.command()
 @click.argument("question")
-@flags.takes(flags.EXPLORE, [flags.EXACT_FIXES], flags.RUN)
+@flags.takes(flags.EXPLORE, flags.RUN)
 def explore(question: str, **options: Any) -> int:
     """Search several lines of reasoning for an answer."""
     return _start("explore", question, options)

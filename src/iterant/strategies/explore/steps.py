@@ -8,7 +8,7 @@ from typing import Any
 from iterant.engine.run import Run
 from iterant.models.base import Message, Reply
 from iterant.strategies import feedback
-from iterant.strategies.explore import arithmetic, lists, prompts, reading
+from iterant.strategies.explore import lists, prompts, reading
 from iterant.strategies.explore.tree import State
 
 # A small model seldom stops by itself once it has begun to ramble.
@@ -40,20 +40,10 @@ class Steps:
         """Follow a path to its answer, without asking for a score."""
         reply = await self.ask("simulate", prompts.carry_out(path, "", bare=False), path=path)
         text = reply.message.text
-        if reply.cut_off and reading.read_answer(text) == text.strip():
-            return reading.Simulation("", 0.0, "The length limit came before an answer.")
-        return replace(reading.read_simulation(text), outcome=await self.answer_of(reply))
-
-    async def answer_of(self, reply: Reply) -> str:
-        """What the working ends on. A small model's sums are done again."""
-        run, text = self.run, reply.message.text
         answer = reading.read_answer(text)
-        fixable = run.settings.exact_fixes and not reply.cut_off and answer != text.strip()
-        if not fixable or not (await run.traits()).small:
-            return answer
-        if correction := arithmetic.corrected(text, answer, self.task):
-            run.notice(f"Fixed without the model: {correction.slip}.")
-        return correction.answer if correction else answer
+        if reply.cut_off and answer == text.strip():
+            return reading.Simulation("", 0.0, "The length limit came before an answer.")
+        return replace(reading.read_simulation(text), outcome=answer)
 
     async def reflect(self, errors: str) -> str:
         return (await self.ask("reflect", prompts.reflect(errors))).message.text.strip()

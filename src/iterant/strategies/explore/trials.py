@@ -46,7 +46,7 @@ async def _try(run: Run, site: Site, state: State, steps: Steps, paths: list[Pat
     for path, reply in zip(paths, replies, strict=True):
         if not state.ratchet.finished:
             with _under(run, path, "checking"):
-                _record(run, state, path, await _ground(run, site, steps, path, reply))
+                _record(run, state, path, await _ground(run, site, state, path, reply))
 
 
 def _under(run: Run, path: Path, step: str) -> AbstractContextManager[None]:
@@ -74,8 +74,7 @@ async def _draft(run: Run, state: State, steps: Steps, path: Path) -> Reply:
         return await steps.ask("answer", prompt, schema, path=path.text)
 
 
-async def _ground(run: Run, site: Site, steps: Steps, path: Path, reply: Reply) -> Trial:
-    state = steps.state
+async def _ground(run: Run, site: Site, state: State, path: Path, reply: Reply) -> Trial:
     text, checked = reply.message.text, bool(state.ratchet.criteria)
     program = reading.read_program(text) if run.settings.compute else None
     if program is not None:
@@ -87,7 +86,7 @@ async def _ground(run: Run, site: Site, steps: Steps, path: Path, reply: Reply) 
             return await _check(run, site, state, ran.output, cut_off=False)
         return Trial(ran.output, PROGRAM_SCORE, "", "program")
     if checked:
-        return await _check(run, site, state, await steps.answer_of(reply), cut_off=reply.cut_off)
+        return await _check(run, site, state, reading.read_answer(text), cut_off=reply.cut_off)
     guess = reading.read_simulation(text).outcome
     return Trial(guess, 0.0, "It gave no Python program to run.", "model")
 
