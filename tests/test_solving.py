@@ -67,7 +67,7 @@ def test_code_that_passes_only_the_visible_asserts_is_done_but_wrong(harness):
 
 def test_a_vote_outweighs_the_first_answer(harness):
     def answer(body):
-        return "Answer: 7" if body["seed"] == 1 else "From 5 boxes.\nAnswer: $1200.00 in 3 days"
+        return "Answer: 7" if body["seed"] == 1 else "From 5 boxes.\nAnswer: $1200.00 in all"
 
     with ChatServer(answer) as server:
         rows = harness(server, "--suites gsm8k --arms once vote")[1]

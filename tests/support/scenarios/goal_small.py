@@ -1,4 +1,4 @@
-"""A small model spoils a file, and its second try starts from the original."""
+"""A small model spoils a file in write after write, and its second plan starts from the original."""
 
 STRATEGY, STATUS, SMALL = "goal", "done", True
 TASK = "Change the value in a.cfg"
@@ -11,10 +11,8 @@ def reply(prompt):
     step = prompt.rpartition("Next step: ")[2]
     if "The goal was" in step:
         return {"result_content": "Changed", "summary": "Changed it", "confidence": 0.9}
-    if step.startswith("Read"):
-        return {"path": "a.cfg"}
-    from_the_original = "An earlier try" in prompt and "spoilt" not in prompt
-    return "```\nright\n```" if from_the_original else "```\nspoilt\n```"
+    from_the_original = "An earlier try ended" in prompt and "spoilt" not in prompt
+    return "```\nright\n```" if from_the_original else f"```\nspoilt {len(prompt)}\n```"
 
 
 def options(effect):
