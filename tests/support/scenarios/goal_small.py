@@ -1,4 +1,4 @@
-"""A small model spoils a file in write after write, and its second plan starts from the original."""
+"""A small model spoils a file again and again, and its second plan starts from the original."""
 
 STRATEGY, STATUS, SMALL = "goal", "done", True
 TASK = "Change the value in a.cfg"
