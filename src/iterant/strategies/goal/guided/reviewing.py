@@ -86,8 +86,8 @@ async def reflect(run: Run, site: Site, state: State, turn: Turn) -> None:
     at_the_end = following is None or following.text == FINISH
     # Asked about a file that it is to rewrite, it states the old content as the answer.
     of_product = call.arguments.get("path", "") == task_files.product_file(run.settings.task)
-    is_idle = at_the_end or of_product or await _is_led_to_a_write(run, site, state)
-    if not (result.is_error or is_idle or call.name in choices.WRITERS):
+    is_idle = result.is_error or at_the_end or of_product or call.name in choices.WRITERS
+    if not (is_idle or await _is_led_to_a_write(run, site, state)):
         latest = state.insights[-1] if state.insights else ""
         talk.say(prompts.review(done[-1], run.settings.task, latest))
         reply = await talk.turn(
