@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from iterant.errors import UsageError
-from iterant.task_line import MAX_CHARACTERS, TaskLine, parse_task_line, split_criteria
+from iterant.task.parse import MAX_CHARACTERS, TaskLine, parse_task_line, split_criteria
 
 TASKS = [
     "Write a poem, then a title",

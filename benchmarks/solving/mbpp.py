@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from iterant.shell import Access, Shell
+from iterant.sandbox import Access, Shell
 
 from .tasks import Task, rows
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from iterant.checks import reading, rules
-from iterant.checks.base import Finding
+from iterant.checks.base import Evaluation
 from iterant.checks.functions import apply_function
 from iterant.models.base import Listener, Message, Reply, Request, ToolSpec
 from iterant.strategies import code_blocks, feedback
@@ -73,7 +73,7 @@ class Checker:
             text = rules.payload(code_blocks.up_to_end_of_code(text) or text)
         return text.strip("\r\n").rstrip()
 
-    async def findings(self, result: str) -> list[Finding]:
+    async def findings(self, result: str) -> list[Evaluation]:
         return [
             await apply_function(self._functions[criterion.spec["index"]], result, 600)
             if criterion.kind == "function"

@@ -8,8 +8,8 @@ from iterant.errors import IterantError, UsageError
 if TYPE_CHECKING:
     from iterant import aio, checks, events, testing
     from iterant.api.sync import ask, explore, goal, iterate, resume
-    from iterant.batching import BatchOutcome, batch
-    from iterant.expansion import IterativeReflectiveExpansion
+    from iterant.compat.swarms import IterativeReflectiveExpansion
+    from iterant.fronts.batch import BatchOutcome, batch
     from iterant.outcome import Completion, CriterionResult, Outcome, Usage
 
 __all__ = [
@@ -38,8 +38,8 @@ _MODULES = ("aio", "checks", "events", "testing")
 _HOMES = {
     **dict.fromkeys(("ask", "explore", "goal", "iterate", "resume"), "api.sync"),
     **dict.fromkeys(("Completion", "CriterionResult", "Outcome", "Usage"), "outcome"),
-    "IterativeReflectiveExpansion": "expansion",
-    **dict.fromkeys(("BatchOutcome", "batch"), "batching"),
+    "IterativeReflectiveExpansion": "compat.swarms",
+    **dict.fromkeys(("BatchOutcome", "batch"), "fronts.batch"),
 }
 
 if not TYPE_CHECKING:  # or type checkers would accept any name

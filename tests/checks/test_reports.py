@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.trees import quick_python, write
 
-from iterant.checks.reports import (
+from iterant.runners import (
     Report,
     feedback,
     junit_paths,

@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 from support.fleet import LEASE, Fleet
 
-import iterant.fleet
+import iterant.fronts.fleet
 from iterant.store.opening import open_store
 
 
@@ -22,6 +22,6 @@ def store(fleet, monkeypatch):
 
 @pytest.fixture
 async def runner(fleet, store):
-    connected = await iterant.fleet.connect(fleet.address, store)
+    connected = await iterant.fronts.fleet.connect(fleet.address, store)
     yield connected
     await connected.close()

@@ -9,7 +9,7 @@ from support.chat_server import ChatServer
 from support.command import run_iterant
 from support.fleet import job
 
-import iterant.fleet
+import iterant.fronts.fleet
 from iterant.errors import MachineError, UsageError
 from iterant.store.opening import open_store
 
@@ -21,7 +21,7 @@ pytest.importorskip("temporalio")
 )
 async def test_an_address_must_be_a_host_and_a_port(address):
     with closing(open_store()) as store, pytest.raises(UsageError, match="HOST:PORT") as caught:
-        await iterant.fleet.connect(address, store)
+        await iterant.fronts.fleet.connect(address, store)
     assert "hunter2" not in str(caught.value)
 
 
@@ -34,13 +34,13 @@ def test_a_server_that_is_not_there_is_named(tmp_path):
 
 async def test_a_wrong_namespace_or_store_is_named(fleet, store, monkeypatch):
     with pytest.raises(UsageError, match="store in memory"):
-        await iterant.fleet.connect(fleet.address, open_store(":memory:"))
+        await iterant.fronts.fleet.connect(fleet.address, open_store(":memory:"))
     monkeypatch.setenv("TEMPORAL_NAMESPACE", "nowhere")
     with pytest.raises(UsageError, match=r"nowhere.*TEMPORAL_NAMESPACE"):
-        await iterant.fleet.connect(fleet.address, store)
+        await iterant.fronts.fleet.connect(fleet.address, store)
     monkeypatch.setenv("TEMPORAL_TLS_CLIENT_CERT_PATH", str(fleet.folder / "none.pem"))
     with pytest.raises(MachineError, match="TEMPORAL_ variables"):
-        await iterant.fleet.connect(fleet.address, store)
+        await iterant.fronts.fleet.connect(fleet.address, store)
 
 
 async def test_a_worker_reads_its_own_copy_of_the_config(fleet, runner, tmp_path):

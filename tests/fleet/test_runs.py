@@ -10,7 +10,7 @@ from support.command import run_iterant
 from support.fleet import Fleet, everything_in, job, until, workflows
 from temporalio.client import Client
 
-import iterant.fleet
+import iterant.fronts.fleet
 from iterant import checks, events
 from iterant.api import changes
 from iterant.errors import UsageError
@@ -159,7 +159,7 @@ async def test_a_run_outlives_its_submitter(fleet, runner, store, tmp_path, retu
         if returns == "late":
             gate.touch()
             await until(lambda: store.get(asked.run).status == "done")
-            await iterant.fleet.connect(fleet.address, store)
+            await iterant.fronts.fleet.connect(fleet.address, store)
         else:
             asyncio.get_running_loop().call_soon(gate.touch)
             assert (await runner.run(asked)).status == "done"

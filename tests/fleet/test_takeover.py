@@ -12,9 +12,9 @@ from support.fleet import job, until
 from temporalio.service import RPCError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-import iterant.fleet
+import iterant.fronts.fleet
 from iterant.errors import MachineError
-from iterant.fleet import queue
+from iterant.fronts.fleet import queue
 from iterant.store.submissions import Submissions
 
 SHORT = ["under 3 words"]
@@ -98,7 +98,7 @@ async def test_a_cancel_that_a_dead_worker_never_heard_still_holds(fleet, runner
 
 
 async def test_with_no_worker_a_job_waits_and_can_be_withdrawn(fleet, store, caplog):
-    runner = await iterant.fleet.connect(fleet.address, store)
+    runner = await iterant.fronts.fleet.connect(fleet.address, store)
     assert "No worker takes runs" in caplog.text
     with ChatServer(["a pear"]) as server:
         jobs = [job(server, criteria=SHORT) for _ in range(2)]
@@ -132,7 +132,7 @@ async def test_a_worker_that_cannot_work_says_why(fleet, runner, tmp_path):
 async def test_a_run_that_kills_its_workers_is_given_up(fleet, store, monkeypatch):
     """The worker that holds the workflow sets the limit, so one in this process stands by."""
     monkeypatch.setattr(queue, "MOST_ATTEMPTS", 1)
-    runner = await iterant.fleet.connect(fleet.address, store)
+    runner = await iterant.fronts.fleet.connect(fleet.address, store)
     line = await queue.Queue.open(fleet.address, store)
     keeper = Worker(
         line.client,

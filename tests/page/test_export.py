@@ -11,7 +11,7 @@ from support.chat_server import ChatServer, call
 from support.command import model_flags, run_iterant
 
 import iterant
-from iterant.page import patches
+from iterant.fronts.page import patches
 from iterant.testing import ScriptedModel, tool_call
 
 

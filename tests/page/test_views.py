@@ -10,7 +10,7 @@ from support import sample_runs
 from support.browsing import button, open_tab, panel, served, status
 
 import iterant
-from iterant.page.export import render_html
+from iterant.fronts.page.export import render_html
 from iterant.store.opening import open_store
 from iterant.testing import ScriptedModel, tool_call
 

@@ -8,8 +8,8 @@ from support.a2a_caller import Caller
 from support.chat_server import ChatServer
 
 from iterant.api.runner import LocalRunner
-from iterant.server.hosting import Server
-from iterant.server.policy import Operator
+from iterant.fronts.server.hosting import Server
+from iterant.fronts.server.policy import Operator
 from iterant.store.opening import open_store
 
 

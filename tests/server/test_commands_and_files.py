@@ -7,7 +7,7 @@ import pytest
 from support.a2a_caller import RpcError, state
 from support.chat_server import ChatServer, call
 
-from iterant.shell import sandbox_kind
+from iterant.sandbox import sandbox_kind
 
 needs_sandbox = pytest.mark.skipif(sandbox_kind() is None, reason="no sandbox works here")
 

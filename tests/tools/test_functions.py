@@ -13,7 +13,7 @@ import pydantic
 import pytest
 
 from iterant.errors import UsageError
-from iterant.shell import Access, Shell
+from iterant.sandbox import Access, Shell
 from iterant.tools.base import ToolResult
 from iterant.tools.functions import function_tool
 from iterant.tools.shell import shell_tool

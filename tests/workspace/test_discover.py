@@ -4,7 +4,7 @@ import sys
 import pytest
 from support.trees import quick_python, write
 
-from iterant.workspace.discover import find_test_command
+from iterant.runners.discover import find_test_command
 
 UNITTEST = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): import calc\n"
 NPM = '{"scripts": {"test": "jest"}}'

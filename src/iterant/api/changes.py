@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from iterant.engine.ledger import Ledger
+from iterant.engine.files import Ledger
 from iterant.errors import UsageError
 from iterant.store.runs import Record, Store
 from iterant.workspace.lock import FolderLock

@@ -8,11 +8,11 @@ from typing import Any
 
 from iterant import events
 from iterant.engine import codec
-from iterant.engine.meter import Meter
-from iterant.engine.settings import Settings
-from iterant.engine.standing import Standing
+from iterant.engine.budget import Budget
+from iterant.engine.state import RunState
 from iterant.models.base import Tokens
 from iterant.outcome import Outcome
+from iterant.spec import RunSpec
 from iterant.store.runs import Entry, Record, Store
 
 CANCEL_WAIT = 15  # seconds
@@ -39,15 +39,15 @@ def outcome_of(record: Record, entries: Sequence[Entry]) -> Outcome:
     """How the run ended. For one that has not, how it would if it were cancelled now."""
     if record.outcome and record.status not in UNDER_WAY:
         return codec.load(Outcome, record.outcome)
-    settings = codec.load(Settings, record.settings)
-    meter = Meter(settings, 0.0)
-    standing = Standing()
+    settings = codec.load(RunSpec, record.settings)
+    budget = Budget(settings, 0.0)
+    standing = RunState()
     for entry in entries:
         if entry.kind == "call" and "tokens" in entry.data:
-            meter.charge(codec.load(Tokens, entry.data["tokens"]), entry.data["cost"])
+            budget.charge(codec.load(Tokens, entry.data["tokens"]), entry.data["cost"])
         elif entry.kind == "checkpoint" and entry.data:
-            standing = codec.load(Standing, entry.data["standing"])
-    return standing.outcome(record.id, settings, "cancelled", "", meter.usage, [])
+            standing = codec.load(RunState, entry.data["standing"])
+    return standing.outcome(record.id, settings, "cancelled", "", budget.usage, [])
 
 
 def document(record: Record, entries: Sequence[Entry]) -> dict[str, Any]:

@@ -60,7 +60,7 @@ async def launch(
     answer: str = "",
 ) -> Outcome:
     """Start a run, or with `record` go on with one."""
-    settings, kit = request.settings, request.kit
+    settings, dependencies = request.settings, request.dependencies
     run_id = record.id if record else run_id or store.new_id()
     async with AsyncExitStack() as stack:
         for model in request.owned:
@@ -73,13 +73,15 @@ async def launch(
             stack.callback(lock.release)
             snapshots = Snapshots(Path(settings.dir), store.folder, run_id)
             await in_thread(snapshots.check_size)
-        stored = map_strings(codec.dump(settings), lambda text: keys.redact(text, kit.secrets))
+        stored = map_strings(
+            codec.dump(settings), lambda text: keys.redact(text, dependencies.secrets)
+        )
         if record:
             lease = store.claim(record, stored)
         else:
             title = " ".join(settings.task.split())[:TITLE_LENGTH]
             lease = store.create(run_id, title, stored, tag)
-        run = Run(store, lease, store.entries(run_id) if record else [], settings, kit)
+        run = Run(store, lease, store.entries(run_id) if record else [], settings, dependencies)
         if record:
             _take_news(run, record, answer)
         started = events.RunStarted(

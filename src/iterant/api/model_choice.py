@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from iterant.engine.settings import Settings
 from iterant.errors import UsageError
 from iterant.models.base import Model, Tokens
 from iterant.models.providers import PROVIDERS
 from iterant.models.registry import base_url_in_use, default_model, open_model
+from iterant.spec import RunSpec
 
 ROLES = ("model", "judge", "escalate")
 ModelPool = dict[tuple[str | None, ...], Model]
@@ -56,7 +56,7 @@ def choose_models(options: Mapping[str, Any], pool: ModelPool | None, *, needed:
 
 
 def require_prices(
-    settings: Settings, models: Mapping[str, Model], options: Mapping[str, Any]
+    settings: RunSpec, models: Mapping[str, Model], options: Mapping[str, Any]
 ) -> None:
     """A budget that cannot be measured is refused, since it would not hold."""
     if settings.agent and (settings.max_cost or settings.token_budget):

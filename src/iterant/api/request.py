@@ -1,4 +1,4 @@
-"""From a caller's arguments to the settings and the kit of a run. Nothing is started here."""
+"""From a caller's arguments to the spec and the dependencies of a run. Nothing is started here."""
 
 import os
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from iterant import keys, task_files
+from iterant import keys
 from iterant.api import values
 from iterant.api.model_choice import ModelPool, choose_models, require_prices
 from iterant.api.strategies import STRATEGIES
@@ -16,12 +16,13 @@ from iterant.checks.base import Criterion
 from iterant.checks.functions import is_model_class
 from iterant.config import find_config, load_config
 from iterant.engine.commands import require_a_guard
-from iterant.engine.kit import Kit, Person
-from iterant.engine.settings import Settings
+from iterant.engine.run import Dependencies, Person
 from iterant.errors import UsageError
 from iterant.models.base import Model
 from iterant.models.registry import base_url_in_use
-from iterant.task_line import parse_task_line
+from iterant.spec import RunSpec
+from iterant.task import heuristics
+from iterant.task.parse import parse_task_line
 from iterant.tools.base import Tool
 
 if TYPE_CHECKING:
@@ -45,8 +46,8 @@ class Caller:
 
 @dataclass(frozen=True)
 class Request:
-    settings: Settings
-    kit: Kit
+    settings: RunSpec
+    dependencies: Dependencies
     store: Any = None
     notices: list[str] = field(default_factory=list)
     owned: list[Model] = field(default_factory=list)
@@ -151,7 +152,7 @@ def assemble(
         from iterant.tools import named
 
         open_tools = partial(named.open_tools, replace(config.tool_sources(), scopes=caller.scopes))
-    kit = Kit(
+    dependencies = Dependencies(
         choice.models,
         functions,
         tools,
@@ -162,7 +163,7 @@ def assemble(
         on_event=options.get("on_event"),
         person=caller.person,
     )
-    return Request(settings, kit, options.get("store"), notices, choice.owned)
+    return Request(settings, dependencies, options.get("store"), notices, choice.owned)
 
 
 def _take_task_line(text: str, options: dict[str, Any]) -> str:
@@ -179,7 +180,7 @@ def _needs_folder(strategy: str, task: str, options: Mapping[str, Any], folder: 
         return True
     if any(reading.is_command(words) for words in options.get("criteria", ())):
         return True
-    return strategy not in ("check", "explore") and task_files.is_about_files(task, folder)
+    return strategy not in ("check", "explore") and heuristics.is_about_files(task, folder)
 
 
 def _function_tools(functions: Any) -> list[Tool]:

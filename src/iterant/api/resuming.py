@@ -9,10 +9,10 @@ from iterant.api import values
 from iterant.api.request import Caller, Request, assemble, named_config, read_done_means
 from iterant.checks.base import Criterion
 from iterant.engine import codec
-from iterant.engine.settings import Settings
 from iterant.errors import UsageError
 from iterant.models.providers import PROVIDERS
 from iterant.models.registry import base_url_in_use
+from iterant.spec import RunSpec
 from iterant.store.runs import Record
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def resumed_request(record: Record, given: Mapping[str, Any], caller: Caller) ->
         raise UsageError(f"Run {record.id} is done, so there is nothing to resume.")
     if record.status == "running":
         raise UsageError(f"Run {record.id} is running; wait for it or cancel it first.")
-    old = codec.load(Settings, record.settings)
+    old = codec.load(RunSpec, record.settings)
     changes = values.tidy(old.strategy, given)
     if changes.get("dir", old.dir) != old.dir:
         raise UsageError(f"Run {record.id} cannot change its workspace; start a new run there.")
@@ -90,7 +90,7 @@ def _is_among(criterion: Criterion, criteria: tuple[Criterion, ...]) -> bool:
     return any((criterion.text, criterion.spec) == (c.text, c.spec) for c in criteria)
 
 
-def _require_objects(record: Record, old: Settings, changes: Mapping[str, Any], given: int) -> None:
+def _require_objects(record: Record, old: RunSpec, changes: Mapping[str, Any], given: int) -> None:
     wanted = [criterion.text for criterion in old.criteria if criterion.kind == "function"]
     if given != len(wanted):
         had = f"the Python criteria {', '.join(wanted)}" if wanted else "no Python criteria"
@@ -102,7 +102,7 @@ def _require_objects(record: Record, old: Settings, changes: Mapping[str, Any], 
             raise UsageError(f"Run {record.id} was given an object as {role}=; pass one again.")
 
 
-def _require_raised_limit(record: Record, old: Settings, new: Settings) -> None:
+def _require_raised_limit(record: Record, old: RunSpec, new: RunSpec) -> None:
     limits = {n: flag for n, flag in _LIMITS.get(record.status, {}).items() if getattr(old, n)}
     if limits and not any(getattr(new, name) > getattr(old, name) for name in limits):
         raised = " or ".join(

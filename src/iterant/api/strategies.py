@@ -15,9 +15,9 @@ class Row:
 
 
 STRATEGIES = {
-    "iterate": Row("iterate.loop", 5, options.IterateOptions.__optional_keys__),
-    "goal": Row("goal.loop", 10, options.GoalOptions.__optional_keys__),
-    "explore": Row("explore.loop", 5, options.ExploreOptions.__optional_keys__),
+    "iterate": Row("iterate", 5, options.IterateOptions.__optional_keys__),
+    "goal": Row("goal", 10, options.GoalOptions.__optional_keys__),
+    "explore": Row("explore", 5, options.ExploreOptions.__optional_keys__),
     "ask": Row("ask", 25, options.Options.__optional_keys__),
     "check": Row("check", 1, options.Options.__optional_keys__),
 }

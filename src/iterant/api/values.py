@@ -14,11 +14,11 @@ from pydantic import ValidationError
 from iterant.api.strategies import STRATEGIES
 from iterant.durations import parse_duration
 from iterant.engine import codec
-from iterant.engine.settings import Settings
 from iterant.errors import UsageError
+from iterant.spec import RunSpec
 
 LONGEST_TEXT = 2_000_000  # characters
-SETTINGS = frozenset(field.name for field in fields(Settings))
+SETTINGS = frozenset(field.name for field in fields(RunSpec))
 _LISTS = (
     "criteria",
     "checks",
@@ -31,7 +31,7 @@ _LISTS = (
     "fix",
 )
 _FLAGS = {"max_iterations": "--max", "completion_confidence_threshold": "--threshold"}
-_SWITCHES = frozenset(field.name for field in fields(Settings) if field.type is bool)
+_SWITCHES = frozenset(field.name for field in fields(RunSpec) if field.type is bool)
 
 
 def tidy(strategy: str, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -63,9 +63,9 @@ def text_of(value: object, what: str) -> str:
     return value
 
 
-def settings_from(values: Mapping[str, Any]) -> Settings:
+def settings_from(values: Mapping[str, Any]) -> RunSpec:
     try:
-        return codec.load(Settings, {name: values[name] for name in SETTINGS & values.keys()})
+        return codec.load(RunSpec, {name: values[name] for name in SETTINGS & values.keys()})
     except ValidationError as error:
         fault = error.errors()[0]
         name = str(fault["loc"][0])

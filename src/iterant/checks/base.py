@@ -17,7 +17,7 @@ class Criterion:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Evaluation:
     passed: bool
     evidence: str  # one line, with the margin where there is one
     # From 0 to 1, and 1 on a pass. It ranks two failures of one criterion, and nothing else.
@@ -25,3 +25,4 @@ class Finding:
     fix: str = ""  # on a failure: what to do about it, as an instruction to the model
     detail: str = ""  # on a failure: more lines for the model, such as the failing tests
     data: Any = None  # the parsed value, where a schema passed
+    excerpts: tuple[str, ...] = ()  # the parts of `evidence` that quote the work

@@ -4,7 +4,7 @@ import asyncio
 import json
 from typing import Any
 
-from iterant.checks.base import Criterion, Finding
+from iterant.checks.base import Criterion, Evaluation
 from iterant.threads import call_any
 
 
@@ -26,36 +26,36 @@ def function_criterion(function: Any, index: int) -> Criterion:
     return Criterion(words, "function", {"index": index}, f"the function {name}")
 
 
-async def apply_function(function: Any, text: str, timeout: float) -> Finding:
+async def apply_function(function: Any, text: str, timeout: float) -> Evaluation:
     limit = asyncio.timeout(timeout)
     try:
         async with limit:
             if is_model_class(function):
-                finding: Finding = await call_any(_validate, function, text)
+                finding: Evaluation = await call_any(_validate, function, text)
                 return finding
             return _read(await call_any(function, text))
     except (Exception, SystemExit) as error:
         if limit.expired():
-            return Finding(False, f"the check timed out after {timeout:g} s")
-        return Finding(False, _one_line(f"the check raised {type(error).__name__}: {error}"))
+            return Evaluation(False, f"the check timed out after {timeout:g} s")
+        return Evaluation(False, _one_line(f"the check raised {type(error).__name__}: {error}"))
 
 
-def _read(returned: Any) -> Finding:
+def _read(returned: Any) -> Evaluation:
     paired = isinstance(returned, tuple | list) and len(returned) == 2
     passed, evidence = returned if paired else (returned, None)
     # Any message, even "too long", is true to Python; so only clear answers are believed.
     clear = passed is None or type(passed).__name__ in ("bool", "bool_", "Match")
     if not clear:
         kind = type(passed).__name__
-        return Finding(False, f"the check returned a {kind}, not a bool or (bool, evidence)")
+        return Evaluation(False, f"the check returned a {kind}, not a bool or (bool, evidence)")
     said = str(evidence or f"the check returned {'None' if passed is None else bool(passed)}")
     line = _one_line(said)
-    return Finding(
+    return Evaluation(
         bool(passed), line, float(bool(passed)), detail="" if line == said else said[:2000]
     )
 
 
-def _validate(model: Any, text: str) -> Finding:
+def _validate(model: Any, text: str) -> Evaluation:
     from pydantic import ValidationError
 
     try:
@@ -65,8 +65,8 @@ def _validate(model: Any, text: str) -> Finding:
         is_json = error.errors()[0]["type"] != "json_invalid"
         closeness = 1 / (1 + len(faults)) if is_json else 0.0
         fix = "Reply with only a JSON value that fits the schema."
-        return Finding(False, _one_line("; ".join(faults)), closeness, fix)
-    return Finding(True, f"valid as {model.__name__}", 1.0, data=json.loads(text))
+        return Evaluation(False, _one_line("; ".join(faults)), closeness, fix)
+    return Evaluation(True, f"valid as {model.__name__}", 1.0, data=json.loads(text))
 
 
 def _one_line(text: str) -> str:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from iterant.checks.base import Finding
+from iterant.checks.base import Evaluation
 from iterant.models.base import Image, Message
 
 SYSTEM = """\
@@ -63,14 +63,14 @@ def objection(ruling: Ruling, exhibits: Sequence[Exhibit]) -> str | None:
     return "Your quote is not in the work. Copy a passage from it exactly."
 
 
-def finding(ruling: Ruling | None, exhibits: Sequence[Exhibit]) -> Finding:
+def finding(ruling: Ruling | None, exhibits: Sequence[Exhibit]) -> Evaluation:
     if ruling is None:
-        return Finding(False, "the judge gave no readable verdict with a quote from the result")
+        return Evaluation(False, "the judge gave no readable verdict with a quote from the result")
     reason = " ".join(ruling.reason.split())
     quote = " ".join(ruling.quote.split()).strip("\"'“”")
     shown = quote if len(quote) <= 80 else f"{quote[:79]}…"
     evidence = f'"{shown}": {reason}' if _is_quoted(quote, exhibits) else reason
-    return Finding(
+    return Evaluation(
         ruling.passed, evidence, float(ruling.passed), "" if ruling.passed else ruling.fix
     )
 

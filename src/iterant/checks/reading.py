@@ -12,8 +12,8 @@ from iterant.checks.functions import function_criterion
 from iterant.checks.phrases import read_rule
 from iterant.errors import UsageError
 from iterant.outcome import Basis
-from iterant.task_files import named_paths
-from iterant.workspace.discover import find_test_command
+from iterant.runners.discover import find_test_command
+from iterant.task.heuristics import named_paths
 
 _COMMAND = re.compile(r"\s*passes\s*:\s*(?:`(?P<quoted>[^`]+)`|(?P<bare>.*?))\s*", re.I | re.S)
 _TESTS = r"(?:all )?(?:of )?(?:the )?(?:existing |unit |project'?s )?(?:tests|test suite)"

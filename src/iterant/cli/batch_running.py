@@ -10,13 +10,13 @@ from typing import Any
 
 import click
 
-from iterant.batching.sitting import Order, Sitting
-from iterant.batching.tally import BatchOutcome
 from iterant.cli import summary
 from iterant.cli.batch_view import BatchView
 from iterant.cli.plain import one_line
 from iterant.cli.running import EXIT_CODES, until_signalled
 from iterant.cli.stored import print_json
+from iterant.fronts.batch.sitting import Order, Sitting
+from iterant.fronts.batch.tally import BatchOutcome
 
 
 def run_batch(flags: dict[str, Any]) -> int:

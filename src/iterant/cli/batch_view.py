@@ -7,12 +7,12 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from iterant import events
-from iterant.batching.pace import Pace, is_pushback
-from iterant.batching.plan import Result
-from iterant.batching.sitting import Watcher
-from iterant.batching.tally import Tally
 from iterant.cli.plain import one_line
 from iterant.cli.screen import amount, open_screen
+from iterant.fronts.batch.pace import Pace, is_pushback
+from iterant.fronts.batch.plan import Result
+from iterant.fronts.batch.sitting import Watcher
+from iterant.fronts.batch.tally import Tally
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -28,11 +28,11 @@ def worker(temporal: str, jobs: int, config: str | None) -> None:
 
     from iterant.cli.logs import log_to_terminal
     from iterant.config import load_config
-    from iterant.fleet import require_temporal
+    from iterant.fronts.fleet import require_temporal
     from iterant.store.opening import open_store
 
     require_temporal()
-    from iterant.fleet.worker import work
+    from iterant.fronts.fleet.worker import work
 
     if config is not None:
         config = str(Path(config).expanduser().resolve())

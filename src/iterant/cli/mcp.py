@@ -30,7 +30,7 @@ def mcp(allow_commands: bool | None, allow_dir: tuple[str, ...], **options: Any)
 
     if not find_spec("mcp"):
         raise UsageError("This command needs an extra; run pip install 'iterant[mcp]'.")
-    from iterant.mcp_server.grant import Grant
+    from iterant.fronts.mcp.grant import Grant
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
     grant = Grant(given, Path.cwd(), commands=bool(allow_commands), folders=allow_dir)
@@ -41,7 +41,7 @@ def mcp(allow_commands: bool | None, allow_dir: tuple[str, ...], **options: Any)
         sentence = f"Serving MCP on standard input and output, with {where}."
         print(printable(sentence), file=sys.stderr, flush=True)
 
-    from iterant.mcp_server.serving import serve
+    from iterant.fronts.mcp.serving import serve
 
     asyncio.run(serve(grant, announce))
 

@@ -66,8 +66,8 @@ def _serve(
     from pathlib import Path
 
     from iterant.cli.logs import log_to_terminal
-    from iterant.server import hosting
-    from iterant.server.policy import Operator
+    from iterant.fronts.server import hosting
+    from iterant.fronts.server.policy import Operator
 
     as_json = options.pop("as_json")
 
@@ -79,7 +79,7 @@ def _serve(
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
     operator = Operator(given, Path.cwd(), host, keyed=keyed)
-    log_to_terminal("iterant.server")
+    log_to_terminal("iterant.fronts.server")
     # The SDK logs a traceback for each malformed request, which its caller is told of anyway.
     logging.getLogger("a2a").setLevel(logging.CRITICAL)
     asyncio.run(hosting.serve(operator, port, temporal, announce))

@@ -104,7 +104,7 @@ def show(run: str, html: str | None, as_json: bool) -> None:
 
 
 def _write_page(store: "Store", record: "Record", target: str) -> None:
-    from iterant.page.export import render_html
+    from iterant.fronts.page.export import render_html
 
     page = render_html(store, record).encode()
     try:

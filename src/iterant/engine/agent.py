@@ -6,9 +6,9 @@ from pathlib import Path
 from iterant import events
 from iterant.engine.files import Files
 from iterant.engine.run import Run
-from iterant.engine.stop import Stop
+from iterant.engine.state import Stop
 from iterant.models.base import Message
-from iterant.shell import Completed, run_agent
+from iterant.sandbox import Completed, run_agent
 from iterant.workspace import watch
 
 PAUSES = (1, 3)  # seconds before each further try
@@ -32,7 +32,7 @@ async def call_agent(run: Run, files: Files | None, prompt: str, iteration: int)
             if (now := watch.head(root)) != head:
                 moved = f"from {(head or 'nothing')[:8]} to {(now or 'nothing')[:8]}"
                 sentence = f"The agent moved HEAD {moved}; iterant leaves its commits alone."
-                run.standing.decisions.append(sentence)
+                run.state.decisions.append(sentence)
                 run.tell(events.Notice(text=sentence))
         prompts = run.journal.refer([Message("user", stdin)])
         replies = run.journal.refer([Message("assistant", text)])
@@ -42,7 +42,7 @@ async def call_agent(run: Run, files: Files | None, prompt: str, iteration: int)
         return text
 
     text = await run.once("agent", str, attempt)
-    run.emit(events.Replied(purpose="work", text=text, usage=run.meter.usage))
+    run.emit(events.Replied(purpose="work", text=text, usage=run.budget.usage))
     return text
 
 
@@ -57,7 +57,7 @@ async def _until_it_works(run: Run, root: Path, stdin: str, iteration: int) -> s
             env={"ITERANT_ITERATION": str(iteration)},
             timeout=run.settings.timeout,
             on_output=lambda text: run.tell(events.TextStreamed(text=text)),
-            secrets=run.kit.secrets,
+            secrets=run.dependencies.secrets,
         )
         if done.exit_code == 0:
             return done.output

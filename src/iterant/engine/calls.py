@@ -6,8 +6,8 @@ from typing import Any
 
 from iterant import events
 from iterant.engine import codec
+from iterant.engine.budget import Budget, rates
 from iterant.engine.journal import Journal
-from iterant.engine.meter import Meter, rates
 from iterant.engine.tracing import Trace
 from iterant.models.base import (
     Listener,
@@ -29,20 +29,20 @@ SPARSE = 0.75
 
 class Calls:
     def __init__(
-        self, journal: Journal, meter: Meter, tell: Callable[[events.Event], None], trace: Trace
+        self, journal: Journal, budget: Budget, tell: Callable[[events.Event], None], trace: Trace
     ) -> None:
         self._journal = journal
-        self._meter = meter
+        self.budget = budget
         self._tell = tell
         self._trace = trace
         self._prepared: list[Model] = []
         for call in journal.past("call"):
             if "tokens" in call:
-                meter.charge(codec.load(Tokens, call["tokens"]), call["cost"])
+                budget.charge(codec.load(Tokens, call["tokens"]), call["cost"])
 
     async def prepare(self, model: Model) -> None:
         if model not in self._prepared:
-            with self._meter.paused():
+            with self.budget.paused():
                 await model.prepare(_Relay(self._tell))
             self._prepared.append(model)
 
@@ -60,12 +60,12 @@ class Calls:
             return self._replay(self._journal.recall(key))
         await self.prepare(model)
         prompt = estimate_prompt(request.messages, request.tools)
-        room = self._meter.room(model, prompt)
+        room = self.budget.room(model, prompt)
         capped = room is not None and room < (request.max_tokens or LARGEST_CAP)
         if capped:
             request = replace(request, max_tokens=room)
         record = {"purpose": purpose, "prompt": self._journal.refer(request.messages)}
-        stream = _Stream(self._tell, self._meter, show=show, enough=enough)
+        stream = _Stream(self._tell, self.budget, show=show, enough=enough)
         try:
             if room is not None:
                 stream.watch(prompt, rates(model, prompt))
@@ -83,9 +83,9 @@ class Calls:
                 self._journal.add("call", record | self._charge(tokens, model.price(tokens)))
             raise
         finally:
-            self._meter.untrack(stream)
+            self.budget.untrack(stream)
         record |= self._charge(reply.tokens, reply.cost)
-        if capped and reply.cut_off and (stop := self._meter.exhausted(model, prompt)):
+        if capped and reply.cut_off and (stop := self.budget.exhausted(model, prompt)):
             # The budget cut this reply, not the model. With more budget it is asked for again.
             self._journal.add("call", record)
             raise stop
@@ -98,7 +98,7 @@ class Calls:
         return reply
 
     def _charge(self, tokens: Tokens, cost: float | None) -> dict[str, Any]:
-        self._meter.charge(tokens, cost)
+        self.budget.charge(tokens, cost)
         counts = {"input": 0, "output": 0} | codec.dump(tokens, brief=True)
         return {"tokens": counts, "cost": cost}
 
@@ -140,14 +140,14 @@ class _Stream(_Relay):
     def __init__(
         self,
         tell: Callable[[events.Event], None],
-        meter: Meter,
+        budget: Budget,
         *,
         show: bool,
         enough: Callable[[str], bool] | None,
     ) -> None:
         super().__init__(tell)
         self.characters = 0
-        self._meter = meter
+        self.budget = budget
         self._show = show
         self._enough = enough
         self.so_far = ""  # kept only for `enough`
@@ -172,8 +172,8 @@ class _Stream(_Relay):
         if self._watched:
             prompt, (asking, each) = self._watched
             output = int(estimate_tokens(self.characters) * SPARSE)
-            self._meter.track(self, prompt + output, asking + each * output)
-            self._meter.enforce()
+            self.budget.track(self, prompt + output, asking + each * output)
+            self.budget.enforce()
 
     def restart(self) -> None:
         self.characters, self.so_far = 0, ""

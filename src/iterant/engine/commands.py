@@ -9,9 +9,9 @@ from pathlib import Path
 from iterant import events
 from iterant.engine.files import Files
 from iterant.engine.run import Run
-from iterant.engine.settings import Settings
 from iterant.errors import UsageError
-from iterant.shell import Access, Shell, sandbox_kind
+from iterant.sandbox import Access, Shell, sandbox_kind
+from iterant.spec import RunSpec
 from iterant.workspace import watch
 
 YES = re.compile(
@@ -20,7 +20,7 @@ YES = re.compile(
 USUAL = (".venv", "venv", "node_modules")  # dependency folders, where no snapshot has found them
 
 
-def require_a_guard(settings: Settings, *, has_person: bool) -> None:
+def require_a_guard(settings: RunSpec, *, has_person: bool) -> None:
     """Refuse a run that would run a model's code with neither a sandbox nor a person's consent."""
     checks = any(criterion.kind == "command" for criterion in settings.criteria)
     runs_commands = settings.dir or settings.compute or settings.fix or checks
@@ -31,7 +31,7 @@ def require_a_guard(settings: Settings, *, has_person: bool) -> None:
         )
 
 
-def _is_unguarded(settings: Settings) -> bool:
+def _is_unguarded(settings: RunSpec) -> bool:
     # An agent command has already run as the user, so its checks may too.
     return not settings.no_sandbox and not settings.agent and sandbox_kind() is None
 
@@ -51,7 +51,7 @@ class Commands:
         """What holds keys or other runs, besides the usual places."""
         database = self._run.store.database.path
         stored = [Path(f"{database}{end}") for end in ("", "-wal", "-shm")] if database else []
-        return [self._run.store.folder, *stored, *self._run.kit.hidden]
+        return [self._run.store.folder, *stored, *self._run.dependencies.hidden]
 
     @cached_property
     def shell(self) -> Shell:
@@ -66,7 +66,7 @@ class Commands:
             read_only=tuple(map(str, dependencies)),
         )
         return Shell(
-            self.folder, access, writable=bool(settings.dir), secrets=self._run.kit.secrets
+            self.folder, access, writable=bool(settings.dir), secrets=self._run.dependencies.secrets
         )
 
     async def allows(self, command: str) -> bool:
@@ -87,7 +87,7 @@ class Commands:
         if changed := watch.changed(before, watch.fingerprint(paths)):
             names = ", ".join(Path(path).name for path in changed)
             sentence = f"A command changed {names}, which iterant cannot put back; inspect it."
-            self._run.standing.decisions.append(sentence)
+            self._run.state.decisions.append(sentence)
             self._run.tell(events.Notice(text=sentence))
 
     def close(self) -> None:

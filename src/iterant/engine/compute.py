@@ -7,8 +7,8 @@ from functools import partial
 
 from iterant import events
 from iterant.engine.run import Run
-from iterant.engine.site import Site
-from iterant.shell import Completed
+from iterant.engine.workspace import Workspace
+from iterant.sandbox import Completed
 
 SECONDS = 10
 MEMORY_KB = 2_000_000
@@ -23,7 +23,7 @@ class Ran:
     failure: str = ""  # why the output is no answer, worded for the model
 
 
-async def run_python(run: Run, site: Site, program: str) -> Ran:
+async def run_python(run: Run, site: Workspace, program: str) -> Ran:
     """One journaled step, in the run's sandbox. What it writes in a workspace is taken back."""
     if len(program) > PROGRAM_LIMIT or "\0" in program:
         return Ran(failure=f"A program must be text of at most {PROGRAM_LIMIT:,} characters.")

@@ -12,14 +12,14 @@ from iterant import events
 from iterant.checks.functions import is_model_class
 from iterant.engine.files import Files
 from iterant.engine.run import Run
-from iterant.engine.site import Site
-from iterant.engine.stop import Stop
+from iterant.engine.state import Stop
+from iterant.engine.workspace import Workspace
 from iterant.errors import IterantError, MachineError
 from iterant.outcome import Outcome
 from iterant.store.runs import Lease, LeaseLostError
 from iterant.workspace.snapshots import Snapshots
 
-Strategy = Callable[[Run, Site], Awaitable[None]]
+Strategy = Callable[[Run, Workspace], Awaitable[None]]
 logger = logging.getLogger("iterant")
 
 WATCH_SECONDS = 0.25
@@ -53,11 +53,13 @@ class Driver:
                 self._files = await Files.open(run, self._snapshots, Path(run.settings.dir))
             if run.unfinished_stop:
                 raise run.unfinished_stop
-            tools = list(run.kit.tools)
-            if run.kit.open_tools:
-                opened = run.kit.open_tools(lambda text: run.tell(events.Notice(text=text)))
+            tools = list(run.dependencies.tools)
+            if run.dependencies.open_tools:
+                opened = run.dependencies.open_tools(
+                    lambda text: run.tell(events.Notice(text=text))
+                )
                 tools += await stack.enter_async_context(opened)
-            site = Site(run, self._files, tools)
+            site = Workspace(run, self._files, tools)
             stack.callback(site.commands.close)
             await strategy(run, site)
 
@@ -66,9 +68,9 @@ class Driver:
         run, renewed = self._run, time.monotonic()
         try:
             while not work.done():
-                left = run.meter.seconds_left()
+                left = run.budget.seconds_left()
                 if left is not None and left <= 0:
-                    return run.meter.out_of_time()
+                    return run.budget.out_of_time()
                 if run.store.cancel_requested(self._lease):
                     return Stop("cancelled", "The run was cancelled.")
                 if time.monotonic() - renewed > run.store.lease_seconds / 6:
@@ -78,7 +80,7 @@ class Driver:
             work.result()
         except Exception as error:
             return _as_stop(error)
-        if not all(result.passed for result in run.standing.criteria):
+        if not all(result.passed for result in run.state.criteria):
             return Stop(
                 "error", "The work ended with a criterion failing; this is iterant's fault."
             )
@@ -110,7 +112,7 @@ class Driver:
         run = self._run
         status, reason = (stop.status, stop.reason) if stop else ("done", "")
         reason = run.journal.redacted(reason)
-        return run.standing.outcome(run.id, run.settings, status, reason, run.meter.usage, changed)
+        return run.state.outcome(run.id, run.settings, status, reason, run.budget.usage, changed)
 
 
 def _as_stop(error: Exception) -> Stop:
@@ -128,7 +130,7 @@ def _with_typed_data(run: Run, outcome: Outcome) -> Outcome:
     """The journal holds plain JSON; a caller who gave a Pydantic model gets an instance of it."""
     if outcome.data is None:
         return outcome
-    for model in filter(is_model_class, run.kit.functions):
+    for model in filter(is_model_class, run.dependencies.functions):
         try:
             return replace(outcome, data=model.model_validate_json(outcome.result))
         except ValueError:

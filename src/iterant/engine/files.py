@@ -1,18 +1,18 @@
 """A run's workspace: its snapshots, its protected paths, and the state that it ends in."""
 
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
 from iterant import events
 from iterant.engine import codec
-from iterant.engine.ledger import Ledger
 from iterant.engine.run import Run
+from iterant.store.runs import Entry
 from iterant.threads import in_thread
 from iterant.workspace.globs import escape
-from iterant.workspace.protection import choose_protection, put_back
+from iterant.workspace.protection import Protection, choose_protection, put_back
 from iterant.workspace.snapshots import Snapshots
 
 T = TypeVar("T")
@@ -25,6 +25,25 @@ class Capture:
     snapshot: str
     changed: list[str]  # since the work began
     put_back: list[str]  # protected paths that it had changed
+
+
+@dataclass
+class Ledger:
+    start: str  # the files as the user handed them over
+    # The (start, end) of earlier stretches of work, after each of which the user edited files.
+    earlier: list[tuple[str, str]] = field(default_factory=list)
+    end: str | None = None  # as the run left them; None while it works, and after a crash
+    parked: str | None = None  # the unfinished attempt that a resumed run goes on with
+    commands: list[str] | None = None  # the checks that `protection` was chosen for
+    protection: Protection = field(default_factory=Protection)
+
+    @classmethod
+    def latest(cls, entries: Iterable[Entry]) -> "Ledger | None":
+        written = [entry.data for entry in entries if entry.kind == "files"]
+        return codec.load(cls, written[-1]) if written else None
+
+    def stretches(self, now: str) -> list[tuple[str, str]]:
+        return [*self.earlier, (self.start, self.end or now)]
 
 
 class Files:
@@ -46,7 +65,7 @@ class Files:
             # The user's edits are the new ground: nothing may roll them back or put them back.
             ledger = Ledger(now, [*ledger.earlier, (ledger.start, ledger.end)])
             run.journal.abandon_iteration()
-            run.standing.snapshot = run.standing.snapshot and now
+            run.state.snapshot = run.state.snapshot and now
             run.tell(
                 events.Notice(text="Files were edited since the run ended; it goes on from them.")
             )
@@ -69,7 +88,9 @@ class Files:
         wanted = [*commands, *settings.protect, *settings.allow_edit]
         if ledger.commands == wanted:
             return
-        inside = [path for path in self._run.kit.programs if path.is_relative_to(self.root)]
+        inside = [
+            path for path in self._run.dependencies.programs if path.is_relative_to(self.root)
+        ]
         programs = [escape(path.relative_to(self.root).as_posix()) for path in inside]
         ledger.protection = await self.work(
             lambda: choose_protection(
@@ -142,7 +163,7 @@ class Files:
 
     async def close(self) -> list[str]:
         """Leave the folder on the best attempt. Returns the paths that the run changed."""
-        ledger, best = self._ledger, self._run.standing.snapshot
+        ledger, best = self._ledger, self._run.state.snapshot
 
         def settle() -> list[str]:
             now = self.snapshots.take()

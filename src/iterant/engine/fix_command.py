@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from iterant import events
 from iterant.engine.run import Run
-from iterant.engine.site import Site
+from iterant.engine.workspace import Workspace
 
 _RESULT = "result.txt"
 
@@ -16,7 +16,9 @@ class Fixed:
     trouble: str = ""  # to end a sentence about the command
 
 
-async def run_fix(run: Run, site: Site, command: str, text: str, snapshot: str | None) -> Fixed:
+async def run_fix(
+    run: Run, site: Workspace, command: str, text: str, snapshot: str | None
+) -> Fixed:
     """The workspace must be at `snapshot`. The command may edit `$ITERANT_OUTPUT` in place."""
     files, timeout = site.files, run.settings.check_timeout
 

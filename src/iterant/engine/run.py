@@ -4,28 +4,54 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
-from typing import Any, Literal, NoReturn, TypeVar
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, NoReturn, Protocol, TypeVar
 
 from iterant import events
 from iterant.engine import codec
 from iterant.engine.audit import audit
+from iterant.engine.budget import Budget
 from iterant.engine.calls import Calls
 from iterant.engine.journal import Journal
-from iterant.engine.kit import Kit, Person
-from iterant.engine.meter import Meter
-from iterant.engine.settings import Settings
-from iterant.engine.standing import Standing
-from iterant.engine.stop import Stop
+from iterant.engine.state import RunState, Stop
 from iterant.engine.tracing import open_trace
+from iterant.events import Event
 from iterant.models.base import Message, Model, Reply, Request, ToolSpec, Traits
+from iterant.spec import RunSpec
 from iterant.store.runs import Entry, Lease, Store
+from iterant.tools.base import Tool
 
 T = TypeVar("T")
 Role = Literal["model", "judge"]
 logger = logging.getLogger("iterant")
 # These only describe the steps beside them, so they can share those steps' transactions.
 _ROUTINE = (events.IterationStarted, events.Replied, events.ToolCalled, events.ToolReturned)
+
+
+class Person(Protocol):
+    """Someone at a terminal. Each answer is text, as `resume --answer` would give it."""
+
+    async def review(self, criteria: Sequence[str]) -> str: ...
+
+    async def allow(self, command: str) -> str: ...
+
+
+ToolOpener = Callable[[Callable[[str], None]], AbstractAsyncContextManager[list[Tool]]]
+
+
+@dataclass(frozen=True)
+class Dependencies:
+    models: dict[str, Model]  # by role: model, judge, escalate
+    functions: Sequence[Any] = ()  # the callable criteria and Pydantic classes, in order
+    tools: list[Tool] = field(default_factory=list)
+    open_tools: ToolOpener | None = None  # the config's tools, which hold connections
+    secrets: tuple[str, ...] = ()
+    hidden: Sequence[Path] = ()  # files that hold keys
+    programs: Sequence[Path] = ()  # files that run outside the sandbox, so the work may not edit
+    on_event: Callable[[Event], object] | None = None
+    person: Person | None = None
 
 
 class Run:
@@ -36,22 +62,29 @@ class Run:
     """
 
     def __init__(
-        self, store: Store, lease: Lease, past: Sequence[Entry], settings: Settings, kit: Kit
+        self,
+        store: Store,
+        lease: Lease,
+        past: Sequence[Entry],
+        settings: RunSpec,
+        dependencies: Dependencies,
     ) -> None:
         self.id = lease.run
         self.store = store
         self.settings = settings
-        self.kit = kit
-        self.meter = Meter(settings, past[-1].elapsed if past else 0.0)
-        self.journal = Journal(store, lease, past, clock=self.meter.elapsed, secrets=kit.secrets)
+        self.dependencies = dependencies
+        self.budget = Budget(settings, past[-1].elapsed if past else 0.0)
+        self.journal = Journal(
+            store, lease, past, clock=self.budget.elapsed, secrets=dependencies.secrets
+        )
         self.guidance: list[str] = self.journal.past("guidance")
         self.answer: str | None = None  # for the question that the run was waiting on
         self.trace = open_trace(self.id, settings, self.journal.redacted)
-        self._calls = Calls(self.journal, self.meter, self.tell, self.trace)
+        self._calls = Calls(self.journal, self.budget, self.tell, self.trace)
         checkpoint, ended = self.journal.last_checkpoint()
         self._saved: dict[str, Any] = checkpoint or {}
         self._escalated: bool = self._saved.get("escalated", False)
-        self.standing = codec.load(Standing, self._saved.get("standing", {}))
+        self.state = codec.load(RunState, self._saved.get("standing", {}))
         # A crash came between the decision to stop and the end itself.
         self.unfinished_stop = (
             Stop(*stop) if (stop := self._saved.get("stop")) and not ended else None
@@ -65,7 +98,7 @@ class Run:
         self.journal.checkpoint(
             {
                 "state": codec.dump(state, context=self.journal),
-                "standing": codec.dump(self.standing),
+                "standing": codec.dump(self.state),
                 "escalated": self._escalated,
                 "stop": stop and [stop.status, stop.reason],
             }
@@ -107,9 +140,9 @@ class Run:
     def deliver(self, event: events.Event) -> None:
         audit(self, event)
         self.trace.event(event)
-        if self.kit.on_event is not None:
+        if self.dependencies.on_event is not None:
             try:
-                self.kit.on_event(replace(event, run=self.id))
+                self.dependencies.on_event(replace(event, run=self.id))
             except Exception:  # a broken listener must not cost the work
                 logger.exception("on_event raised; the run goes on")
 
@@ -161,10 +194,10 @@ class Run:
             if self.answer is not None:
                 answer, self.answer = self.answer, None
                 return answer
-            if self.kit.person is None:
+            if self.dependencies.person is None:
                 raise Stop("needs_input", text)
-            with self.meter.paused():
-                return await put(self.kit.person)
+            with self.budget.paused():
+                return await put(self.dependencies.person)
 
         return await self.once("answer", str, get)
 
@@ -175,11 +208,11 @@ class Run:
 
     def escalate(self) -> bool:
         """Move to the stronger model. False if there is none, or it is already at work."""
-        if self._escalated or "escalate" not in self.kit.models:
+        if self._escalated or "escalate" not in self.dependencies.models:
             return False
         self._escalated = True
         sentence = f"Moved to {self._model('model').name}, as the first model made no progress."
-        self.standing.decisions.append(sentence)
+        self.state.decisions.append(sentence)
         self.notice(sentence)
         return True
 
@@ -202,7 +235,7 @@ class Run:
         With a seed, the same prompt gives the same reply: `variation` asks for another.
         Once `enough` is true of the text so far, the reply is cut off there.
         """
-        settings, left = self.settings, self.meter.seconds_left()
+        settings, left = self.settings, self.budget.seconds_left()
         request = Request(
             messages=list(messages),
             tools=tools,
@@ -218,11 +251,11 @@ class Run:
         reply = await self._calls.make(
             self._model(role), purpose, request, show=purpose == "work", enough=enough
         )
-        self.emit(events.Replied(purpose=purpose, text=reply.message.text, usage=self.meter.usage))
+        self.emit(events.Replied(purpose=purpose, text=reply.message.text, usage=self.budget.usage))
         return reply
 
     def _model(self, role: Role) -> Model:
-        models = self.kit.models
+        models = self.dependencies.models
         if role == "judge" and "judge" in models:
             return models["judge"]
         if self._escalated and "escalate" in models:

@@ -41,7 +41,7 @@ class Toolbox:
                     files.root,
                     refuse_write=files.refuse_write,
                     hidden=self._commands.hidden,
-                    secrets=self._run.kit.secrets,
+                    secrets=self._run.dependencies.secrets,
                 ),
             ]
         return {tool.spec.name: tool for tool in (*built_in, *self._given)}

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from iterant.checks.base import Finding
-from iterant.checks.reports import Report
+from iterant.checks.base import Evaluation
+from iterant.runners import Report
 
 
 @dataclass(frozen=True)
 class Verdict:
-    finding: Finding
+    finding: Evaluation
     report: Report | None = None  # for a command that ran tests
     touched: list[str] = field(default_factory=list)  # protected paths that the command wrote
 

@@ -52,7 +52,7 @@ def _message(message: Message, native: dict[str, Any], names: dict[str, str]) ->
             {"id": call.id, "function": {"name": call.name, "arguments": call.arguments}}
             for call in message.tool_calls
         ]
-    if message.call_id:
+    if message.role == "tool" and message.call_id:
         turn |= {"tool_call_id": message.call_id, "tool_name": names[message.call_id]}
     return turn
 

@@ -91,10 +91,10 @@ class SteadyModel(Model):
         tries = 0
         while True:
             tries += 1
-            meter = _Meter(listener)
+            budget = _Meter(listener)
             try:
                 await self._model.prepare(listener)
-                reply = await self._model.complete(request, meter)
+                reply = await self._model.complete(request, budget)
             except ModelError as error:
                 if error.kind != "outage":
                     raise
@@ -103,7 +103,7 @@ class SteadyModel(Model):
                 listener.notice(f"{error} Trying again in {wait:.1f} s.")
                 await sleep(wait)
             else:
-                return self._accounted(request, reply, meter)
+                return self._accounted(request, reply, budget)
 
     def _wait(self, error: ModelError, tries: int, deadline: float | None) -> float:
         """How long to wait before the next try. Raises where there should be none."""
@@ -131,11 +131,11 @@ class SteadyModel(Model):
         message = f"{error} {remedy}: resume the run later, or give --fallback MODEL."
         raise ModelError("outage", message, retry_after=error.retry_after) from None
 
-    def _accounted(self, request: Request, reply: Reply, meter: "_Meter") -> Reply:
+    def _accounted(self, request: Request, reply: Reply, budget: "_Meter") -> Reply:
         tokens = reply.tokens
-        spoke = bool(meter.characters or reply.message.text or reply.message.tool_calls)
+        spoke = bool(budget.characters or reply.message.text or reply.message.tool_calls)
         if not tokens.input or (spoke and not tokens.output):
-            written = max(estimate_tokens(meter.characters), estimate_message(reply.message))
+            written = max(estimate_tokens(budget.characters), estimate_message(reply.message))
             tokens = replace(
                 tokens,
                 input=tokens.input or estimate_prompt(request.messages, request.tools),
@@ -144,7 +144,7 @@ class SteadyModel(Model):
             )
             if not self._told_of_estimates:
                 self._told_of_estimates = True
-                meter.notice(f"{self.name} reports no usage, so its token counts are estimates.")
+                budget.notice(f"{self.name} reports no usage, so its token counts are estimates.")
         cost = self.price(tokens) if reply.cost is None else reply.cost
         return replace(reply, tokens=tokens, model=self.name, cost=cost)
 

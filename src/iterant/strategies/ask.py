@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from iterant import events
 from iterant.checks.reading import reply_schema
 from iterant.engine.run import Run
-from iterant.engine.site import Site
-from iterant.engine.stop import Stop
+from iterant.engine.state import Stop
+from iterant.engine.workspace import Workspace
 from iterant.models.base import Reply
 from iterant.strategies import feedback
 from iterant.strategies.conversation import Conversation
@@ -25,7 +25,7 @@ class State:
     cut_off: int = 0  # replies in a row
 
 
-async def ask(run: Run, site: Site) -> None:
+async def ask(run: Run, site: Workspace) -> None:
     settings = run.settings
     state = run.restore(State) or State()
     ratchet = state.ratchet
@@ -35,7 +35,7 @@ async def ask(run: Run, site: Site) -> None:
     talk = state.conversation = state.conversation or Conversation.opening(settings.system, request)
     schema = None if site.tools.specs else reply_schema(ratchet.criteria)
     while not ratchet.finished:
-        turn = run.standing.iterations + 1
+        turn = run.state.iterations + 1
         if turn > settings.max_iterations:
             raise Stop("max_iterations", f"There was no answer in {turn - 1} turns; raise --max.")
         if news := run.guidance[state.guided :]:
@@ -49,7 +49,7 @@ async def ask(run: Run, site: Site) -> None:
         passes = ratchet.best and ratchet.score(ratchet.best)
         if not calls:
             await _take_answer(run, site, state, talk, reply)
-        run.standing.iterations = turn
+        run.state.iterations = turn
         state.cut_off = state.cut_off + 1 if reply.cut_off else 0
         if state.cut_off >= CUT_OFF_REPLIES:
             state.cut_off = 0
@@ -68,9 +68,9 @@ async def ask(run: Run, site: Site) -> None:
 
 
 async def _take_answer(
-    run: Run, site: Site, state: State, talk: Conversation, reply: Reply
+    run: Run, site: Workspace, state: State, talk: Conversation, reply: Reply
 ) -> None:
-    ratchet, turn = state.ratchet, run.standing.iterations + 1
+    ratchet, turn = state.ratchet, run.state.iterations + 1
     attempt = await ratchet.evaluate(run, site, turn, reply.message.text, cut_off=reply.cut_off)
     kept = await ratchet.keep(run, site, attempt)
     if not ratchet.finished:

@@ -3,15 +3,15 @@
 from iterant import events
 from iterant.checks.reading import basis
 from iterant.engine.run import Run
-from iterant.engine.site import Site
-from iterant.engine.stop import Stop
+from iterant.engine.state import Stop
+from iterant.engine.workspace import Workspace
 from iterant.outcome import CriterionResult
 from iterant.strategies import settling
 
 
-async def check(run: Run, site: Site) -> None:
+async def check(run: Run, site: Workspace) -> None:
     """The run's task is the text to evaluate."""
-    text, standing = run.settings.task, run.standing
+    text, standing = run.settings.task, run.state
     criteria = await settling.settle(run, run.settings.criteria)
     settling.state(run, criteria)
     standing.result = text

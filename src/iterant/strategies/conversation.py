@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from iterant.engine.codec import History
 from iterant.engine.run import Run
-from iterant.engine.stop import Stop
+from iterant.engine.state import Stop
 from iterant.models.base import Message, ModelError, Reply, ToolSpec, estimate_prompt
 from iterant.strategies import shrinking
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from iterant.checks.base import Criterion, Finding
+from iterant.checks.base import Criterion, Evaluation
 from iterant.checks.reading import is_holdout, reply_schema
 from iterant.strategies.attempt import Attempt
 
@@ -16,7 +16,7 @@ def requirements(criteria: Sequence[Criterion]) -> str:
     return "\n".join(["Requirements:", *lines]) if lines else ""
 
 
-def what_failed(attempt: Attempt, failures: Sequence[tuple[Criterion, Finding]]) -> str:
+def what_failed(attempt: Attempt, failures: Sequence[tuple[Criterion, Evaluation]]) -> str:
     lines = [f"- It could not be accepted: {attempt.flaw}."] if attempt.flaw else []
     for criterion, finding in failures:
         subject = "" if is_holdout(criterion) else f"{_worded(criterion)}: "

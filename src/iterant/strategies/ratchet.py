@@ -4,17 +4,17 @@ from dataclasses import dataclass, field, replace
 
 from iterant import events
 from iterant.checks import reading, rules
-from iterant.checks.base import Criterion, Finding
+from iterant.checks.base import Criterion, Evaluation
 from iterant.engine.run import Run
-from iterant.engine.site import Site
 from iterant.engine.verdict import Verdict
+from iterant.engine.workspace import Workspace
 from iterant.outcome import CriterionResult
 from iterant.strategies import settling
 from iterant.strategies.attempt import Attempt, Score, score
 
 CUT_OFF = "the reply was cut off by the length limit"
 ALL_BLOCKED = "its only changes were to protected files"
-NOT_TRIED = Verdict(Finding(False, "no attempt has been kept"))
+NOT_TRIED = Verdict(Evaluation(False, "no attempt has been kept"))
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Ratchet:
     given: int | None = None  # how many of the run's criteria have been taken in
     ground: str | None = None  # the snapshot that the work started from
 
-    async def prepare(self, run: Run, site: Site, *, infer: bool = False) -> bool:
+    async def prepare(self, run: Run, site: Workspace, *, infer: bool = False) -> bool:
         """Settle the criteria and measure the start. True if there is news to checkpoint.
 
         On a resume this takes in added criteria and the user's own edits, if there are any.
@@ -74,7 +74,7 @@ class Ratchet:
             for c, v in zip(self.criteria, verdicts, strict=True)
         ]
 
-    def failures(self, attempt: Attempt) -> list[tuple[Criterion, Finding]]:
+    def failures(self, attempt: Attempt) -> list[tuple[Criterion, Evaluation]]:
         pairs = zip(self.criteria, attempt.verdicts, strict=True)
         return [(c, v.finding) for c, v in pairs if not v.passed and v != NOT_TRIED]
 
@@ -84,14 +84,14 @@ class Ratchet:
         )
 
     async def evaluate(
-        self, run: Run, site: Site, number: int, text: str, *, cut_off: bool = False
+        self, run: Run, site: Workspace, number: int, text: str, *, cut_off: bool = False
     ) -> Attempt:
         attempt = await self.measure(run, site, number, text, cut_off=cut_off)
         self.report(run, attempt)
         return attempt
 
     async def measure(
-        self, run: Run, site: Site, number: int, text: str, *, cut_off: bool = False
+        self, run: Run, site: Workspace, number: int, text: str, *, cut_off: bool = False
     ) -> Attempt:
         """Snapshot the work as it stands and try every criterion on it."""
         attempt = Attempt(number, self.result(text), [], flaw=CUT_OFF if cut_off else "")
@@ -120,7 +120,7 @@ class Ratchet:
                 )
             )
 
-    async def keep(self, run: Run, site: Site, attempt: Attempt) -> bool:
+    async def keep(self, run: Run, site: Workspace, attempt: Attempt) -> bool:
         """Make the attempt the best, or roll it back if it is worse. True if it was kept."""
         kept = not self._is_worse(attempt)
         if kept:
@@ -132,7 +132,7 @@ class Ratchet:
         return kept
 
     def publish(self, run: Run) -> None:
-        attempt, standing = self.standing, run.standing
+        attempt, standing = self.standing, run.state
         standing.criteria = self.results(attempt)
         if attempt:
             found = (v.finding.data for v in attempt.verdicts if v.finding.data is not None)
@@ -158,7 +158,7 @@ class Ratchet:
         unwrap = piped or any(map(reading.wants_payload, self.criteria))
         return (rules.payload(text) if unwrap else text).strip("\r\n").rstrip()
 
-    async def _verdicts(self, site: Site, text: str, snapshot: str | None) -> list[Verdict]:
+    async def _verdicts(self, site: Workspace, text: str, snapshot: str | None) -> list[Verdict]:
         best, verdicts = self.best, []
         unchanged = best is not None and (best.text, best.snapshot) == (text, snapshot)
         for index, criterion in enumerate(self.criteria):
@@ -179,7 +179,7 @@ class Ratchet:
         loaded = first.report and first.report.passed + first.report.failed > first.report.unloaded
         return first if loaded or not later.report else replace(first, report=later.report)
 
-    async def _measure_start(self, run: Run, site: Site, start: str, *, moved: bool) -> None:
+    async def _measure_start(self, run: Run, site: Workspace, start: str, *, moved: bool) -> None:
         files = site.files
         assert files is not None
         self.ground = start

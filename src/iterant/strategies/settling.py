@@ -15,13 +15,13 @@ from iterant.checks.reading import basis, read_words
 from iterant.checks.vague import is_vague
 from iterant.engine.commands import YES
 from iterant.engine.run import Run
-from iterant.engine.site import Site
-from iterant.engine.stop import Stop
+from iterant.engine.state import Stop
 from iterant.engine.structured import ask_for
+from iterant.engine.workspace import Workspace
 from iterant.errors import UsageError
 from iterant.models.base import Message
 from iterant.outcome import CriterionResult
-from iterant.task_line import split_criteria
+from iterant.task.parse import split_criteria
 
 SYSTEM = """\
 You write acceptance criteria for a task. Each is a few words, tests one thing about the finished \
@@ -75,7 +75,7 @@ async def settle(run: Run, given: Sequence[Criterion]) -> list[Criterion]:
     return settled
 
 
-async def infer(run: Run, site: Site) -> list[Criterion]:
+async def infer(run: Run, site: Workspace) -> list[Criterion]:
     """Propose criteria for a task that has none, and have a person confirm them."""
     request = f"Task: {run.settings.task}\nGive 3 to 5 criteria."
     found = await ask_for(
@@ -88,7 +88,7 @@ async def infer(run: Run, site: Site) -> list[Criterion]:
     state(run, proposed, inferred=True)
     if proposed and run.settings.yes:
         return proposed
-    run.standing.criteria = [CriterionResult(c.text, False, basis(c), WAITING) for c in proposed]
+    run.state.criteria = [CriterionResult(c.text, False, basis(c), WAITING) for c in proposed]
     texts = [criterion.text for criterion in proposed]
     question = (
         f"Confirm these criteria with --answer yes, or give your own: {'; '.join(texts)}"

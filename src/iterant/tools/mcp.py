@@ -17,7 +17,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 
 from iterant.keys import known_secrets, redact
 from iterant.models.base import ToolSpec
-from iterant.shell.output import shorten
+from iterant.sandbox.output import shorten
 from iterant.tools.base import Tool, ToolResult
 from iterant.tools.functions import LIMIT
 from iterant.tools.mcp_process import MAX_MESSAGE_BYTES, process_transport

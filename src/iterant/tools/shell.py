@@ -1,6 +1,6 @@
 """The `shell` tool."""
 
-from iterant.shell import Shell
+from iterant.sandbox import Shell
 from iterant.tools.base import Tool, ToolResult
 from iterant.tools.functions import function_tool
 

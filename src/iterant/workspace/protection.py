@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from iterant.errors import UsageError
-from iterant.workspace import runners
+from iterant.runners import table
+from iterant.task.heuristics import named_as_work
 from iterant.workspace.globs import escape, folders_of, matches
-from iterant.workspace.naming import named_as_work
 from iterant.workspace.scripts import Trace
 from iterant.workspace.snapshots import Snapshots
 
@@ -90,7 +90,7 @@ class Protection:
             # A folder replaces a module only as a package. A bare name may be a link to one, but
             # is more often a program, so it counts only for the runner's own names.
             rest = module[0].removeprefix(module[1])
-            if module[1] in runners.PYTHON_RUNNER or rest.startswith((".", "/__init__.")):
+            if module[1] in table.PYTHON_RUNNER or rest.startswith((".", "/__init__.")):
                 return True
         return False
 
@@ -141,7 +141,7 @@ def _top_names(folder: str, files: Iterable[str]) -> set[str]:
 def _reserved_modules(
     trace: Trace, tests: list[str], files: Collection[str], task: str
 ) -> tuple[list[str], dict[str, list[str]]]:
-    if not runners.runs_python(trace.programs):
+    if not table.runs_python(trace.programs):
         return [], {}
     roots = {_folder(name) + inner for name in trace.folders for inner in ("", "src/")}
     # pytest puts a test's folder on the path, or the first one above it that is not a package.
@@ -153,8 +153,8 @@ def _reserved_modules(
     asked_for = set(re.findall(r"(\w+)(?:\.py\b|`? (?:module|package)\b)", task))
     # In `python -m NAME`, a name that the task uses and no known tool has is the work itself.
     asked_for |= trace.modules & set(re.findall(r"\w+", task))
-    asked_for -= runners.PYTHON_RUNNER | runners.PROGRAMS
-    imported = (runners.PYTHON_IMPORTS | set(filter(str.isidentifier, trace.modules))) - asked_for
+    asked_for -= table.PYTHON_RUNNER | table.PROGRAMS
+    imported = (table.PYTHON_IMPORTS | set(filter(str.isidentifier, trace.modules))) - asked_for
     sources = [path for path in files if path.endswith(".py")]
     # A copy of the project's own module, put beside a test, would be tested in its place.
     own = {name for root in roots for name in _top_names(root, sources)} - {"__init__"}
@@ -187,7 +187,7 @@ def choose_protection(
         if path.endswith("/"):
             return not matches(_BUILT, path)
         return posixpath.basename(path) in words or (
-            path.endswith(".py") and matches(runners.TESTS, path)
+            path.endswith(".py") and matches(table.TESTS, path)
         )
 
     hidden = snapshots.take_ignored(could_judge)
@@ -202,15 +202,15 @@ def choose_protection(
     trace = Trace(files, read)
     for command in commands:
         trace.follow(command)
-    tests = sorted(path for path in files if matches(runners.TESTS, path))
-    expected = [path for path in files if runners.EXPECTED_OUTPUT.search(path)]
+    tests = sorted(path for path in files if matches(table.TESTS, path))
+    expected = [path for path in files if table.EXPECTED_OUTPUT.search(path)]
     judges = {*trace.scripts, *expected}
     work = sorted(path for path in judges - set(tests) if named_as_work(task, path))
     allowed = [*chosen.allow_edit, *(escape(p) for p in work if not matches(chosen.protect, p))]
     tests += expected
     scripts = (trace.scripts | trace.inputs) - set(tests)
     tests += _link_targets(root, [*tests, *scripts], files)
-    local, anywhere = runners.steering_files(trace.programs)
+    local, anywhere = table.steering_files(trace.programs)
     present = [escape(path) for path in files if matches(local, path) and not path.endswith(".pth")]
     places = [*tests, *(_folder(name) + "." for name in trace.folders)]
     modules, import_folders = _reserved_modules(trace, tests, files, task)
@@ -218,7 +218,7 @@ def choose_protection(
         chosen,
         tests=sorted({path for path in tests if not matches(allowed, path)}),
         scripts=sorted(path for path in scripts if not matches(allowed, path)),
-        settings=[*anywhere, *runners.ITERANT_CONFIG, *present],
+        settings=[*anywhere, *table.ITERANT_CONFIG, *present],
         folder_settings=["/" + name for name in local],
         folders=sorted({"", *(folder for path in places for folder in folders_of(path))}),
         allow_edit=allowed,

@@ -4,7 +4,7 @@ import pytest
 from support.thinker import Thinker, listed, python
 
 import iterant
-from iterant.shell import sandbox_kind
+from iterant.sandbox import sandbox_kind
 
 pytestmark = pytest.mark.skipif(sandbox_kind() is None, reason="no sandbox works here")
 TASK = "What is the 40th prime number?"

@@ -26,7 +26,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from iterant.checks.base import Criterion, Finding
+from iterant.checks.base import Criterion, Evaluation
 from iterant.checks.rules import counts, formats, layout, letters, patterns, schemas, wording
 from iterant.checks.rules.fences import payload
 from iterant.checks.rules.report import Spec, amount, quote
@@ -35,10 +35,10 @@ from iterant.checks.rules.units import UNITS
 __all__ = ["apply_rule", "describe", "payload", "reply_schema", "rule_criterion", "wants_payload"]
 
 
-def apply_rule(spec: dict[str, Any], text: str) -> Finding:
+def apply_rule(spec: dict[str, Any], text: str) -> Evaluation:
     kind = _KINDS.get(spec["rule"])
     if kind is None:
-        return Finding(False, f"the rule {quote(spec['rule'])} needs a newer release of iterant")
+        return Evaluation(False, f"the rule {quote(spec['rule'])} needs a newer release of iterant")
     finding = kind.check(spec, text)
     # Only a pass reaches 1, however near a failure comes.
     return replace(finding, closeness=1.0 if finding.passed else min(finding.closeness, 0.999))
@@ -77,23 +77,24 @@ def reply_schema(spec: dict[str, Any]) -> dict[str, Any] | None:
     return {"type": spec["type"]} if "type" in spec else None
 
 
-def _check_all(spec: Spec, text: str) -> Finding:
+def _check_all(spec: Spec, text: str) -> Evaluation:
     findings = [apply_rule(check, text) for check in spec["checks"]]
     failed = [finding for finding in findings if not finding.passed]
-    return Finding(
+    return Evaluation(
         not failed,
         "; ".join(finding.evidence for finding in failed or findings),
         sum(finding.closeness for finding in findings) / len(findings),
         fix=" ".join(finding.fix for finding in failed),
         detail="\n".join(finding.detail for finding in failed if finding.detail),
+        excerpts=tuple(excerpt for finding in failed for excerpt in finding.excerpts),
     )
 
 
-def _check_each(spec: Spec, text: str) -> Finding:
+def _check_each(spec: Spec, text: str) -> Evaluation:
     unit, check = UNITS[spec["unit"]], spec["check"]
     parts = unit.find(text)
     if not parts:
-        return Finding(False, f"no {unit.many}", fix=f"Write the answer as {unit.many}.")
+        return Evaluation(False, f"no {unit.many}", fix=f"Write the answer as {unit.many}.")
     findings = [apply_rule(check, part) for part in parts]
     failed = [(at, finding) for at, finding in enumerate(findings, 1) if not finding.passed]
     total = amount(len(parts), unit.one, unit.many)
@@ -101,23 +102,24 @@ def _check_each(spec: Spec, text: str) -> Finding:
         at = 0
         if check["rule"] == "count":
             at = min(range(len(parts)), key=lambda index: counts.spare(check, parts[index]))
-        return Finding(True, f"true of {total}; {unit.one} {at + 1}: {findings[at].evidence}")
+        return Evaluation(True, f"true of {total}; {unit.one} {at + 1}: {findings[at].evidence}")
     at, first = failed[0]
-    return Finding(
+    return Evaluation(
         False,
         f"fails in {len(failed)} of {total}; {unit.one} {at}: {first.evidence}",
         sum(finding.closeness for finding in findings) / len(findings),
         fix=f"In every {unit.one}: {first.fix}",
         detail="\n".join(f"{quote(parts[at - 1])}: {found.evidence}" for at, found in failed[:10]),
+        excerpts=first.excerpts,
     )
 
 
-def _check_nth(spec: Spec, text: str) -> Finding:
+def _check_nth(spec: Spec, text: str) -> Evaluation:
     unit, at, name = UNITS[spec["unit"]], spec["at"], _nth_name(spec)
     parts = unit.find(text)
     if len(parts) < abs(at):
         has = amount(len(parts), unit.one, unit.many)
-        return Finding(False, f"only {has}", fix=f"Write {_describe_nth(spec)}.")
+        return Evaluation(False, f"only {has}", fix=f"Write {_describe_nth(spec)}.")
     found = apply_rule(spec["check"], parts[at - (at > 0)])
     fix = found.fix and f"In {name}: {found.fix}"
     return replace(found, evidence=f"{name}: {found.evidence}", fix=fix)
@@ -141,7 +143,7 @@ def _describe_each(spec: Spec) -> str:
 
 
 class _Kind(NamedTuple):
-    check: Callable[[Spec, str], Finding]
+    check: Callable[[Spec, str], Evaluation]
     describe: Callable[[Spec], str]
 
 

@@ -1,29 +1,32 @@
 """How many of something the text has."""
 
-from iterant.checks.base import Finding
+from iterant.checks.base import Evaluation
 from iterant.checks.rules.report import Spec, amount, quote
 from iterant.checks.rules.units import UNITS
 
 
-def check_count(spec: Spec, text: str) -> Finding:
+def check_count(spec: Spec, text: str) -> Evaluation:
     unit = UNITS[spec["unit"]]
     found = unit.find(text)
     count, low, high = len(found), spec.get("min", 0), spec.get("max")
     has = amount(count, unit.one, unit.many)
     if high == 0:
         if not found:
-            return Finding(True, f"no {unit.many}")
+            return Evaluation(True, f"no {unit.many}")
         at = max(text.find(found[0]), 0)
         before, after = text[max(at - 20, 0) : at].split(), text[at : at + 20].split()
         near = quote(" ".join(before[-2:]) + " " * text[at - 1 : at].isspace() + after[0])
         fix = f"Write it with no {unit.many} at all."
-        return Finding(False, f"{has}, the first in {near}", nearness(count, low, high), fix)
+        excerpt = f", the first in {near}"
+        return Evaluation(
+            False, has + excerpt, nearness(count, low, high), fix, excerpts=(excerpt,)
+        )
     evidence = f"{has}; {margin(count, low, high)}"
     if within(count, low, high):
-        return Finding(True, evidence)
+        return Evaluation(True, evidence)
     change = "Add more" if count < low else "Cut it down"
     fix = f"{change}: write {describe_count(spec)}."
-    return Finding(False, evidence, nearness(count, low, high), fix)
+    return Evaluation(False, evidence, nearness(count, low, high), fix)
 
 
 def describe_count(spec: Spec) -> str:

@@ -4,14 +4,14 @@ import ast
 import warnings
 from typing import Any
 
-from iterant.checks.base import Finding
+from iterant.checks.base import Evaluation
 from iterant.checks.rules.parsing import parse_json, parse_yaml
 from iterant.checks.rules.report import Spec, amount, listed, one_line, quote
 
 _NAMES = {"json": "JSON", "yaml": "YAML", "python": "Python"}
 
 
-def check_json(spec: Spec, text: str) -> Finding:
+def check_json(spec: Spec, text: str) -> Evaluation:
     try:
         value = parse_json(text)
     except ValueError as error:
@@ -19,11 +19,11 @@ def check_json(spec: Spec, text: str) -> Finding:
     wanted = "object" if spec.get("keys") else spec.get("type")
     if wanted and not isinstance(value, dict if wanted == "object" else list):
         fix = f"Reply with one JSON {wanted}, starting with {'{' if wanted == 'object' else '['}"
-        return Finding(False, f"valid JSON, but {_shape(value)}, not an {wanted}", 0.3, fix)
+        return Evaluation(False, f"valid JSON, but {_shape(value)}, not an {wanted}", 0.3, fix)
     return _check_keys("JSON", value, spec.get("keys", []))
 
 
-def check_yaml(spec: Spec, text: str) -> Finding:
+def check_yaml(spec: Spec, text: str) -> Evaluation:
     try:
         documents = [document for document in parse_yaml(text) if document is not None]
     except ValueError as error:
@@ -43,7 +43,7 @@ def _is_lead_in(key: Any) -> bool:
     return len(words) > 5 or (len(words) > 1 and words[0].strip(",.!") in opening)
 
 
-def check_python(_spec: Spec, text: str) -> Finding:
+def check_python(_spec: Spec, text: str) -> Evaluation:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text)
@@ -58,7 +58,9 @@ def check_python(_spec: Spec, text: str) -> Finding:
         return invalid("Python", str(error))
     if all(map(_is_prose, tree.body)):
         return invalid("Python", "it holds no code")
-    return Finding(True, f"valid Python, with {amount(len(tree.body), 'statement', 'statements')}")
+    return Evaluation(
+        True, f"valid Python, with {amount(len(tree.body), 'statement', 'statements')}"
+    )
 
 
 def _is_prose(statement: ast.stmt) -> bool:
@@ -78,18 +80,18 @@ def describe_format(spec: Spec) -> str:
     return f"a {name} {spec['type']}" if "type" in spec else name
 
 
-def invalid(name: str, reason: str) -> Finding:
+def invalid(name: str, reason: str) -> Evaluation:
     fix = f"Reply with valid {name} only, with no words before or after it."
-    return Finding(False, f"not valid {name}: {one_line(reason)}", fix=fix)
+    return Evaluation(False, f"not valid {name}: {one_line(reason)}", fix=fix)
 
 
-def _check_keys(name: str, value: Any, keys: list[str]) -> Finding:
+def _check_keys(name: str, value: Any, keys: list[str]) -> Evaluation:
     present = set(map(str, value)) if isinstance(value, dict) else set()
     if missing := [key for key in keys if key not in present]:
         closeness = 1 - len(missing) / len(keys) / 2
         fix = f"Give the top level of the {name} these keys: {listed(keys)}."
-        return Finding(False, f"valid {name}, but without {listed(missing)}", closeness, fix)
-    return Finding(True, f"valid {name}: {_shape(value)}")
+        return Evaluation(False, f"valid {name}, but without {listed(missing)}", closeness, fix)
+    return Evaluation(True, f"valid {name}: {_shape(value)}")
 
 
 def _shape(value: Any) -> str:

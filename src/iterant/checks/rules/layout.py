@@ -2,7 +2,7 @@
 
 import re
 
-from iterant.checks.base import Finding
+from iterant.checks.base import Evaluation
 from iterant.checks.rules.counts import bounds, margin, nearness, within
 from iterant.checks.rules.report import Spec, amount, quote
 
@@ -15,21 +15,21 @@ def parts(spec: Spec, text: str) -> list[str]:
     return found[not found[0] : len(found) - (not found[-1])]
 
 
-def check_divided(spec: Spec, text: str) -> Finding:
+def check_divided(spec: Spec, text: str) -> Evaluation:
     found, mark = parts(spec, text), quote(spec["separator"])
     low, high = spec.get("min", 0), spec.get("max")
     has = f"{amount(len(found), 'part', 'parts')} divided by {mark}"
     fix = f"Write {bounds(low, high, 'part', 'parts')}, with a line of just {mark} between them."
     if not within(len(found), low, high):
         evidence = f"{has}; {margin(len(found), low, high)}"
-        return Finding(False, evidence, nearness(len(found), low, high), fix)
+        return Evaluation(False, evidence, nearness(len(found), low, high), fix)
     if not all(any(map(str.isalnum, part)) for part in found):
-        return Finding(False, f"{has}, but one is empty", 0.5, fix)
+        return Evaluation(False, f"{has}, but one is empty", 0.5, fix)
     if any(spec["separator"] in part for part in found):  # a program would split there as well
-        return Finding(False, f"{has}, and one holds a longer run of it", 0.5, fix)
+        return Evaluation(False, f"{has}, and one holds a longer run of it", 0.5, fix)
     if spec.get("distinct") and len({part.casefold() for part in found}) < len(found):
-        return Finding(False, f"{has}, but two are the same", 0.5, "Make each part different.")
-    return Finding(True, f"{has}; {margin(len(found), low, high)}")
+        return Evaluation(False, f"{has}, but two are the same", 0.5, "Make each part different.")
+    return Evaluation(True, f"{has}; {margin(len(found), low, high)}")
 
 
 def describe_divided(spec: Spec) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-from iterant.checks.base import Finding
+from iterant.checks.base import Evaluation
 from iterant.checks.rules.report import Spec, one_line, quote
 from iterant.errors import UsageError
 
@@ -43,7 +43,7 @@ def _unrolled(pattern: str) -> int:
     return max(groups)
 
 
-def check_matches(spec: Spec, text: str) -> Finding:
+def check_matches(spec: Spec, text: str) -> Evaluation:
     import regex
 
     shown = f"/{one_line(spec['pattern'], 500)}/"
@@ -54,10 +54,10 @@ def check_matches(spec: Spec, text: str) -> Finding:
             spec["pattern"], text.strip().replace("\r\n", "\n"), timeout=TIMEOUT_SECONDS
         )
     except TimeoutError:
-        return Finding(False, f"{shown} was stopped after {TIMEOUT_SECONDS:g} s", fix=fix)
+        return Evaluation(False, f"{shown} was stopped after {TIMEOUT_SECONDS:g} s", fix=fix)
     evidence = f"{shown} matches {quote(found[0])}" if found else f"nothing matches {shown}"
     passed = bool(found) != absent
-    return Finding(passed, evidence, fix="" if passed else fix)
+    return Evaluation(passed, evidence, fix="" if passed else fix)
 
 
 def describe_matches(spec: Spec) -> str:

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from iterant.checks.base import Finding
+from iterant.checks.base import Evaluation
 from iterant.checks.rules import patterns
 from iterant.checks.rules.fences import payload
 from iterant.checks.rules.formats import invalid
@@ -95,7 +95,7 @@ def _check_parts(schema: Spec, name: str) -> None:
         pending += [(sub, resolver.in_subresource(sub)) for sub in resource.subresources()]
 
 
-def check_schema(spec: Spec, text: str) -> Finding:
+def check_schema(spec: Spec, text: str) -> Evaluation:
     from referencing.exceptions import Unresolvable
 
     try:
@@ -105,13 +105,13 @@ def check_schema(spec: Spec, text: str) -> Finding:
     try:
         errors = list(islice(_validator(spec["schema"]).iter_errors(value), _MAX_ERRORS))
     except TimeoutError:
-        return Finding(False, f"a pattern was stopped after {patterns.TIMEOUT_SECONDS:g} s")
+        return Evaluation(False, f"a pattern was stopped after {patterns.TIMEOUT_SECONDS:g} s")
     except (Unresolvable, RecursionError, OverflowError, re.error) as error:
-        return Finding(False, one_line(f"the schema could not be applied: {error}"))
+        return Evaluation(False, one_line(f"the schema could not be applied: {error}"))
     if not errors:
-        return Finding(True, "valid JSON that fits the schema", data=value)
+        return Evaluation(True, "valid JSON that fits the schema", data=value)
     faults = [_fault(error) for error in errors]
-    return Finding(
+    return Evaluation(
         False,
         f"{amount(len(faults), 'schema error', 'schema errors')}, first {faults[0]}",
         0.2 + 0.8 / (1 + len(faults)),

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from iterant.checks.base import Finding
+from iterant.checks.base import Evaluation
 from iterant.checks.rules.counts import bounds, margin, nearness, within
 from iterant.checks.rules.report import Spec, amount, listed, quote
 from iterant.checks.rules.units import UNSPACED
@@ -11,7 +11,7 @@ _STRAIGHT = str.maketrans("‘’ʼ“”‐‑", "'''\"\"--", "\u200b\u00ad\ufe
 _IN_WORD = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
 
 
-def check_contains(spec: Spec, text: str) -> Finding:
+def check_contains(spec: Spec, text: str) -> Evaluation:
     low, high = spec.get("min", 1), spec.get("max")
     counts = {wanted: _count(spec, wanted, text) for wanted in spec["texts"]}
     good = [wanted for wanted, count in counts.items() if within(count, low, high)]
@@ -24,25 +24,27 @@ def check_contains(spec: Spec, text: str) -> Finding:
         for wanted in (good if passed else bad)
     )
     if passed:
-        return Finding(True, evidence)
+        return Evaluation(True, evidence)
     near = [nearness(count, low, high) for count in counts.values()]
     closeness = max(near) if spec.get("any") else sum(near) / len(near)
     names = listed(bad, "or" if spec.get("any") else "and")
     times = f" {bounds(low, high, 'time', 'times')}" if counted else ""
-    return Finding(False, evidence, closeness, f"Include {names}{times}, spelled just like that.")
+    return Evaluation(
+        False, evidence, closeness, f"Include {names}{times}, spelled just like that."
+    )
 
 
-def check_avoids(spec: Spec, text: str) -> Finding:
+def check_avoids(spec: Spec, text: str) -> Evaluation:
     counts = {banned: _count(spec, banned, text) for banned in spec["texts"]}
     used = [banned for banned, count in counts.items() if count]
     if not used:
-        return Finding(True, f"no {listed(spec['texts'], 'or')}")
+        return Evaluation(True, f"no {listed(spec['texts'], 'or')}")
     evidence = "; ".join(_appearances(spec, banned, counts[banned], text) for banned in used)
     fix = f"Say it another way, without {listed(used, 'or')}."
-    return Finding(False, evidence, 1 / (1 + sum(counts.values())), fix)
+    return Evaluation(False, evidence, 1 / (1 + sum(counts.values())), fix)
 
 
-def check_edge(spec: Spec, text: str) -> Finding:
+def check_edge(spec: Spec, text: str) -> Evaluation:
     import regex
 
     plain, starts = _plain(text).strip(), spec["rule"] == "starts"
@@ -58,25 +60,25 @@ def check_edge(spec: Spec, text: str) -> Finding:
         evidence = f"ends with {quote(shown, width + 1)}"
     found = regex.match(edge, plain, regex.V1)
     if bool(found) != spec.get("absent", False):
-        return Finding(True, evidence)
+        return Evaluation(True, evidence)
     names = listed(spec["texts"], "or")
     if found:
         fix = f"{'Begin' if starts else 'Finish'} with something other than {names}."
-        return Finding(False, evidence, fix=fix)
+        return Evaluation(False, evidence, fix=fix)
     fix = f"Begin with {names}." if starts else f"Finish with {names}, as the very last thing."
     misplaced = any(_count(spec, wanted, text) for wanted in spec["texts"])
-    return Finding(False, f"{evidence}, not {names}", 0.5 if misplaced else 0.0, fix)
+    return Evaluation(False, f"{evidence}, not {names}", 0.5 if misplaced else 0.0, fix)
 
 
-def check_equals(spec: Spec, text: str) -> Finding:
+def check_equals(spec: Spec, text: str) -> Evaluation:
     fold = str if spec.get("match_case") else str.casefold
     plain = _plain(text).strip()
     if fold(plain) in (fold(_plain(wanted).strip()) for wanted in spec["texts"]):
-        return Finding(True, f"is {quote(plain)}")
+        return Evaluation(True, f"is {quote(plain)}")
     names = listed(spec["texts"], "or")
     among_more = any(_count(spec, wanted, text) for wanted in spec["texts"])
     fix = f"Reply with just {names}, with no quotation marks and nothing else."
-    return Finding(False, f"is {quote(plain)}, not {names}", 0.5 if among_more else 0.0, fix)
+    return Evaluation(False, f"is {quote(plain)}, not {names}", 0.5 if among_more else 0.0, fix)
 
 
 def describe_equals(spec: Spec) -> str:

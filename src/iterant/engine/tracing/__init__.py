@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from iterant.engine.settings import Settings
 from iterant.events import Event
 from iterant.models.base import Reply, Request
+from iterant.spec import RunSpec
 
 _ENDPOINTS = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
 _UNHEARD = nullcontext(lambda _: None)
@@ -32,7 +32,7 @@ class Trace:
         return _UNHEARD
 
 
-def open_trace(run: str, settings: Settings, redacted: Callable[[Any], Any]) -> Trace:
+def open_trace(run: str, settings: RunSpec, redacted: Callable[[Any], Any]) -> Trace:
     """To the program's own tracer provider if it has set one, else to the collector named."""
     trace = Trace()
     if setting("OTEL_SDK_DISABLED") == "true":

@@ -14,12 +14,12 @@ from opentelemetry.trace import Span, SpanKind, StatusCode
 from iterant import events
 from iterant.checks.base import Criterion
 from iterant.checks.reading import basis
-from iterant.engine.settings import Settings
-from iterant.engine.stop import Stop
+from iterant.engine.state import Stop
 from iterant.engine.tracing import Trace, conventions, setting
 from iterant.engine.tracing.conventions import Attributes, as_message
 from iterant.models.base import Message, ModelError, Reply, Request, ToolCall
 from iterant.outcome import Outcome
+from iterant.spec import RunSpec
 
 CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 OPERATION = "gen_ai.operation.name"
@@ -34,7 +34,7 @@ class Spans(Trace):
         self,
         provider: trace.TracerProvider,
         run: str,
-        settings: Settings,
+        settings: RunSpec,
         redacted: Callable[[Any], Any],
     ) -> None:
         self._tracer = provider.get_tracer("iterant")

@@ -1,7 +1,7 @@
 """When a search is over, and the answer that it ends on."""
 
 from iterant.engine.run import Run
-from iterant.engine.stop import Stop
+from iterant.engine.state import Stop
 from iterant.strategies.explore import agreement, policy
 from iterant.strategies.explore.agreement import Camp
 from iterant.strategies.explore.steps import Steps
@@ -33,7 +33,7 @@ def publish(run: Run, state: State) -> None:
     if _is_computed(camps) or (camps and camps[0].votes > 1):
         paths = camps[0].paths
     trials = (path.trial for path in policy.ranked(paths, run.settings.keep_threshold))
-    run.standing.result = next((trial.outcome for trial in trials if trial and trial.outcome), "")
+    run.state.result = next((trial.outcome for trial in trials if trial and trial.outcome), "")
 
 
 def log_round(run: Run, state: State, tried: list[str]) -> None:
@@ -42,12 +42,12 @@ def log_round(run: Run, state: State, tried: list[str]) -> None:
         for path in state.tree.paths
         if path.id in tried and (verdict := path.verdict)
     ]
-    run.standing.log.append(f"#{run.standing.iterations}: {', '.join(scores)}")
+    run.state.log.append(f"#{run.state.iterations}: {', '.join(scores)}")
 
 
 async def conclude(run: Run, state: State, steps: Steps) -> None:
     """Return if there is an answer to call done. No synthesis replaces one that has evidence."""
-    decisions = run.standing.decisions
+    decisions = run.state.decisions
     if state.ratchet.criteria:
         if not state.ratchet.finished:
             rounds = _counted(run.settings.max_iterations, "round")
@@ -68,7 +68,7 @@ async def conclude(run: Run, state: State, steps: Steps) -> None:
 
 
 async def _synthesise(run: Run, state: State, steps: Steps, agreed: Camp | None) -> None:
-    tree, settings, standing = state.tree, run.settings, run.standing
+    tree, settings, standing = state.tree, run.settings, run.state
     tried = [path for path in tree.paths if path.trial]
     ranked = policy.ranked(tried, settings.keep_threshold)[: settings.max_paths]
     best = [path.text for path in (tree.live if state.classic else ranked)]

@@ -22,7 +22,7 @@ def plant(run: Run, tree: Tree) -> None:
 async def grow(run: Run, state: State, steps: Steps) -> None:
     """Leave at most `max_paths` live paths, with those that are new still untried."""
     tree, width = state.tree, run.settings.max_paths
-    if run.standing.iterations:
+    if run.state.iterations:
         await _revise_and_select(run, state, steps)
     if state.classic and tree.paths:
         return
@@ -31,7 +31,7 @@ async def grow(run: Run, state: State, steps: Steps) -> None:
             plant(run, tree)
     elif (room := width - len(tree.live)) > 0:
         roots = [path.text for path in tree.paths if path.parent is None]
-        texts = await steps.hypothesise(room, roots if run.standing.iterations else ())
+        texts = await steps.hypothesise(room, roots if run.state.iterations else ())
         _propose(run, tree, texts, None, room)
     if not tree.paths:
         plant(run, tree)
@@ -47,7 +47,7 @@ async def _tries_directly(run: Run, state: State) -> bool:
 
     They wait until plain tries have failed. Prose gains nothing from tries: no vote can count it.
     """
-    if state.classic or run.settings.compute or run.standing.iterations >= DIRECT_ROUNDS:
+    if state.classic or run.settings.compute or run.state.iterations >= DIRECT_ROUNDS:
         return False
     paths = state.tree.paths
     answered = any(path.trial and path.trial.outcome for path in paths)

@@ -2,8 +2,8 @@
 
 from iterant import events
 from iterant.engine.run import Run
-from iterant.engine.site import Site
-from iterant.engine.stop import Stop
+from iterant.engine.state import Stop
+from iterant.engine.workspace import Workspace
 from iterant.strategies.explore import ending, growing, trials
 from iterant.strategies.explore.steps import Steps
 from iterant.strategies.explore.tree import State
@@ -14,17 +14,17 @@ NO_TOOLS = "explore calls no tools; use goal or ask where the work needs them."
 NO_EDITS = "explore edits no files, so only a check that reads $ITERANT_OUTPUT can come to pass."
 
 
-async def explore(run: Run, site: Site) -> None:
+async def explore(run: Run, site: Workspace) -> None:
     state = run.restore(State) or State()
     await search(run, site, state, Steps(run, state, run.settings.task))
 
 
-async def search(run: Run, site: Site, state: State, steps: Steps) -> None:
+async def search(run: Run, site: Workspace, state: State, steps: Steps) -> None:
     limit = run.settings.max_iterations
     await _prepare(run, site, state)
     checked = bool(state.ratchet.criteria)
     while not ending.is_settled(run, state):
-        number = run.standing.iterations + 1
+        number = run.state.iterations + 1
         if number > limit:
             if state.classic:  # its last round revises and selects too, for the synthesis
                 await growing.grow(run, state, steps)
@@ -32,7 +32,7 @@ async def search(run: Run, site: Site, state: State, steps: Steps) -> None:
         run.emit(events.IterationStarted(iteration=number, limit=limit))
         state.dry += 1  # until an answer does better
         if tried := await _round(run, site, state, steps):
-            run.standing.iterations = number
+            run.state.iterations = number
             ending.log_round(run, state, tried)
             if checked and state.dry >= DRY_BEFORE_ESCALATING and number < limit:
                 run.escalate()
@@ -44,7 +44,7 @@ async def search(run: Run, site: Site, state: State, steps: Steps) -> None:
     await ending.conclude(run, state, steps)
 
 
-async def _round(run: Run, site: Site, state: State, steps: Steps) -> list[str]:
+async def _round(run: Run, site: Workspace, state: State, steps: Steps) -> list[str]:
     """Returns the paths that it tried."""
     tried: list[str] = []
     if not state.tree.paths and not state.classic:
@@ -58,7 +58,7 @@ async def _round(run: Run, site: Site, state: State, steps: Steps) -> list[str]:
     return tried
 
 
-async def _prepare(run: Run, site: Site, state: State) -> None:
+async def _prepare(run: Run, site: Workspace, state: State) -> None:
     ratchet = state.ratchet
     if not await ratchet.prepare(run, site):
         return

@@ -68,7 +68,7 @@ class Steps:
         reply = await self.ask("synthesise", prompt)
         if reply.cut_off:
             sentence = "The length limit cut the synthesis short; see --max-output-tokens."
-            self.run.standing.decisions.append(sentence)
+            self.run.state.decisions.append(sentence)
             self.run.notice(sentence)
         return reply.message.text.strip()
 
@@ -85,7 +85,7 @@ class Steps:
         small = (await run.traits()).small
         warmth = WARM.get("again" if tries > 1 else purpose)
         # Paths that shared a seed would make the same slips, and then seem to agree.
-        variation = zlib.crc32(prompt.encode(errors="replace")) + run.standing.iterations
+        variation = zlib.crc32(prompt.encode(errors="replace")) + run.state.iterations
         return await run.reply(
             purpose,
             self._messages(prompt),

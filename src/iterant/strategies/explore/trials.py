@@ -8,7 +8,7 @@ from iterant import events
 from iterant.checks.reading import reply_schema
 from iterant.engine.compute import run_python
 from iterant.engine.run import Run
-from iterant.engine.site import Site
+from iterant.engine.workspace import Workspace
 from iterant.models.base import Reply
 from iterant.strategies import feedback
 from iterant.strategies.attempt import Attempt
@@ -20,7 +20,7 @@ from iterant.strategies.explore.tree import Path, State, Trial
 PROGRAM_SCORE = 0.8
 
 
-async def simulate(run: Run, site: Site, state: State, steps: Steps) -> list[str]:
+async def simulate(run: Run, site: Workspace, state: State, steps: Steps) -> list[str]:
     """Try the untried paths, until an answer is found. Returns those that were tried."""
     paths, settings = state.tree.untried, run.settings
     # A small model is served a call at a time, and a budget would cut every reply short at once.
@@ -37,7 +37,7 @@ async def simulate(run: Run, site: Site, state: State, steps: Steps) -> list[str
     return [path.id for path in paths if path.trial]
 
 
-async def _try(run: Run, site: Site, state: State, steps: Steps, paths: list[Path]) -> None:
+async def _try(run: Run, site: Workspace, state: State, steps: Steps, paths: list[Path]) -> None:
     if not state.ratchet.criteria and not run.settings.compute:
         await run.together([partial(_imagine, run, state, steps, path) for path in paths])
         return
@@ -74,7 +74,7 @@ async def _draft(run: Run, state: State, steps: Steps, path: Path) -> Reply:
         return await steps.ask("answer", prompt, schema, path=path.text)
 
 
-async def _ground(run: Run, site: Site, state: State, path: Path, reply: Reply) -> Trial:
+async def _ground(run: Run, site: Workspace, state: State, path: Path, reply: Reply) -> Trial:
     text, checked = reply.message.text, bool(state.ratchet.criteria)
     program = reading.read_program(text) if run.settings.compute else None
     if program is not None:
@@ -91,8 +91,8 @@ async def _ground(run: Run, site: Site, state: State, path: Path, reply: Reply) 
     return Trial(guess, 0.0, "It gave no Python program to run.", "model")
 
 
-async def _check(run: Run, site: Site, state: State, answer: str, *, cut_off: bool) -> Trial:
-    ratchet, number = state.ratchet, run.standing.iterations + 1
+async def _check(run: Run, site: Workspace, state: State, answer: str, *, cut_off: bool) -> Trial:
+    ratchet, number = state.ratchet, run.state.iterations + 1
     attempt = await ratchet.evaluate(run, site, number, answer, cut_off=cut_off)
     if ratchet.best is None or ratchet.score(attempt) > ratchet.score(ratchet.best):
         state.dry = 0

@@ -2,7 +2,7 @@
 
 from iterant import events
 from iterant.engine.run import Run
-from iterant.engine.site import Site
+from iterant.engine.workspace import Workspace
 from iterant.models.base import Message, ToolCall
 from iterant.strategies.goal import claims, judging, lessons, prompts
 from iterant.strategies.goal.manner import Manner
@@ -11,7 +11,7 @@ from iterant.strategies.goal.state import State, Turn
 BESIDE_A_FAILURE = "Another call in the same turn failed; look at its result first."
 
 
-async def observe(run: Run, site: Site, state: State, turn: Turn, manner: Manner) -> None:
+async def observe(run: Run, site: Workspace, state: State, turn: Turn, manner: Manner) -> None:
     """Run the calls. A claim is judged last, on the files as the whole turn left them."""
     actions = [call for call in turn.calls if call.name not in claims.ENDINGS]
     results = await site.tools.use(actions)
@@ -32,17 +32,17 @@ async def observe(run: Run, site: Site, state: State, turn: Turn, manner: Manner
         state.talk.say(news)
 
 
-async def _take_words(run: Run, site: Site, state: State, turn: Turn) -> None:
+async def _take_words(run: Run, site: Workspace, state: State, turn: Turn) -> None:
     if run.settings.require_explicit_completion:
-        if not state.ratchet.criteria and not run.standing.result:
-            run.standing.result = turn.text  # better than nothing, should the run end short
+        if not state.ratchet.criteria and not run.state.result:
+            run.state.result = turn.text  # better than nothing, should the run end short
         state.talk.say(prompts.NO_ACTION)
     elif rejection := await judging.judge(run, site, state, turn, None):
         state.talk.say(f"That answer is rejected. {rejection}")
 
 
 async def _end(
-    run: Run, site: Site, state: State, turn: Turn, call: ToolCall, doubt: str
+    run: Run, site: Workspace, state: State, turn: Turn, call: ToolCall, doubt: str
 ) -> Message:
     run.emit(events.ToolCalled(name=call.name, arguments=call.arguments))
     if state.accepted or turn.gave_up:
@@ -58,7 +58,9 @@ async def _end(
     return Message("tool", text, call_id=call.id, is_error=bool(problem))
 
 
-async def _claim(run: Run, site: Site, state: State, turn: Turn, call: ToolCall, doubt: str) -> str:
+async def _claim(
+    run: Run, site: Workspace, state: State, turn: Turn, call: ToolCall, doubt: str
+) -> str:
     try:
         claim = claims.read_completion(call)
     except ValueError as error:

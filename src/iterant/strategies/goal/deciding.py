@@ -2,17 +2,17 @@
 
 from iterant import events
 from iterant.engine.run import Run
-from iterant.engine.site import Site
-from iterant.engine.stop import Stop
+from iterant.engine.state import Stop
+from iterant.engine.workspace import Workspace
 from iterant.strategies.goal import judging, lessons, policy, prompts, thinking
 from iterant.strategies.goal.manner import choose
 from iterant.strategies.goal.state import State, Turn
 from iterant.strategies.repetition import Repetition
 
 
-async def decide(run: Run, site: Site, state: State, turn: Turn) -> Stop | None:
+async def decide(run: Run, site: Workspace, state: State, turn: Turn) -> Stop | None:
     """None to go on, or to finish if a completion was accepted."""
-    run.standing.log.append(_log_line(state, turn))
+    run.state.log.append(_log_line(state, turn))
     if state.accepted:
         still_open = [n for n, task in enumerate(state.plan, 1) if task.state != "failed"]
         thinking.set_plan(run, state, policy.revised(state.plan, done=still_open))
@@ -42,7 +42,7 @@ async def decide(run: Run, site: Site, state: State, turn: Turn) -> Stop | None:
 
 
 def _lower_threshold(run: Run, pattern: str) -> None:
-    standing, before = run.standing, judging.threshold(run)
+    standing, before = run.state, judging.threshold(run)
     if standing.threshold_lowered or not before:
         return
     standing.threshold_lowered = True

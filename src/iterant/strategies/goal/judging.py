@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from iterant import events
 from iterant.engine.run import Run
-from iterant.engine.site import Site
+from iterant.engine.workspace import Workspace
 from iterant.outcome import Completion
 from iterant.strategies import feedback
 from iterant.strategies.attempt import Attempt
@@ -14,10 +14,10 @@ from iterant.strategies.goal.state import State, Turn
 
 def threshold(run: Run) -> float:
     chosen = run.settings.completion_confidence_threshold
-    return policy.threshold(chosen, lowered=run.standing.threshold_lowered)
+    return policy.threshold(chosen, lowered=run.state.threshold_lowered)
 
 
-async def measure(run: Run, site: Site, state: State, turn: Turn) -> str:
+async def measure(run: Run, site: Workspace, state: State, turn: Turn) -> str:
     """Try the criteria on files that have changed. Returns what the model should hear of it.
 
     A limit can end the run at any moment, and it ends on the best files that were measured.
@@ -28,7 +28,7 @@ async def measure(run: Run, site: Site, state: State, turn: Turn) -> str:
     now = await run.once("look", str, lambda: files.work(files.snapshots.take))
     if now == (state.measured or files.start) and not files.refused:
         return ""
-    attempt = await _evaluate(run, site, state, turn, run.standing.result)
+    attempt = await _evaluate(run, site, state, turn, run.state.result)
     # Work that is under way may have to get worse first, so it is not rolled back yet.
     kept = await ratchet.keep(run, site, replace(attempt, changed=[]))
     passing = all(attempt.verdicts[index].passed for index in ratchet.on_files)
@@ -43,7 +43,7 @@ async def measure(run: Run, site: Site, state: State, turn: Turn) -> str:
 
 
 async def judge(
-    run: Run, site: Site, state: State, turn: Turn, claim: Completion | None, doubt: str = ""
+    run: Run, site: Workspace, state: State, turn: Turn, claim: Completion | None, doubt: str = ""
 ) -> str:
     """Decide on a claim, or with None on the turn's plain answer. Returns why not, if not."""
     ratchet, least = state.ratchet, threshold(run)
@@ -70,7 +70,7 @@ def report(run: Run, turn: Turn, confidence: float | None, rejection: str) -> No
     chosen, least = run.settings.completion_confidence_threshold, threshold(run)
     lowered = not rejection and confidence is not None and confidence < chosen
     if lowered:
-        run.standing.decisions.append(
+        run.state.decisions.append(
             f"Accepted a confidence of {confidence:g} only because the threshold was lowered."
         )
     met = "A plain answer may finish." if confidence is None else "It meets the threshold."
@@ -89,11 +89,11 @@ def report(run: Run, turn: Turn, confidence: float | None, rejection: str) -> No
 def _accept(run: Run, state: State, attempt: Attempt, claim: Completion | None) -> None:
     state.ratchet.best, state.accepted = attempt, True
     state.ratchet.publish(run)
-    run.standing.completion = claim
+    run.state.completion = claim
 
 
 async def _evaluate(
-    run: Run, site: Site, state: State, turn: Turn, text: str, is_reply: bool = False
+    run: Run, site: Workspace, state: State, turn: Turn, text: str, is_reply: bool = False
 ) -> Attempt:
     ratchet, before = state.ratchet, state.ratchet.standing
     cut_off = is_reply and turn.cut_off
@@ -105,7 +105,7 @@ async def _evaluate(
     return attempt
 
 
-def _faults(site: Site, state: State, attempt: Attempt) -> str:
+def _faults(site: Workspace, state: State, attempt: Attempt) -> str:
     ratchet, product = state.ratchet, site.referee.product
     lines = []
     for criterion, finding in ratchet.failures(attempt):

@@ -36,8 +36,8 @@ def learnt(run: Run, state: State) -> list[str]:
     """The most useful comes last, since the oldest lessons are the first to go."""
     lessons = [*state.failures, *state.insights]
     if state.finished:
-        claim = run.standing.completion
+        claim = run.state.completion
         means = f", with {', '.join(state.used)}" if state.used else ""
-        account = claim.summary if claim else run.standing.result
+        account = claim.summary if claim else run.state.result
         lessons.append(gist(f'"{gist(run.settings.task, 100)}" worked{means}: {account}', LONGEST))
     return lessons

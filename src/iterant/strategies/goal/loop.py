@@ -3,20 +3,20 @@
 from iterant import events
 from iterant.engine import memory
 from iterant.engine.run import Run
-from iterant.engine.site import Site
-from iterant.engine.stop import Stop
+from iterant.engine.state import Stop
+from iterant.engine.workspace import Workspace
 from iterant.strategies import feedback
 from iterant.strategies.goal import acting, deciding, judging, lessons
 from iterant.strategies.goal.manner import Manner, choose
 from iterant.strategies.goal.state import State
 
 
-async def goal(run: Run, site: Site) -> None:
+async def goal(run: Run, site: Workspace) -> None:
     state, limit = run.restore(State) or State(), run.settings.max_iterations
     try:
         await _set_out(run, site, state)
         while not state.finished:
-            number = run.standing.iterations + 1
+            number = run.state.iterations + 1
             if number > limit:
                 raise Stop("max_iterations", f"The limit of {limit} was reached; raise --max.")
             run.emit(events.IterationStarted(iteration=number, limit=limit))
@@ -27,7 +27,7 @@ async def goal(run: Run, site: Site) -> None:
             if number % run.settings.reflection_interval == 0 and not over:
                 await manner.reflect(run, site, state, turn)
             stop = await deciding.decide(run, site, state, turn)
-            run.standing.iterations = number
+            run.state.iterations = number
             if stop:
                 run.stop(state, stop)
             run.checkpoint(state)
@@ -35,8 +35,8 @@ async def goal(run: Run, site: Site) -> None:
         memory.remember(run, lessons.learnt(run, state))
 
 
-async def _set_out(run: Run, site: Site, state: State) -> None:
-    run.standing.threshold = judging.threshold(run)
+async def _set_out(run: Run, site: Workspace, state: State) -> None:
+    run.state.threshold = judging.threshold(run)
     if await state.ratchet.prepare(run, site):
         state.accepted = state.finished
         run.checkpoint(state)
@@ -47,7 +47,7 @@ async def _set_out(run: Run, site: Site, state: State) -> None:
         run.checkpoint(state)
 
 
-async def _brief(run: Run, site: Site, state: State) -> Manner:
+async def _brief(run: Run, site: Workspace, state: State) -> Manner:
     """Bring the conversation up to date: a resume or an escalation can change any of this."""
     manner, talk = await choose(run), state.talk
     opening = manner.opening(run, site, state)

@@ -4,7 +4,7 @@ from typing import Any
 
 from iterant import events
 from iterant.engine.run import Run
-from iterant.engine.site import Site
+from iterant.engine.workspace import Workspace
 from iterant.events import PlanTask
 from iterant.models.base import Message, ModelError, Reply, estimate_prompt
 from iterant.outcome import Completion
@@ -16,7 +16,7 @@ RECORD_TOKENS = 3000  # so that a reflection costs no more late in a run than ea
 KEPT_INSIGHTS = 6
 
 
-async def decompose(run: Run, site: Site, state: State, setback: str = "") -> None:
+async def decompose(run: Run, site: Workspace, state: State, setback: str = "") -> None:
     """Make the plan, or after a setback remake the part of it that is still open."""
     again = f"The agent {setback}. Plan what remains, by another way." if setback else ""
     reply = await _consider(
@@ -108,9 +108,7 @@ async def _consider(
             Message("user", feedback.paragraphs(brief, record, question)),
         ]
         try:
-            return await run.reply(
-                purpose, messages, schema=schema, variation=run.standing.iterations
-            )
+            return await run.reply(purpose, messages, schema=schema, variation=run.state.iterations)
         except ModelError as error:
             if error.kind != "overflow":
                 raise

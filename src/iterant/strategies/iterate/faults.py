@@ -8,7 +8,7 @@ from iterant.checks.prospects import only_lacks
 from iterant.checks.reading import wants_payload
 from iterant.checks.rules.units import words
 from iterant.engine.run import Run
-from iterant.engine.site import Site
+from iterant.engine.workspace import Workspace
 from iterant.strategies.iterate.patching import failing_rules
 from iterant.strategies.iterate.policy import Fault
 from iterant.strategies.iterate.state import State
@@ -17,7 +17,7 @@ LONG = 40  # words; a tagline is cheap to write again, and with more tacked on i
 _SLIP = re.compile(r"\b(?:Syntax|Indentation|Tab|Name|UnboundLocal|Import|ModuleNotFound)Error\b")
 
 
-def is_on_files(site: Site, state: State) -> bool:
+def is_on_files(site: Workspace, state: State) -> bool:
     ratchet = state.ratchet
     changed = ratchet.best is not None and ratchet.best.snapshot != ratchet.ground
     return bool(ratchet.on_files or site.referee.product or changed)

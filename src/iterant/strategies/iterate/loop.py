@@ -2,8 +2,8 @@
 
 from iterant import events
 from iterant.engine.run import Run
-from iterant.engine.site import Site
-from iterant.engine.stop import Stop
+from iterant.engine.state import Stop
+from iterant.engine.workspace import Workspace
 from iterant.strategies.iterate import faults, mending, policy, review
 from iterant.strategies.iterate.state import State
 from iterant.strategies.iterate.work import work
@@ -11,13 +11,13 @@ from iterant.strategies.iterate.work import work
 DRY_BEFORE_ESCALATING = 2
 
 
-async def iterate(run: Run, site: Site) -> None:
+async def iterate(run: Run, site: Workspace) -> None:
     state = run.restore(State) or State()
     ratchet, limit = state.ratchet, run.settings.max_iterations
     if await ratchet.prepare(run, site, infer=True):
         run.checkpoint(state)
     while not ratchet.finished:
-        number = run.standing.iterations + 1
+        number = run.state.iterations + 1
         if number > limit:
             raise Stop("max_iterations", f"The limit of {limit} was reached; raise --max to go on.")
         move = await _choose_move(run, site, state)
@@ -36,7 +36,7 @@ async def iterate(run: Run, site: Site) -> None:
         run.checkpoint(state)
 
 
-async def _choose_move(run: Run, site: Site, state: State) -> policy.Move:
+async def _choose_move(run: Run, site: Workspace, state: State) -> policy.Move:
     if state.last is None:
         return "first"
     small = not run.settings.agent and (await run.traits()).small

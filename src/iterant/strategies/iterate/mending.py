@@ -8,7 +8,7 @@ from iterant.checks.fixes.names import fix_name
 from iterant.checks.rules import payload
 from iterant.engine.fix_command import run_fix
 from iterant.engine.run import Run
-from iterant.engine.site import Site
+from iterant.engine.workspace import Workspace
 from iterant.strategies.attempt import Attempt
 from iterant.strategies.iterate.state import ABANDONED
 from iterant.strategies.iterate.writing import Draft
@@ -24,7 +24,7 @@ class Entry:
     fixes: tuple[str, ...] = ()
 
 
-async def best_of(run: Run, site: Site, ratchet: Ratchet, drafts: Sequence[Draft]) -> Entry:
+async def best_of(run: Run, site: Workspace, ratchet: Ratchet, drafts: Sequence[Draft]) -> Entry:
     """The first draft that passes, or else the best."""
     entries = []
     for draft in dict.fromkeys(drafts):
@@ -38,8 +38,8 @@ async def best_of(run: Run, site: Site, ratchet: Ratchet, drafts: Sequence[Draft
     return best
 
 
-async def _evaluate(run: Run, site: Site, ratchet: Ratchet, draft: Draft) -> Entry:
-    number, unfixed = run.standing.iterations + 1, ratchet.result(draft.text)
+async def _evaluate(run: Run, site: Workspace, ratchet: Ratchet, draft: Draft) -> Entry:
+    number, unfixed = run.state.iterations + 1, ratchet.result(draft.text)
     is_text = not ratchet.on_files and not site.referee.product
     # A fix would make half a reply look whole.
     exact = run.settings.exact_fixes and is_text and bool(unfixed) and not draft.cut_off
@@ -59,7 +59,7 @@ async def _evaluate(run: Run, site: Site, ratchet: Ratchet, draft: Draft) -> Ent
     return entry
 
 
-async def _fix_names(run: Run, site: Site, ratchet: Ratchet, entry: Entry) -> Entry:
+async def _fix_names(run: Run, site: Workspace, ratchet: Ratchet, entry: Entry) -> Entry:
     mended = entry
     for _ in range(MOST_NAMES):
         attempt = mended.attempt
@@ -80,7 +80,7 @@ async def _fix_names(run: Run, site: Site, ratchet: Ratchet, entry: Entry) -> En
 
 
 async def _fix_by_command(
-    run: Run, site: Site, ratchet: Ratchet, entry: Entry, command: str
+    run: Run, site: Workspace, ratchet: Ratchet, entry: Entry, command: str
 ) -> Entry:
     before = entry.attempt
     fixed = await run_fix(run, site, command, before.text, before.snapshot)

@@ -11,7 +11,7 @@ from iterant.checks.patches import Patch, patch_for
 from iterant.checks.rules import apply_rule
 from iterant.checks.rules.report import Spec
 from iterant.engine.run import Run
-from iterant.engine.stop import Stop
+from iterant.engine.state import Stop
 from iterant.models.base import Message
 from iterant.strategies.feedback import guidance, paragraphs
 from iterant.strategies.iterate.state import State
@@ -36,7 +36,7 @@ async def patch(run: Run, state: State) -> str:
         if job is None or misses == MOST_MISSES:
             break
         try:
-            reply = await _ask(run, job, MOST_PATCHES * run.standing.iterations + number)
+            reply = await _ask(run, job, MOST_PATCHES * run.state.iterations + number)
         except Stop as stop:  # what has been mended so far is paid for
             if stop.status != "budget" or text == state.unfixed:
                 raise

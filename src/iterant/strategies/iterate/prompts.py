@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from itertools import pairwise
 
-from iterant.checks.base import Criterion, Finding
+from iterant.checks.base import Criterion, Evaluation
 from iterant.checks.prospects import lost_cause
 from iterant.engine.run import Run
 from iterant.strategies import feedback
@@ -87,7 +87,7 @@ def extend_text(state: State) -> str:
     return f"Write the next part, to go after that. Do not repeat any of it. {wanted}"
 
 
-def _unquoted(criterion: Criterion, finding: Finding) -> Finding:
+def _unquoted(criterion: Criterion, finding: Evaluation) -> Evaluation:
     """A small model that is shown a piece of its failed draft writes that piece again."""
     if criterion.kind != "rule":
         return finding

@@ -2,8 +2,8 @@
 
 from iterant import events
 from iterant.engine.run import Run
-from iterant.engine.site import Site
-from iterant.engine.stop import Stop
+from iterant.engine.state import Stop
+from iterant.engine.workspace import Workspace
 from iterant.strategies.attempt import Attempt
 from iterant.strategies.iterate import policy
 from iterant.strategies.iterate.mending import Entry
@@ -23,7 +23,7 @@ BLOCKED_ATTEMPTS = 2
 REMEMBERED_ROLLBACKS = 2
 
 
-async def take_in(run: Run, site: Site, state: State, move: Move, entry: Entry) -> None:
+async def take_in(run: Run, site: Workspace, state: State, move: Move, entry: Entry) -> None:
     """Keep or roll back the attempt, and note what it says about progress."""
     ratchet, before, attempt = state.ratchet, state.ratchet.standing, entry.attempt
     if entry.fixes:
@@ -82,7 +82,7 @@ def reason_to_stop(run: Run, state: State, attempt: Attempt) -> Stop | None:
     )
 
 
-def _changes(site: Site, before: str | None, attempt: Attempt) -> str:
+def _changes(site: Workspace, before: str | None, attempt: Attempt) -> str:
     """The changed lines alone: context and hashes would make unlike changes look alike."""
     if not site.files or not before or not attempt.snapshot or before == attempt.snapshot:
         return ""
@@ -94,7 +94,7 @@ def _log(
     run: Run, state: State, move: Move, entry: Entry, before: Attempt | None, *, kept: bool
 ) -> None:
     attempt = entry.attempt
-    ratchet, standing, number = state.ratchet, run.standing, attempt.number
+    ratchet, standing, number = state.ratchet, run.state, attempt.number
     fixed = [
         criterion.text
         for index, criterion in enumerate(ratchet.criteria)

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from iterant import keys
 from iterant.engine.run import Run
-from iterant.engine.site import Site
+from iterant.engine.workspace import Workspace
 from iterant.models.base import ToolCall
 from iterant.strategies import code_blocks, feedback
 from iterant.strategies.attempt import Attempt
@@ -60,7 +60,7 @@ def request(state: State, target: Target, move: Move) -> str:
     )
 
 
-async def choose(run: Run, site: Site, state: State) -> Target | None:
+async def choose(run: Run, site: Workspace, state: State) -> Target | None:
     """The editable file that the task and the failures point to most."""
     files, now = site.files, starting_point(state)
     if files is None or now is None or now.snapshot is None:
@@ -100,7 +100,9 @@ def instruction(target: Target) -> str:
     return f"Reply with the whole {whole} of {target.path} in one code block."
 
 
-async def apply(run: Run, site: Site, target: Target, reply: str, *, shown: bool = True) -> None:
+async def apply(
+    run: Run, site: Workspace, target: Target, reply: str, *, shown: bool = True
+) -> None:
     """Write the reply's code to the file, through the tool that a model would have used."""
     content = code_blocks.new_content(target.path, target.text, reply, shown=shown)
     if content is None:

@@ -1,9 +1,8 @@
 """Step A: one attempt, by whichever means suits the task and the worker."""
 
-from iterant import task_files
 from iterant.engine.agent import call_agent
 from iterant.engine.run import Run
-from iterant.engine.site import Site
+from iterant.engine.workspace import Workspace
 from iterant.strategies.conversation import Conversation
 from iterant.strategies.feedback import paragraphs
 from iterant.strategies.iterate import prompts, rewriting
@@ -11,11 +10,12 @@ from iterant.strategies.iterate.policy import Move
 from iterant.strategies.iterate.state import State
 from iterant.strategies.iterate.writing import Draft, temperature, write
 from iterant.strategies.repetition import Repetition
+from iterant.task import heuristics
 
 MOST_TURNS = 25  # of tool calls, in one attempt
 
 
-async def work(run: Run, site: Site, state: State, move: Move) -> list[Draft]:
+async def work(run: Run, site: Workspace, state: State, move: Move) -> list[Draft]:
     """Several drafts only of text: work with effects cannot be done twice over."""
     draft = await _act(run, site, state, move)
     if draft is None:
@@ -27,20 +27,20 @@ async def work(run: Run, site: Site, state: State, move: Move) -> list[Draft]:
     return [draft]
 
 
-async def _act(run: Run, site: Site, state: State, move: Move) -> Draft | None:
+async def _act(run: Run, site: Workspace, state: State, move: Move) -> Draft | None:
     """None where the work is only to write text."""
-    number, ratchet, files = run.standing.iterations + 1, state.ratchet, site.files
+    number, ratchet, files = run.state.iterations + 1, state.ratchet, site.files
     if run.settings.agent:
         news = prompts.situation(state, move, shown_text=not ratchet.on_files)
         prompt = paragraphs(run.settings.system or "", prompts.brief(run, state), news)
         return Draft(await call_agent(run, files, prompt + "\n", number))
     task = run.settings.task
-    changes = bool(files and (ratchet.on_files or task_files.asks_for_change(task, files.root)))
+    changes = bool(files and (ratchet.on_files or heuristics.asks_for_change(task, files.root)))
     if (await run.traits()).small and not site.tools.has_given:
         # A small model loses its way among tools, so it gets the file and gives back a code block.
         if changes and (target := await rewriting.choose(run, site, state)):
             return await _rewrite(run, site, state, move, target)
-        if not changes and not (files and task_files.is_about_files(task, files.root)):
+        if not changes and not (files and heuristics.is_about_files(task, files.root)):
             return None
     if site.tools.specs:
         return await _use_tools(run, site, state, move, changes=changes)
@@ -48,21 +48,23 @@ async def _act(run: Run, site: Site, state: State, move: Move) -> Draft | None:
 
 
 async def _rewrite(
-    run: Run, site: Site, state: State, move: Move, target: rewriting.Target
+    run: Run, site: Workspace, state: State, move: Move, target: rewriting.Target
 ) -> Draft:
     request = paragraphs(prompts.brief(run, state), rewriting.request(state, target, move))
     talk = Conversation.opening(run.settings.system or rewriting.SYSTEM, request)
     reply = await talk.turn(
         run,
         temperature=await temperature(run, move),
-        variation=run.standing.iterations,
+        variation=run.state.iterations,
     )
     if not reply.cut_off:
         await rewriting.apply(run, site, target, reply.message.text)
     return Draft(reply.message.text, reply.cut_off)
 
 
-async def _use_tools(run: Run, site: Site, state: State, move: Move, *, changes: bool) -> Draft:
+async def _use_tools(
+    run: Run, site: Workspace, state: State, move: Move, *, changes: bool
+) -> Draft:
     # A model that has just failed to change anything may not be able to call tools at all.
     idle = changes and state.last is not None and not state.last.changed
     target = await rewriting.choose(run, site, state) if idle else None
@@ -80,7 +82,7 @@ async def _use_tools(run: Run, site: Site, state: State, move: Move, *, changes:
             run,
             tools=site.tools.specs,
             temperature=await temperature(run, move),
-            variation=run.standing.iterations,
+            variation=run.state.iterations,
         )
         calls = reply.message.tool_calls
         if not calls:

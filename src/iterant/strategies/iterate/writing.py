@@ -10,7 +10,7 @@ from iterant.checks import reading
 from iterant.checks.fixes import leaves
 from iterant.checks.prospects import is_looping, lost_cause
 from iterant.engine.run import Run
-from iterant.engine.stop import Stop
+from iterant.engine.state import Stop
 from iterant.models.base import Message
 from iterant.strategies.code_blocks import up_to_end_of_code
 from iterant.strategies.conversation import Conversation
@@ -67,7 +67,7 @@ async def _draft(run: Run, state: State, move: Move, index: int) -> Draft:
         purpose="draft" if index else "work",  # only one stream can be shown
         schema=reading.reply_schema(criteria) or (_schema(state) if small else None),
         temperature=await temperature(run, "resample" if index else move),
-        variation=run.standing.iterations + _OTHER_DRAFTS * index,
+        variation=run.state.iterations + _OTHER_DRAFTS * index,
         enough=_has_block if is_code else (_now_and_then(is_lost) if is_lost else None),
     )
     text = reply.message.text
@@ -113,7 +113,7 @@ def _has_block(text: str) -> bool:
 def _lost_test(run: Run, state: State) -> Callable[[str], bool] | None:
     """A draft is given up only if there is time for another."""
     ratchet, settings, last = state.ratchet, run.settings, state.last
-    if run.standing.iterations + 1 >= settings.max_iterations:
+    if run.state.iterations + 1 >= settings.max_iterations:
         return None
     # If the next draft repeats itself as well, that may be what the task asks for.
     may_loop = last is not None and is_looping(last.text)

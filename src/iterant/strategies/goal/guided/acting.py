@@ -6,7 +6,7 @@ from typing import Any
 
 from iterant.checks.reading import reply_schema
 from iterant.engine.run import Run
-from iterant.engine.site import Site
+from iterant.engine.workspace import Workspace
 from iterant.models.base import Message, Reply, ToolCall, ToolSpec
 from iterant.models.replies import read_json
 from iterant.strategies.goal import claims, policy, thoughts
@@ -17,11 +17,11 @@ from iterant.strategies.goal.guided.planning import decompose, next_task
 from iterant.strategies.goal.state import State, Turn
 
 
-def opening(run: Run, site: Site, state: State) -> list[Message]:
+def opening(run: Run, site: Workspace, state: State) -> list[Message]:
     return prompts.opening(run, state)
 
 
-async def execute(run: Run, site: Site, state: State, number: int) -> Turn:
+async def execute(run: Run, site: Workspace, state: State, number: int) -> Turn:
     lead, talk = state.lead, state.talk
     task = policy.current(state.plan)
     # The plan may be another model's, or be over and the run resumed.

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from iterant import task_files
 from iterant.models.base import ToolSpec
+from iterant.task import heuristics
 
 MOST_LISTED = 30  # files
 MOST_REWRITTEN = 2500  # bytes; a longer file would not come back whole in one reply
@@ -105,7 +105,7 @@ def arguments(
         properties = {"path": properties["path"]}
     elif folder and "path" in properties and spec.name in WRITERS:
         # Left free, it makes up a folder such as /path/to.
-        paths = [path] if (path := target(task, folder)) else task_files.file_names(task)
+        paths = [path] if (path := target(task, folder)) else heuristics.file_names(task)
     if paths:
         properties["path"] = {"type": "string", "enum": paths}
     return {"additionalProperties": False, **schema, "properties": properties}
@@ -127,7 +127,7 @@ def blamed(
     faults: str, goal: str, folder: Folder, written: Sequence[str], *, on_files: bool
 ) -> str | None:
     """The file that failing checks point to. It is never an input, which they may name too."""
-    missing = [path for path in task_files.file_names(goal) if path not in folder.named]
+    missing = [path for path in heuristics.file_names(goal) if path not in folder.named]
     named = _first_named(faults, written) or _first_named(faults, missing)
     return named or (written[-1] if on_files and written else None)
 

@@ -1,7 +1,7 @@
 """Making the plan, and choosing its next task."""
 
 from iterant.engine.run import Run
-from iterant.engine.site import Site
+from iterant.engine.workspace import Workspace
 from iterant.events import PlanTask
 from iterant.models.base import Message, ModelError
 from iterant.strategies import feedback
@@ -15,12 +15,12 @@ MOST_REDONE = 4  # writes, before the plan is made again
 MOST_REFUSED = 20  # contents remembered for a file
 
 
-async def decompose(run: Run, site: Site, state: State, setback: str = "") -> None:
+async def decompose(run: Run, site: Workspace, state: State, setback: str = "") -> None:
     lead, folder, goal = state.lead, await look(run, site), run.settings.task
     # Content that a check refused is no reason for a shell; a tool that failed may be.
     plain = not state.plan or (bool(lead.refused) and not lead.may_give_up)
     specs = choices.for_planning(site.tools.specs, goal, folder, plain=plain)
-    if lead.may_give_up or run.standing.threshold_lowered:
+    if lead.may_give_up or run.state.threshold_lowered:
         specs.append(claims.GIVE_UP)
     steps: list[choices.Step] = []
     if specs:
@@ -51,7 +51,7 @@ async def _ask_for_steps(
             messages,
             schema=thoughts.shape(final_tool=tool, steps=steps),
             temperature=temperature(run, state),
-            variation=run.standing.iterations,
+            variation=run.state.iterations,
         )
     except ModelError as error:
         if error.kind != "overflow":

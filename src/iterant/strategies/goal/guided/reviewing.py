@@ -1,8 +1,7 @@
 """Taking in a call's result, and reflecting on it."""
 
-from iterant import task_files
 from iterant.engine.run import Run
-from iterant.engine.site import Site
+from iterant.engine.workspace import Workspace
 from iterant.models.base import Message
 from iterant.strategies import shrinking
 from iterant.strategies.attempt import score
@@ -11,12 +10,13 @@ from iterant.strategies.goal import prompts as usual
 from iterant.strategies.goal.guided import choices, composing, prompts, rewriting
 from iterant.strategies.goal.guided.bearings import FINISH, MOST_STEPS, look, temperature
 from iterant.strategies.goal.state import State, Turn
+from iterant.task import heuristics
 
 INSIGHT_TOKENS = 60
 TRIES = 2  # of one task, before the plan is made again
 
 
-async def take_results(run: Run, site: Site, state: State, turn: Turn) -> None:
+async def take_results(run: Run, site: Workspace, state: State, turn: Turn) -> None:
     """A task is over when its call has worked: such a model's own word says little."""
     lead, (call,), (result,) = state.lead, turn.calls, turn.results
     state.talk.say(shrinking.as_result(call.name, result))
@@ -62,7 +62,7 @@ def _start_afresh(state: State, rejection: Message) -> None:
     state.insights, state.heard, state.faults = [], 0, ""
 
 
-async def _take_back_files(run: Run, site: Site, state: State) -> None:
+async def _take_back_files(run: Run, site: Workspace, state: State) -> None:
     """It would read them, and what it dropped from a file that it rewrote would stay lost."""
     ratchet, files = state.ratchet, site.files
     floor, best = ratchet.floor, ratchet.best
@@ -75,7 +75,7 @@ async def _take_back_files(run: Run, site: Site, state: State) -> None:
         run.notice("The changes gained nothing, so the next try starts from the original files.")
 
 
-async def reflect(run: Run, site: Site, state: State, turn: Turn) -> None:
+async def reflect(run: Run, site: Workspace, state: State, turn: Turn) -> None:
     """The model says what it found, which the next action builds on.
 
     Code keeps the score: asked whether the goal is reached, such a model says yes at every step.
@@ -85,7 +85,7 @@ async def reflect(run: Run, site: Site, state: State, turn: Turn) -> None:
     following, insight = policy.current(state.plan), ""
     at_the_end = following is None or following.text == FINISH
     # Asked about a file that it is to rewrite, it states the old content as the answer.
-    of_product = call.arguments.get("path", "") == task_files.product_file(run.settings.task)
+    of_product = call.arguments.get("path", "") == heuristics.product_file(run.settings.task)
     is_idle = result.is_error or at_the_end or of_product or call.name in choices.WRITERS
     if not (is_idle or await _is_led_to_a_write(run, site, state)):
         latest = state.insights[-1] if state.insights else ""
@@ -109,7 +109,7 @@ async def reflect(run: Run, site: Site, state: State, turn: Turn) -> None:
     thinking.take_in(run, state, thoughts.reflection(turn.number, fields))
 
 
-async def _is_led_to_a_write(run: Run, site: Site, state: State) -> bool:
+async def _is_led_to_a_write(run: Run, site: Workspace, state: State) -> bool:
     """Whether all that is left is reading files that are known, and composing a new one."""
     lead, folder = state.lead, await look(run, site)
     left = [task.text for task in state.plan if task.state in ("active", "pending")]

@@ -1,0 +1,60 @@
+"""What a run would end on if it had to end now."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from iterant.outcome import Completion, CriterionResult, Outcome, Status, Usage
+from iterant.spec import RunSpec
+
+
+@dataclass
+class RunState:
+    result: str = ""
+    iterations: int = 0
+    criteria: list[CriterionResult] = field(default_factory=list)
+    data: Any = None
+    log: list[str] = field(default_factory=list)
+    decisions: list[str] = field(default_factory=list)
+    snapshot: str | None = None  # the files to end on; None leaves them as they are
+    completion: Completion | None = None
+    threshold: float | None = None
+    threshold_lowered: bool = False
+
+    def outcome(
+        self,
+        run: str,
+        settings: RunSpec,
+        status: Status,
+        reason: str,
+        usage: Usage,
+        changed_files: list[str],
+    ) -> Outcome:
+        executed = [result.basis == "executed" for result in self.criteria]
+        return Outcome(
+            run=run,
+            strategy=settings.strategy,
+            status=status,
+            verified=status == "done" and bool(executed) and all(executed),
+            result=self.result,
+            iterations=self.iterations,
+            criteria=list(self.criteria),
+            usage=usage,
+            data=self.data,
+            reason=reason,
+            max_iterations=settings.max_iterations,
+            log=list(self.log),
+            decisions=list(self.decisions),
+            changed_files=changed_files,
+            completion=self.completion,
+            threshold=self.threshold,
+            threshold_lowered=self.threshold_lowered,
+        )
+
+
+class Stop(Exception):
+    """A limit was reached, or a person is needed. The run ends on what it has."""
+
+    def __init__(self, status: Status, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+        self.reason = reason

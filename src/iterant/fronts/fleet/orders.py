@@ -1,0 +1,97 @@
+"""A job in the form that goes through the store to another machine."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from iterant import keys
+from iterant.api import history, values
+from iterant.api.runner import Job
+from iterant.checks import builders
+from iterant.checks.base import Criterion
+from iterant.engine import codec
+from iterant.errors import UsageError
+from iterant.fronts.fleet.parcels import Parcel
+from iterant.store.blobs import map_strings
+from iterant.store.runs import Record
+
+_NO_KEY = "none"  # what a server gives, to keep the operator's key from a caller's URL
+
+
+@dataclass(frozen=True)
+class Order:
+    job: Job  # without `dir`
+    folder: str | None  # the workspace, on the submitter's machine
+    # Where the run stood. Anything later is this order's doing.
+    fence: int
+    length: int
+    parcel: Parcel | None = None  # the workspace as it was handed over
+
+    @classmethod
+    def of(cls, job: Job, record: Record | None) -> "Order":
+        options = portable(job.strategy, job.options)
+        folder = options.pop("dir", None)
+        if record:
+            if folder not in (None, record.settings["dir"]):
+                raise UsageError(f"Run {job.run} cannot change its workspace; start a new run.")
+            folder = record.settings["dir"]
+        elif folder and not os.path.isdir(folder):
+            raise UsageError(f"The workspace {folder} is not a folder; create it or correct --dir.")
+        job = replace(job, text=values.text_of(job.text, "task"), options=options)
+        return cls(job, folder, record.fence if record else 0, record.length if record else 0)
+
+    @classmethod
+    def read(cls, document: Any) -> "Order":
+        return codec.load(cls, document)
+
+    def written(self) -> Any:
+        secrets = keys.known_secrets()
+        return map_strings(codec.dump(self), lambda text: keys.redact(text, secrets))
+
+    def has_begun(self, record: Record | None) -> bool:
+        return record is not None and record.fence > self.fence
+
+    def has_ended(self, record: Record | None) -> bool:
+        return (
+            self.has_begun(record) and record is not None and record.status not in history.UNDER_WAY
+        )
+
+    def job_left(self, record: Record | None) -> Job:
+        """An answer that the run has had must not be given to a later question too."""
+        options = dict(self.job.options)
+        if "criteria" in options:
+            options["criteria"] = [
+                item if isinstance(item, str) else codec.load(Criterion, item)
+                for item in options["criteria"]
+            ]
+        heard = record is not None and record.length > self.length
+        return replace(self.job, options=options, answer=None if heard else self.job.answer)
+
+
+def portable(strategy: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options as plain data. Refuses those that mean something only in this process."""
+    options = values.tidy(strategy, given)
+    if options.get("api_key", _NO_KEY) != _NO_KEY:
+        raise UsageError("api_key is never sent to workers; set the key in their environment.")
+    if isinstance(schema := options.get("schema"), str | os.PathLike):
+        from iterant.checks.rules.schemas import read_schema
+
+        builders.schema(schema)  # names its faults by the file
+        options["schema"] = read_schema(Path(schema).expanduser())
+    if "criteria" in options:
+        options["criteria"] = [
+            codec.dump(item) if isinstance(item, Criterion) else item
+            for item in options["criteria"]
+        ]
+    for name, value in options.items():
+        try:
+            json.dumps(value)
+        except (TypeError, ValueError):
+            raise UsageError(
+                f"{name} holds Python code or objects, which cannot go to a worker; "
+                "use words, a command, a JSON Schema or a name instead."
+            ) from None
+    return options

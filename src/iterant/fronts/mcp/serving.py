@@ -1,0 +1,136 @@
+"""The protocol: tools, progress and cancellation, on standard input and output."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Callable, Coroutine
+from contextlib import closing, suppress
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import anyio
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
+
+from iterant import events
+from iterant.errors import IterantError
+from iterant.fronts.mcp import catalogue, wording
+from iterant.fronts.mcp.calls import Calls, Listener
+from iterant.fronts.mcp.grant import Grant
+from iterant.outcome import Outcome
+from iterant.store.opening import open_store
+from iterant.threads import in_thread
+
+# Many clients give up on a call that has been silent for a minute or less.
+HEARTBEAT_SECONDS = 5.0
+
+
+async def serve(grant: Grant, ready: Callable[[], None]) -> None:
+    """Until the input closes or a signal comes. Either cancels the runs under way, in order."""
+    with closing(open_store()) as store:
+        calls = Calls(grant, store)
+        server = _server(grant, calls)
+        try:
+            with anyio.CancelScope() as scope:
+                _on_signal(scope.cancel)
+                async with stdio_server(stdin=_Input.taken()) as (reading, writing):
+                    ready()
+                    await server.run(reading, writing, server.create_initialization_options())
+        finally:
+            await calls.close()
+
+
+def _server(grant: Grant, calls: Calls) -> Server[Any]:
+    tools = catalogue.offered(grant)
+
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=list(tools.values()))
+
+    async def call_tool(
+        context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        if params.name not in tools:
+            sentence = f"There is no tool {params.name[:80]!r}; use {', '.join(tools)}."
+            raise MCPError(types.INVALID_PARAMS, sentence)
+        try:
+            asked = catalogue.read_arguments(tools[params.name], params.arguments or {})
+            outcome = await _with_progress(context, partial(calls.make, params.name, asked))
+        except IterantError as error:
+            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+        strict = grant.own[outcome.strategy].get("require_verified", False)
+        unverified = outcome.status == "done" and not outcome.verified
+        return types.CallToolResult(
+            content=[types.TextContent(text=wording.report(outcome))],
+            structured_content=outcome.to_dict(),
+            is_error=outcome.status == "error" or (strict and unverified),
+        )
+
+    return Server(
+        "iterant",
+        version=version("iterant"),
+        instructions=catalogue.INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+async def _with_progress(
+    context: ServerRequestContext[Any], start: Callable[[Listener], Coroutine[Any, Any, Outcome]]
+) -> Outcome:
+    news: asyncio.Queue[str | None] = asyncio.Queue()
+    latest, sent = "Starting", 0
+
+    def hear(event: events.Event) -> None:
+        nonlocal latest
+        if isinstance(event, events.Progress):  # these come too fast to send each one
+            latest = f"{event.label}: {event.done / 1e6:,.0f} MB"
+        elif line := wording.progress(event):
+            news.put_nowait(line)
+
+    # A task of its own, since the SDK cancels a handler again at every await, and a cancelled
+    # run has yet to put the files back and record its end.
+    work = asyncio.create_task(start(hear))
+    work.add_done_callback(lambda _: news.put_nowait(None))
+    try:
+        while True:
+            with anyio.move_on_after(HEARTBEAT_SECONDS):
+                if (line := await news.get()) is None:
+                    return work.result()
+                latest = line
+            sent += 1
+            await context.session.report_progress(sent, message=latest)
+    finally:
+        if work.cancel():
+            with anyio.CancelScope(shield=True):
+                await asyncio.gather(work, return_exceptions=True)
+
+
+def _on_signal(stop: Callable[[], None]) -> None:
+    """The first Ctrl-C or SIGTERM stops the server in good order. A second ends the process."""
+    loop = asyncio.get_running_loop()
+
+    def handle(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        with suppress(RuntimeError):  # the loop has closed: the server is stopping anyway
+            loop.call_soon_threadsafe(stop)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+
+
+class _Input(anyio.AsyncFile[str]):
+    """The SDK's own reader cannot be cancelled, so a signal would wait for the next line."""
+
+    @classmethod
+    def taken(cls) -> "_Input":
+        """Leaves nothing on standard input, so that no tool can read the client's messages."""
+        private = os.fdopen(os.dup(0), encoding="utf-8", errors="replace")
+        with open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), 0)
+        return cls(private)
+
+    async def readline(self) -> str:
+        return await in_thread(self.wrapped.readline)

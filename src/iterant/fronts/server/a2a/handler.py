@@ -1,0 +1,244 @@
+"""The A2A methods. A task's state is always read from the store, so it outlives the process."""
+
+import asyncio
+import contextlib
+import uuid
+from collections.abc import AsyncGenerator, Iterator
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from a2a import types as a2a
+from a2a.server.context import ServerCallContext
+from a2a.server.events import Event
+from a2a.server.request_handlers.request_handler import RequestHandler, validate_request_params
+from a2a.utils import errors
+from a2a.utils import task as tasks
+from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE, TERMINAL_TASK_STATES
+from google.protobuf.json_format import MessageToDict
+
+from iterant.errors import IterantError, UsageError
+from iterant.fronts.server import orders
+from iterant.fronts.server.a2a import messages
+from iterant.fronts.server.a2a.views import AT_WORK, View, state_of, timestamp
+from iterant.fronts.server.desk import BusyError, Desk
+from iterant.fronts.server.inbox import Ticket
+
+LONGEST_CONTEXT_ID = 256
+
+
+class Handler(RequestHandler):
+    """The context's state holds the `policy`, the key's `holder` and the server's `base_url`."""
+
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+
+    @validate_request_params
+    async def on_message_send(
+        self, params: a2a.SendMessageRequest, context: ServerCallContext
+    ) -> a2a.Task:
+        run, _ = await self._accept(params, context)
+        with self._desk.bell(run) as bell:
+            view = self._view(run, context)
+            waits = not params.configuration.return_immediately
+            while waits and view.state in AT_WORK and not self._desk.closing:
+                await self._desk.news(run, bell)
+                view = self._view(run, context)
+        return tasks.apply_history_length(view.task(), params.configuration)
+
+    @validate_request_params
+    async def on_message_send_stream(
+        self, params: a2a.SendMessageRequest, context: ServerCallContext
+    ) -> AsyncGenerator[Event]:
+        run, seen = await self._accept(params, context)
+        # The task as it was accepted, though a quick run may have ended since.
+        view = self._view(run, context)
+        accepted = replace(view, ticket=replace(view.ticket, state="waiting"), record=None).task()
+        if seen:
+            accepted.status.state = a2a.TaskState.TASK_STATE_WORKING
+        yield tasks.apply_history_length(accepted, params.configuration)
+        async for event in self._follow(run, seen, context):
+            yield event
+
+    @validate_request_params
+    async def on_subscribe_to_task(
+        self, params: a2a.SubscribeToTaskRequest, context: ServerCallContext
+    ) -> AsyncGenerator[Event]:
+        view = self._view(params.id, context)
+        if view.state in TERMINAL_TASK_STATES:
+            raise errors.UnsupportedOperationError("The task has ended; get it instead.")
+        seen = view.length
+        yield view.task()
+        # A 0.3 client reads a stream to its end before it answers, so it cannot be kept waiting.
+        if view.state not in AT_WORK and context.state["method"] == "SubscribeToTask":
+            with self._desk.bell(view.id) as bell:
+                while not self._desk.closing and self._view(view.id, context) == view:
+                    await self._desk.news(view.id, bell)
+        async for event in self._follow(view.id, seen, context):
+            yield event
+
+    @validate_request_params
+    async def on_get_task(self, params: a2a.GetTaskRequest, context: ServerCallContext) -> a2a.Task:
+        tasks.validate_history_length(params)
+        return tasks.apply_history_length(self._view(params.id, context).task(), params)
+
+    @validate_request_params
+    async def on_cancel_task(
+        self, params: a2a.CancelTaskRequest, context: ServerCallContext
+    ) -> a2a.Task:
+        if self._view(params.id, context).state in TERMINAL_TASK_STATES:
+            raise errors.TaskNotCancelableError("The task has already ended.")
+        with _explained():
+            await self._desk.cancel(params.id)
+        return self._view(params.id, context).task()
+
+    @validate_request_params
+    async def on_list_tasks(
+        self, params: a2a.ListTasksRequest, context: ServerCallContext
+    ) -> a2a.ListTasksResponse:
+        tasks.validate_history_length(params)
+        size = params.page_size if params.HasField("page_size") else DEFAULT_LIST_TASKS_PAGE_SIZE
+        tasks.validate_page_size(size)
+        since = params.status_timestamp_after.ToNanoseconds()
+        listing = self._desk.inbox.listing(context.state["holder"].name, _tidy(params.context_id))
+        found = [
+            tasks.ListTasksCursor(at, run)
+            for changed, run, status in listing
+            if (at := timestamp(changed).ToNanoseconds()) >= since
+            and (not params.status or params.status == state_of(status))
+        ]
+        rest = found
+        if params.page_token:
+            if (last := tasks.decode_list_tasks_cursor(params.page_token)) is None:
+                raise errors.InvalidParamsError("The page token is not one that this server gave.")
+            rest = [each for each in found if each.sort_key() < last.sort_key()]
+        views = [self._view(each.task_id, context) for each in rest[:size]]
+        return a2a.ListTasksResponse(
+            tasks=[
+                tasks.apply_history_length(view.task(artifacts=params.include_artifacts), params)
+                for view in views
+            ],
+            next_page_token=tasks.encode_list_tasks_cursor(rest[size - 1]) if rest[size:] else "",
+            page_size=size,
+            total_size=len(found),
+        )
+
+    async def _no_push(self, params: Any, context: ServerCallContext) -> NoReturn:
+        raise errors.PushNotificationNotSupportedError
+
+    on_create_task_push_notification_config = on_get_task_push_notification_config = _no_push
+    on_list_task_push_notification_configs = on_delete_task_push_notification_config = _no_push
+
+    async def on_get_extended_agent_card(self, params: Any, context: ServerCallContext) -> NoReturn:
+        raise errors.UnsupportedOperationError("There is no extended card; use the public one.")
+
+    def _view(self, run: str, context: ServerCallContext) -> View:
+        """Another key's task looks just like one that does not exist."""
+        ticket, store = self._desk.inbox.get(run), self._desk.store
+        if not ticket or not ticket.context or ticket.job.caller != context.state["holder"].name:
+            raise errors.TaskNotFoundError
+        return View(store, ticket, store.get(run), context.state["base_url"])
+
+    async def _accept(
+        self, params: a2a.SendMessageRequest, context: ServerCallContext
+    ) -> tuple[str, int]:
+        """The task's id, and how many entries its journal had before this message."""
+        tasks.validate_history_length(params.configuration)
+        if params.configuration.HasField("task_push_notification_config"):
+            raise errors.PushNotificationNotSupportedError
+        with _explained():
+            text = messages.text_of(params.message)
+            if not text.strip():
+                raise UsageError("The message is empty; say what is to be done.")
+            if params.message.task_id:
+                # A caller who hangs up midway must not leave the run paused.
+                seen = await asyncio.shield(self._go_on(params, text, context))
+                return params.message.task_id, seen
+            return await self._start(params, text, context), 0
+
+    async def _start(
+        self, params: a2a.SendMessageRequest, text: str, context: ServerCallContext
+    ) -> str:
+        self._desk.require_room()
+        message, holder = params.message, context.state["holder"]
+        job = orders.new_job(context.state["policy"], holder, text, messages.asked_in(params))
+        if known := _tidy(message.context_id):
+            job = replace(
+                job, text=messages.with_earlier_turns(self._desk, job.caller, known, job.text)
+            )
+        message.task_id, message.context_id = job.run, known or str(uuid.uuid4())
+        job = replace(job, tag=message.context_id)
+        await self._desk.submit(
+            Ticket(job, message.context_id, [messages.stored_form(message, text)])
+        )
+        return job.run
+
+    async def _go_on(
+        self, params: a2a.SendMessageRequest, text: str, context: ServerCallContext
+    ) -> int:
+        """The message is the answer that the run waits for, or guidance for one at work."""
+        desk, message = self._desk, params.message
+        view = self._view(message.task_id, context)
+        if message.context_id not in ("", view.ticket.context):
+            raise UsageError("The task belongs to another context; leave contextId out.")
+        steering = view.state in AT_WORK
+        if steering:
+            if not desk.holds(view.id):
+                raise BusyError("Another process is at work on the task; try again later.")
+            await desk.pause(view.id)
+            view = self._view(view.id, context)
+        if view.state in TERMINAL_TASK_STATES:
+            raise errors.UnsupportedOperationError(
+                "The task has ended; send the message with only its contextId to start another."
+            )
+        job = replace(view.ticket.job, scopes=context.state["holder"].scopes)
+        if view.record is None:
+            job = replace(job, text=f"{job.text}\n\n{text}")
+        else:
+            undelivered = job.answer if view.state in AT_WORK else None
+            answer = "\n\n".join(filter(None, (undelivered, text)))
+            job = replace(job, options=orders.kept_on_resuming(job), answer=answer)
+        message.context_id = view.ticket.context
+        question = [MessageToDict(asked)] if (asked := view.last_word()) else []
+        said = [*view.ticket.messages, *question, messages.stored_form(message, text)]
+        await desk.submit(replace(view.ticket, job=job, messages=said), check_room=not steering)
+        return view.length
+
+    async def _follow(
+        self, run: str, seen: int, context: ServerCallContext
+    ) -> AsyncGenerator[Event]:
+        """The journal from `seen` on, until the run stops. A slow reader costs no memory."""
+        with self._desk.bell(run) as bell:
+            while True:
+                view = self._view(run, context)  # first, so that no entry comes after the end
+                fresh = view.length > seen
+                for entry in self._desk.store.entries(run, seen, kind="event") if fresh else ():
+                    seen = entry.position
+                    if update := view.progress(entry):
+                        yield update
+                if view.state not in AT_WORK:
+                    break
+                if self._desk.closing:
+                    return
+                await self._desk.news(run, bell)
+        for artifact in view.artifacts():
+            yield a2a.TaskArtifactUpdateEvent(
+                task_id=run, context_id=view.ticket.context, artifact=artifact, last_chunk=True
+            )
+        yield view.update(view.status(), view.metadata())
+
+
+def _tidy(context_id: str) -> str:
+    if len(context_id) > LONGEST_CONTEXT_ID or not context_id.isprintable():
+        raise errors.InvalidParamsError(
+            f"A contextId is at most {LONGEST_CONTEXT_ID} printable characters."
+        )
+    return context_id
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except IterantError as error:
+        theirs = isinstance(error, UsageError) and not isinstance(error, BusyError)
+        raise (errors.InvalidParamsError if theirs else errors.InternalError)(str(error)) from None

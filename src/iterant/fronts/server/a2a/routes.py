@@ -1,0 +1,136 @@
+"""A2A's addresses: JSON-RPC, the agent card and a task's large files."""
+
+import asyncio
+import hashlib
+import json
+import time
+from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+from a2a.server.context import ServerCallContext
+from a2a.server.request_handlers.response_helpers import agent_card_to_dict, build_error_response
+from a2a.server.routes.common import DefaultServerCallContextBuilder
+from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
+from a2a.utils.constants import A2A_JSON_MEDIA_TYPE, AGENT_CARD_WELL_KNOWN_PATH, VERSION_HEADER
+from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
+from google.protobuf.json_format import MessageToDict
+from sse_starlette import EventSourceResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import FileResponse, JSONResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from iterant.fronts.server import workspaces
+from iterant.fronts.server.a2a.card import agent_card
+from iterant.fronts.server.a2a.handler import Handler
+from iterant.fronts.server.a2a.messages import DEEPEST, sendable
+from iterant.fronts.server.desk import Desk
+from iterant.fronts.server.guard import holder_of
+
+OLDER_CARD_PATH = "/.well-known/agent.json"
+IDLE_SECONDS = 0.001  # a turn of the event loop that is quicker than this found little to do
+MOST_TURNS = 20
+
+
+def a2a_routes(desk: Desk) -> list[Route]:
+    dispatcher = JsonRpcDispatcher(Handler(desk), _Context(), enable_v0_3_compat=True)
+    turnstile = asyncio.Lock()
+
+    async def call(request: Request) -> Response:
+        media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if media_type not in ("application/json", A2A_JSON_MEDIA_TYPE):
+            error = ContentTypeNotSupportedError("Send the request as application/json.")
+            return JSONResponse(build_error_response(None, error), 415)
+        async with turnstile:
+            await _lull()
+        if refusal := await _unsendable(request):
+            return refusal
+        response = await dispatcher.handle_requests(request)
+        if isinstance(response, EventSourceResponse):
+            response.body_iterator = _final_when_waiting(response.body_iterator)
+        return response
+
+    async def file(request: Request) -> Response:
+        holder, run, name = holder_of(request), *request.path_params.values()
+        ticket = desk.inbox.get(run)
+        record = desk.store.get(run) if ticket and ticket.job.caller == holder.name else None
+        changed = record.outcome["changed_files"] if record and record.outcome else ()
+        if name not in changed or not (path := workspaces.changed_file(desk.store, run, name)):
+            raise HTTPException(404, "There is no such file.")
+        # Always a download: a model's HTML must not run in the origin that holds the page's key.
+        headers = {"X-Content-Type-Options": "nosniff"}
+        return FileResponse(path, 200, headers, "application/octet-stream", filename=path.name)
+
+    return [
+        Route("/", call, methods=["POST"]),
+        Route("/", _front_door),
+        Route(AGENT_CARD_WELL_KNOWN_PATH, _card),
+        Route(OLDER_CARD_PATH, _card),
+        Route("/tasks/{run}/files/{name:path}", file),
+    ]
+
+
+async def _unsendable(request: Request) -> Response | None:
+    """The SDK would call these its own internal error."""
+    with suppress(ValueError, RecursionError):  # it answers what is not JSON at all
+        body = await request.json()
+        if isinstance(body, dict) and (tidy := sendable(body)) != body:
+            error = InvalidParamsError(
+                "The request holds half a surrogate pair, a number out of range, or JSON over "
+                f"{DEEPEST} levels deep; take that out."
+            )
+            return JSONResponse(build_error_response(tidy.get("id"), error))
+    return None
+
+
+async def _final_when_waiting(events: AsyncIterable[Any]) -> AsyncIterator[Any]:
+    """In 0.3 a stream's last event is `final`. The SDK says so only of a task that has ended."""
+    async for event in events:
+        if '"input-required"' in event["data"]:
+            reply = json.loads(event["data"])
+            update = reply.get("result", {})
+            if "final" in update and update["status"]["state"] == "input-required":
+                update["final"] = True
+                event["data"] = json.dumps(reply)
+        yield event
+
+
+async def _lull() -> None:
+    """Wait for the event loop to catch up.
+
+    A burst of calls that all began at once would take every step together, and each turn of the
+    loop would last seconds, in which nothing else is answered.
+    """
+    for _ in range(MOST_TURNS):
+        before = time.perf_counter()
+        await asyncio.sleep(0)
+        if time.perf_counter() - before < IDLE_SECONDS:
+            return
+
+
+class _Context(DefaultServerCallContextBuilder):
+    def build(self, request: Request) -> ServerCallContext:
+        context, policy = super().build(request), request.state.policy
+        base_url = policy.server.url or str(request.base_url)
+        context.state.update(policy=policy, holder=holder_of(request), base_url=base_url)
+        return context
+
+
+async def _front_door(request: Request) -> Response:
+    is_browser = "text/html" in request.headers.get("accept", "")
+    return RedirectResponse("ui/" if is_browser else AGENT_CARD_WELL_KNOWN_PATH.lstrip("/"))
+
+
+async def _card(request: Request) -> Response:
+    card = agent_card(request.state.policy, str(request.base_url))
+    # A caller that names no version may speak 0.3, which needs fields that 1.0 does not have.
+    version = request.headers.get(VERSION_HEADER) or request.query_params.get(VERSION_HEADER, "")
+    body = JSONResponse((MessageToDict if version.startswith("1.") else agent_card_to_dict)(card))
+    tag = f'"{hashlib.sha256(body.body).hexdigest()[:32]}"'
+    # A changed config applies at once, so a cache must ask each time.
+    headers = {"ETag": tag, "Cache-Control": "max-age=0, must-revalidate", "Vary": VERSION_HEADER}
+    if tag in request.headers.get("if-none-match", ""):
+        return Response(status_code=304, headers=headers)
+    body.headers.update(headers)
+    return body

@@ -1,0 +1,218 @@
+"""Running shell commands in a workspace, and running the user's own agent."""
+
+import contextlib
+import functools
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from iterant import keys
+from iterant.errors import MachineError, UsageError
+from iterant.sandbox import blocked, environment, hidden, private, sandbox
+from iterant.sandbox.access import Access, Policy, real, within
+from iterant.sandbox.layout import Layout
+from iterant.sandbox.output import Capture
+from iterant.sandbox.process import Confinement, NotStarted, Process
+from iterant.threads import in_thread
+
+_SHELL = shutil.which("bash", path=os.defpath) or "/bin/sh"
+_LONGEST_ARGUMENT = 100_000  # bytes; Linux refuses one of 128 KiB
+_LARGEST_REPORT = 32_000_000
+_AGENT_OUTPUT, _AGENT_ERRORS = 4_000_000, 8_000
+
+
+@dataclass(frozen=True)
+class Completed:
+    exit_code: int | None  # None if time ran out; 128 + N if signal N ended the command
+    output: str
+    timed_out: bool = False
+    blocked: str | None = None  # what to allow, when the failure looks like the sandbox's doing
+    collected: Mapping[str, str] = field(default_factory=dict)
+    errors: str = ""  # an agent's standard error
+
+
+class Shell:
+    """Runs commands in `root`. `secrets` are further keys to withhold and mask."""
+
+    def __init__(
+        self, root: Path, access: Access, *, writable: bool = True, secrets: Sequence[str] = ()
+    ) -> None:
+        _require_posix()
+        self.root = real(root)
+        self.kind = sandbox.sandbox_kind() if access.sandbox else None
+        if access.sandbox and not self.kind:
+            raise UsageError(
+                "No sandbox works on this machine: install bubblewrap, "
+                "or pass --no-sandbox to run commands with all your own rights."
+            )
+        self._access = access
+        self._covers = self.kind == "bubblewrap" or (bool(self.kind) and sandbox.has_namespaces())
+        self._given_secrets = secrets
+        with _machine_errors():
+            self._layout = Layout(self.root, access, writable=writable)
+            self._private = private.PrivateFolder()
+        dotenvs = [hidden.variables_in(path) for path in self._layout.own_env_files]
+        self._secrets = (*secrets, *(key for each in dotenvs for key in keys.secrets_in(each)))
+        # A one-word name, such as DEBUG, turns up in output by chance.
+        self._dotenv_names = [name for each in dotenvs for name in each if "_" in name]
+        # A mount needs something to stand on, and cannot hold a link in place.
+        self.unenforced = tuple(
+            path
+            for path in self._layout.read_only
+            if self.kind != "bubblewrap" or os.path.islink(path) or not os.path.exists(path)
+        ) + tuple(() if self._covers else self._layout.own_env_files)
+        self._finalizers = [
+            weakref.finalize(self, part.close) for part in (self._private, self._layout)
+        ]
+
+    def close(self) -> None:
+        for finalizer in self._finalizers:
+            finalizer()
+
+    async def run(
+        self,
+        command: str,
+        *,
+        timeout: float,
+        stdin: str | None = None,
+        env: Mapping[str, str] = {},
+        files: Mapping[str, str] = {},
+        collect: Mapping[str, str] = {},
+        limit: int = 16_000,
+        on_output: Callable[[str], None] | None = None,
+        cache: str = "checks",
+    ) -> Completed:
+        """Run a command to its end.
+
+        Each text in `files` is put in a file that the variable of that name points to. `collect`
+        names files to read back from the command's temporary folder, for which `{scratch}` stands
+        in `env`. Commands that name different caches cannot plant bytecode for one another.
+        """
+        if "\0" in command:
+            return Completed(126, "A command cannot contain a NUL character.")
+        secrets = keys.known_secrets(*self._secrets)
+        capture = functools.partial(Capture, limit, secrets, on_output)
+        with _machine_errors(), self._private.for_command() as folder:
+            scratch, caches = folder / "tmp", self._private.cache(cache)
+            scratch.mkdir()
+            variables, withheld = environment.without_keys(self._access.env, self._given_secrets)
+            variables |= self._private_variables(folder, caches)
+            variables |= {k: os.environ[k] for k in self._access.env if k in os.environ}
+            variables |= {k: v.replace("{scratch}", str(scratch)) for k, v in env.items()}
+            variables |= {k: str(_write(folder / f"{k}.txt", text)) for k, text in files.items()}
+            start = (_argv(command, folder), variables, stdin, timeout)
+            try:
+                code, output, policy = await self._attempt(folder, caches, capture(), *start)
+            except NotStarted:  # a path to be hidden may have vanished just as it was covered
+                code, output, policy = await self._attempt(folder, caches, capture(), *start)
+            collected = {
+                name: keys.redact(text, secrets)
+                for name, file in collect.items()
+                if (text := private.read_report(scratch / file, scratch, _LARGEST_REPORT))
+                is not None
+            }
+            reason = None
+            if code != 0:
+                reason = blocked.missing_variable(output, withheld)
+                if self.kind and not reason:
+                    unset = [name for name in self._dotenv_names if name not in variables]
+                    reason = blocked.by_sandbox(output, code, self.root, policy, self._covers)
+                    reason = reason or blocked.hidden_variable(output, unset)
+        return Completed(code, output, code is None, reason, collected)
+
+    async def _attempt(
+        self,
+        folder: Path,
+        caches: Path,
+        output: Capture,
+        argv: list[str],
+        variables: Mapping[str, str],
+        stdin: str | None,
+        timeout: float,
+    ) -> tuple[int | None, str, Policy]:
+        policy, confinement = Policy(), Confinement()
+        if self.kind:
+            policy = self._layout.policy(self._private.path, [folder, caches])
+            confinement = sandbox.confinement(self.kind, policy, _write(folder / "empty", ""))
+        with _input(stdin, folder) as source, Process(confinement, source, merge=True) as process:
+            await in_thread(lambda: process.start(argv, self.root, variables))
+            code = await process.finish(timeout, output)
+        return code, output.text(), policy
+
+    def _private_variables(self, folder: Path, caches: Path) -> dict[str, str]:
+        variables = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(folder / "tmp"))
+        # With a prefix, Python ignores every __pycache__ folder, stale or planted.
+        variables |= {"PYTHONPYCACHEPREFIX": str(caches / "bytecode"), "PWD": str(self.root)}
+        if self.kind and not within(real(Path.home() / ".cache"), self._layout.writable):
+            private.make_home(folder / "home", caches, self._layout.writable)
+            variables |= environment.for_private_home(folder / "home", caches)
+        return variables
+
+
+async def run_agent(
+    command: str,
+    root: Path,
+    *,
+    stdin: str | None = None,
+    env: Mapping[str, str] = {},
+    timeout: float,
+    on_output: Callable[[str], None] | None = None,
+    secrets: Sequence[str] = (),
+) -> Completed:
+    """Run the user's own program as they would: with their environment, and no sandbox."""
+    _require_posix()
+    known = keys.known_secrets(*secrets)
+    output = Capture(_AGENT_OUTPUT, known, on_output)
+    errors = Capture(_AGENT_ERRORS, known, on_output)
+    variables = {**os.environ, "PWD": str(root.absolute()), **env}
+    variables.pop("ITERANT_STORE", None)  # iterant's own, and it may hold a password
+    with (
+        _machine_errors(),
+        _input(stdin, None) as source,
+        Process(Confinement(), source, merge=False) as process,
+    ):
+        await in_thread(lambda: process.start([_SHELL, "-c", command], root.absolute(), variables))
+        code = await process.finish(timeout, output, errors)
+    return Completed(code, output.text(), code is None, errors=errors.text())
+
+
+def _require_posix() -> None:
+    if os.name != "posix":
+        raise UsageError("Commands need a POSIX system: on Windows, run iterant inside WSL.")
+
+
+def _argv(command: str, folder: Path) -> list[str]:
+    encoded = command.encode(errors="replace")
+    if len(encoded) > _LONGEST_ARGUMENT:
+        return [_SHELL, str(_write(folder / "command.sh", command))]
+    return [_SHELL, "-c", os.fsdecode(encoded)]
+
+
+def _write(path: Path, text: str) -> Path:
+    path.write_bytes(text.encode(errors="replace"))
+    return path
+
+
+@contextlib.contextmanager
+def _input(text: str | None, folder: Path | None) -> Iterator[IO[bytes] | None]:
+    """Standard input as a file, which unlike a pipe cannot fill up or break."""
+    if text is None:
+        yield None
+        return
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.write(text.encode(errors="replace"))
+        file.seek(0)
+        yield file
+
+
+@contextlib.contextmanager
+def _machine_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MachineError(f"A command could not be set up ({error}).") from error

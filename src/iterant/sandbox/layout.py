@@ -1,0 +1,68 @@
+"""Which paths a workspace's commands may write, may only read, and may not see."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from iterant import paths
+from iterant.errors import UsageError
+from iterant.sandbox import hidden
+from iterant.sandbox.access import Access, Policy, real, within
+
+_ALWAYS_READ_ONLY = (".git", "iterant.yml", "agentup.yml")
+
+
+class Layout:
+    def __init__(self, root: Path, access: Access, *, writable: bool) -> None:
+        def located(names: Sequence[str]) -> list[Path]:
+            return [root / os.path.expanduser(name) for name in dict.fromkeys(names)]
+
+        self._root = root
+        self._network = access.allow_network
+        allowed = [real(path) for path in located(access.allow_write)]
+        self.writable = [*allowed, root] if writable else allowed
+        self.read_only = [
+            path
+            for path in located((*_ALWAYS_READ_ONLY, *access.read_only))
+            if within(path, self.writable) and real(path) not in allowed
+        ]
+        env_files = hidden.env_files(root, deep=writable)
+        self.own_env_files = sorted({path for path in env_files if path.is_relative_to(root)})
+        self._hidden = [paths.home(), *located(access.hidden), *env_files]
+        self._tracker = hidden.Tracker()
+        if not access.sandbox:
+            return
+        if root in map(real, self._hidden):
+            raise UsageError(
+                f"{root} is both the workspace and where runs are stored: "
+                "set ITERANT_HOME to another folder."
+            )
+        for path in allowed:
+            if not os.path.exists(path):  # only what exists can be granted
+                path.mkdir(parents=True)
+
+    def policy(self, private: Path, own: Sequence[Path]) -> Policy:
+        """The paths as they stand now. Of the `private` folder, a command sees only its `own`."""
+        # An earlier command may have put a link where a folder was.
+        writable = [p for p in (*self.writable, *own) if os.path.exists(p) and real(p) == p]
+        read_only = [real(path) for path in self.read_only if os.path.exists(path)]
+        read_only = [path for path in read_only if path.is_relative_to(self._root)]
+        if not within(self._root, writable):
+            read_only.append(self._root)
+        shown = {*writable, *read_only}
+
+        always = (private, *self._hidden, *self._tracker.paths())
+        wanted = {real(path) for path in always if os.path.exists(path)}
+        usual = {real(path) for path in hidden.credential_paths() if os.path.exists(path)}
+        wanted |= {path for path in usual - shown if not path.is_char_device()}
+        hide: list[Path] = []
+        for path in sorted(wanted):
+            nearest = next((p for p in path.parents if p in shown or p in hide), None)
+            if nearest not in hide:
+                hide.append(path)
+                if within(path, writable):
+                    self._tracker.add(path)
+        return Policy(tuple(writable), tuple(read_only), tuple(hide), self._network)
+
+    def close(self) -> None:
+        self._tracker.close()

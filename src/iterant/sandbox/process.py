@@ -1,0 +1,164 @@
+"""Starting one supervised process and reading it to the end."""
+
+import asyncio
+import contextlib
+import marshal
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from iterant.errors import MachineError
+from iterant.sandbox import confine, supervisor
+from iterant.sandbox.output import Capture
+from iterant.threads import in_thread
+
+# The code is read now and sent over the socket. Read from disk for each command, it could be
+# rewritten by the command before, when iterant is installed inside the workspace.
+_CODE = [
+    module.__loader__.get_code(module.__name__)  # type: ignore[union-attr]
+    for module in (supervisor, confine)
+]
+_BOOT = """
+import marshal, sys
+control = int(sys.argv[1])
+codes, command, limits = marshal.load(open(control, "rb", closefd=False))
+modules = supervisor, confine = {}, {}
+for code, module in zip(codes, modules): exec(code, module)
+supervisor["supervise"](control, *command, limits and (lambda: confine["confine"](**limits)))
+"""
+PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))  # not a venv's copy
+
+
+@dataclass(frozen=True)
+class Confinement:
+    wrapper: Sequence[str] = ()  # a program that the supervisor runs inside
+    limits: dict[str, Any] | None = None  # the arguments of `confine.confine`
+
+
+class NotStarted(MachineError):
+    """The command did not run at all."""
+
+
+class Process:
+    """A command under its supervisor. Leaving the `with` block ends every process it started."""
+
+    def __init__(self, confinement: Confinement, stdin: IO[bytes] | None, *, merge: bool) -> None:
+        self._limits = confinement.limits
+        self._control, theirs = socket.socketpair()
+        try:
+            self.child = subprocess.Popen(
+                [*confinement.wrapper, PYTHON, "-I", "-S", "-c", _BOOT, str(theirs.fileno())],
+                stdin=stdin or subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT if merge else subprocess.PIPE,
+                cwd="/",
+                env={k: v for k, v in os.environ.items() if k == "LD_LIBRARY_PATH"},
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # no terminal to prompt on
+            )
+        except OSError:
+            self._control.close()
+            raise
+        finally:
+            theirs.close()
+
+    def __enter__(self) -> "Process":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._end()
+        self._control.close()
+        for pipe in filter(None, (self.child.stdout, self.child.stderr)):
+            pipe.close()
+
+    def start(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
+        """Hand the command to the supervisor. Blocks until that has read it."""
+        plan = (_CODE, (list(argv), str(cwd), dict(env)), self._limits)
+        with contextlib.suppress(ConnectionError):  # the wrapper failed, and says why in the output
+            self._control.sendall(marshal.dumps(plan))
+
+    async def finish(
+        self, timeout: float, out: Capture, errors: Capture | None = None
+    ) -> int | None:
+        """The exit code, or None if time ran out."""
+        with _reading(self.child.stdout, out), _reading(self.child.stderr, errors):
+            in_time = await self._exits_within(timeout)
+            if not in_time:
+                with contextlib.suppress(OSError):
+                    self._control.send(b"stop")
+                await self._exits_within(supervisor.GRACE)
+            self._end()
+        if not in_time:
+            return None
+        if not self._started():
+            reason = (errors or out).text().strip() or "no reason was given"
+            raise NotStarted(f"The command could not be started ({reason}).")
+        code = self.child.returncode
+        return code if code >= 0 else 128 - code
+
+    async def _exits_within(self, seconds: float) -> bool:
+        try:
+            await asyncio.wait_for(in_thread(self.child.wait), seconds)
+        except TimeoutError:
+            return False
+        return True
+
+    def _started(self) -> bool:
+        try:
+            return self._control.recv(1, socket.MSG_DONTWAIT) == supervisor.STARTED
+        except OSError:
+            return False
+
+    def _end(self) -> None:
+        # This blocks, for some milliseconds, so that a second cancellation cannot cut it short.
+        with contextlib.suppress(OSError):
+            self._control.shutdown(socket.SHUT_WR)
+        try:
+            if self.child.wait(6) >= 0:
+                return
+        except subprocess.TimeoutExpired:
+            pass
+        # The supervisor was itself killed or stopped, so its session is all there is to go by.
+        import psutil
+
+        for pid in psutil.pids():
+            with contextlib.suppress(OSError):
+                if os.getsid(pid) == self.child.pid:
+                    os.kill(pid, 9)
+
+
+@contextlib.contextmanager
+def _reading(pipe: IO[bytes] | None, capture: Capture | None) -> Iterator[None]:
+    """Feed a pipe to a capture, never waiting for an end that a stray process could hold back."""
+    if pipe is None or capture is None:
+        yield
+        return
+    loop, handle = asyncio.get_running_loop(), pipe.fileno()
+    feed: Callable[[bytes], None] = capture.feed
+
+    def read() -> bool:
+        try:
+            data = os.read(handle, 1 << 16)
+        except BlockingIOError:
+            return False
+        if data:
+            feed(data)
+        else:
+            loop.remove_reader(handle)
+        return bool(data)
+
+    os.set_blocking(handle, False)
+    loop.add_reader(handle, read)
+    try:
+        yield
+        for _ in range(32):  # more than a pipe holds
+            if not read():
+                break
+        capture.close()
+    finally:
+        loop.remove_reader(handle)

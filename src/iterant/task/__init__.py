@@ -1,0 +1,1 @@
+"""Reading a task: its line, and what its wording says about files."""
