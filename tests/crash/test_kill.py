@@ -1,22 +1,19 @@
 """SIGKILL at seeded points, then resume. `make test-crash` runs 200 points for each scenario."""
 
-import importlib
 import multiprocessing
 import os
 import random
 import signal
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from support import killing
 
 POINTS = int(os.environ.get("ITERANT_KILL_POINTS", "4"))
-SCENARIOS = sorted(path.stem for path in Path(killing.__file__).with_name("scenarios").glob("*.py"))
 COMPARED = ("status", "verified", "result", "iterations", "criteria", "log", "changed_files")
 
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["iterant.api.sync", "iterant.testing", "pytest"])
+processes.set_forkserver_preload(["iterant.aio", "iterant.testing", "pytest"])
 
 
 def sit(name, folder, kill_at=None):
@@ -40,20 +37,21 @@ def files_in(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in found}
 
 
-@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize("name", killing.SCENARIOS)
 def test_a_killed_run_resumes_without_repeating_itself(name, tmp_path):
-    scenario = importlib.import_module(f"support.scenarios.{name}")
+    scenario = killing.SCENARIOS[name]
     calm = lay_out(scenario, tmp_path / "calm")
     assert sit(name, calm) == 0
     (expected,) = killing.noted(calm / "ends")
     assert expected["outcome"]["status"] == scenario.STATUS, expected
+    check = check_resumed if name in killing.WITH_A_MODEL else check_agent_resumed
     kills = 0
     for index, point in enumerate(
         random.Random(name).choices(range(1, expected["points"]), k=POINTS)
     ):
         folder = lay_out(scenario, tmp_path / f"{index}-at-{point}")
         kills += sit(name, folder, point) == -signal.SIGKILL
-        check_resumed(name, folder, calm, expected["outcome"])
+        check(name, folder, calm, expected["outcome"])
     # Polling makes the count vary, so a point near the end is sometimes never reached.
     assert kills >= POINTS * 3 // 4
 
@@ -75,4 +73,23 @@ def check_resumed(name, folder, calm, expected):
     assert [outcome[key] for key in COMPARED] == [expected[key] for key in COMPARED], folder.name
     assert outcome["usage"]["calls"] == expected["usage"]["calls"], folder.name
     assert effects == killing.noted(calm / "effects"), folder.name
+    assert files_in(folder) == files_in(calm), folder.name
+
+
+def check_agent_resumed(name, folder, calm, expected):
+    record, entries = killing.stored(folder)
+    finished = sum(entry.kind == "call" for entry in entries)
+    if record is None or record.status == "interrupted":
+        assert sit(name, folder) == 0, folder.name
+    before, after = killing.noted(folder / "attempts"), killing.noted(folder / "later-attempts")
+    numbers = [attempt["number"] for attempt in killing.noted(calm / "attempts")]
+    assert numbers == [1, 2, 3]
+    if record is not None:
+        assert len(before) - finished in (0, 1), folder.name
+        assert [attempt["number"] for attempt in after] == numbers[finished:], folder.name
+        # The attempt that was cut off is told so, and no later one is.
+        assert len(before) == finished or after[0]["warned"], folder.name
+        assert not any(attempt["warned"] for attempt in before + after[1:]), folder.name
+    outcome = killing.stored(folder)[0].outcome
+    assert [outcome[key] for key in COMPARED] == [expected[key] for key in COMPARED], folder.name
     assert files_in(folder) == files_in(calm), folder.name

@@ -1,109 +1,209 @@
 """What each release stored still opens, resumes and can be undone.
 
-`PYTHONPATH=tests python tests/store/test_releases.py` adds this version's store to `releases`.
+tests/release/freeze.py adds this version's archives to `releases`.
 """
 
-import importlib
 import json
-import os
-import shutil
+import re
 import tarfile
-from importlib.metadata import version
-from pathlib import Path
 
 import pytest
-from filelock import FileLock
-from support import killing
+from support import killing, services
+from support.a2a_caller import said, state
+from support.batches import loaf_of, read_results
+from support.chat_server import ChatServer
 from support.command import run_iterant
+from support.releases import (
+    ARCHIVES,
+    PLACE,
+    attempts_in,
+    document,
+    empty_place,
+    postgres_client,
+    printed,
+    read_files,
+    serving,
+    trimmed,
+)
 
 import iterant
 from iterant.testing import ScriptedModel
 
-RELEASES = Path(__file__).with_name("releases")
-# A run knows its workspace by path, so an archive is made and unpacked at the same one.
-PLACE = Path("/tmp/iterant-release")
-SCENARIOS = sorted(path.stem for path in Path(killing.__file__).with_name("scenarios").glob("*.py"))
+VERSIONS = sorted(
+    {re.match(r"[^-]+", path.name.removesuffix(".tar.gz"))[0] for path in ARCHIVES.iterdir()}
+)
+COMPARED = ("status", "verified", "result", "iterations", "criteria", "changed_files")
 
 
-def scenario(name):
-    return importlib.import_module(f"support.scenarios.{name}")
+@pytest.fixture(params=VERSIONS)
+def unpack(request):
+    """Unpacks one of a release's archives, and gives what its maker noted."""
 
-
-def options(name, reply):
-    model = ScriptedModel(reply, small=getattr(scenario(name), "SMALL", False))
-    return scenario(name).options(lambda effect: None) | {"model": model}
-
-
-@pytest.fixture(params=sorted(RELEASES.glob("*.tar.gz")), ids=lambda path: path.name)
-def stored(request, monkeypatch):
-    """The outcomes that the release gave: for each scenario, one finished and one cut short."""
-    with FileLock(PLACE.with_suffix(".lock")):
-        shutil.rmtree(PLACE, ignore_errors=True)
-        with tarfile.open(request.param) as archive:
+    def unpacked(ending=""):
+        with tarfile.open(ARCHIVES / f"{request.param}{ending}.tar.gz") as archive:
             archive.extractall(PLACE, filter="data")
-        monkeypatch.setenv("ITERANT_HOME", str(PLACE / "home"))
-        yield json.loads((PLACE / "outcomes.json").read_text())
-        shutil.rmtree(PLACE)
+        return json.loads((PLACE / "outcomes.json").read_text())
+
+    with empty_place():
+        yield unpacked
+
+
+def assert_opens(shown):
+    """The JSON is the journal as it was stored; the text and the page have to load it."""
+    run = shown["run"]
+    assert trimmed(document("show", run), shown) == shown
+    assert shown["task"] in printed("show", run)
+    assert run in printed("show", run, "--html")
+
+
+def assert_ends_as(now, released):
+    released = {key: released[key] for key in COMPARED}
+    assert trimmed(now, released) == released
+
+
+def assert_undone(run, work, files):
+    assert read_files(work) != files
+    printed("undo", run, "--yes")
+    assert read_files(work) == files
+
+
+def resume_scenario(name, cut, finished):
+    given = killing.options(killing.SCENARIOS[name], killing.SCENARIOS[name].reply)
+    assert cut["status"] == "error"
+    now = iterant.resume(cut["run"], **given)
+    assert (now.status, now.result) == ("done", finished["result"]), name
+    assert len(given["model"].prompts) == finished["usage"]["calls"] - cut["usage"]["calls"], name
 
 
 def test_there_is_a_release_to_test():
-    assert list(RELEASES.glob("*.tar.gz"))
+    assert "0.1.0" in VERSIONS
 
 
-def test_finished_runs_read_as_they_did_and_can_be_undone(stored):
+def test_finished_runs_read_as_they_did_and_can_be_undone(unpack):
+    stored = unpack()
     assert len(run_iterant("runs", "--json", cwd=PLACE).json) == 2 * len(stored)
     for outcomes in stored.values():
         before = outcomes["finished"]
-        now = run_iterant("show", before["run"], "--json", cwd=PLACE).json
-        assert {key: now[key] for key in before} == before
+        now = document("show", before["run"])
+        assert trimmed(now, before) == before
         assert now["events"][-1]["event"] == "RunEnded"
+        assert now["task"] in printed("show", before["run"])
     work = PLACE / "iterate_files-finished"
     assert (work / "a.cfg").read_text() == "right\n"
     assert run_iterant("undo", stored["iterate_files"]["finished"]["run"], cwd=work).code == 0
     assert (work / "a.cfg").read_text() == "wrong\n"
 
 
-def test_runs_that_were_cut_short_end_as_the_finished_ones_did(stored):
-    for name, outcomes in stored.items():
-        assert outcomes["cut"]["status"] == "error"
-        now = iterant.resume(outcomes["cut"]["run"], **options(name, scenario(name).reply))
-        assert (now.status, now.result) == ("done", outcomes["finished"]["result"]), name
+def test_runs_that_were_cut_short_end_as_the_finished_ones_did(unpack):
+    for name, outcomes in unpack().items():
+        resume_scenario(name, **outcomes)
 
 
-def run(name, ending, calls):
-    """With a service that fails after so many calls."""
-    left = iter(range(calls))
-
-    def reply(prompt):
-        return OSError("away") if next(left, None) is None else scenario(name).reply(prompt)
-
-    given, work = options(name, reply), PLACE / f"{name}-{ending}"
-    if (files := scenario(name).FILES) is not None:
-        work.mkdir()
-        for path, text in files.items():
-            (work / path).write_text(text)
-        given["dir"] = work
-    return getattr(iterant, scenario(name).STRATEGY)(scenario(name).TASK, **given).to_dict()
+def test_agent_runs_open_and_can_be_undone_as_they_were_left(unpack):
+    for name, stored in unpack("-agent").items():
+        assert_opens(stored["shown"])
+        assert "+right" in printed("diff", stored["shown"]["run"])
+        assert_undone(stored["shown"]["run"], PLACE / name, stored["files"])
 
 
-def add_release():
-    def anonymous(member):
-        return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
+@pytest.mark.parametrize(
+    ("name", "flags", "attempts"),
+    [
+        ("stopped", ["--max", 5], [1, 2, 3]),
+        ("killed-in-attempt", [], [1, 2, 3, 3]),
+        ("killed-in-checks", [], [1, 2, 3]),
+    ],
+)
+def test_an_agent_run_resumes_without_repeating_a_finished_attempt(unpack, name, flags, attempts):
+    stored, work = unpack("-agent"), PLACE / name
+    run = stored[name]["shown"]["run"]
+    ran = run_iterant("resume", run, *flags, "--json", cwd=work)
+    assert_ends_as(ran.json, stored["finished"]["shown"])
+    assert (attempts_in(work), read_files(work)) == (attempts, read_files(PLACE / "finished"))
+    prompt = work.with_suffix(".prompt").read_text()
+    assert ("its outcome is unknown" in prompt) == (name == "killed-in-attempt")
+    assert_undone(run, work, stored[name]["files"])
 
-    shutil.rmtree(PLACE, ignore_errors=True)
-    PLACE.mkdir()
-    os.environ["ITERANT_HOME"] = str(PLACE / "home")
-    outcomes = {}
-    for name in SCENARIOS:
-        finished = run(name, "finished", 1000)
-        cut = run(name, "cut", finished["usage"]["calls"] - 1)
-        outcomes[name] = {"finished": finished, "cut": cut}
-    (PLACE / "outcomes.json").write_text(json.dumps(outcomes))
-    RELEASES.mkdir(exist_ok=True)
-    with tarfile.open(RELEASES / f"{version('iterant')}.tar.gz", "x:gz") as archive:
-        archive.add(PLACE, ".", filter=anonymous)
-    shutil.rmtree(PLACE)
+
+def test_a_half_done_batch_goes_on(unpack):
+    shown, results = unpack("-batch")["shown"], PLACE / "results.jsonl"
+    for run in shown:
+        assert_opens(run)
+    before = read_results(results)
+    model = ScriptedModel(lambda prompt: f"New bread {loaf_of(prompt)}")
+    assert iterant.batch(PLACE / "tasks.csv", results, model=model).ok
+    rows = read_results(results)
+    assert sorted(map(loaf_of, model.prompts)) == [2, 3, 4]
+    assert trimmed(rows[:2], before) == before
+    assert [(row["id"], row["result"], row["iterations"]) for row in rows[2:]] == [
+        ("002", "New bread 2", 2),
+        ("003", "New bread 3", 1),
+        ("004", "New bread 4", 1),
+    ]
+    assert [row["run"] for row in rows[:3]] == [run["run"] for run in shown]
 
 
-if __name__ == "__main__":
-    add_release()
+def test_a_server_takes_up_the_tasks_that_it_had_accepted(unpack):
+    stored = unpack("-server")
+    for run in stored["shown"]:
+        assert_opens(run)
+    with (
+        ChatServer(["Warm bread"]) as model,
+        serving(
+            "serve", "--model", "openai:scripted", cwd=PLACE, OPENAI_BASE_URL=model.url
+        ) as caller,
+    ):
+        at_work, queued = caller.wait(stored["at_work"]), caller.wait(stored["queued"])
+        finished = caller.get(stored["finished"]["id"])
+    assert trimmed(finished, stored["finished"]) == stored["finished"]
+    assert (state(at_work), said(at_work)) == ("completed", "Good bread")
+    assert attempts_in(PLACE / "served") == [1, 2, 2]
+    assert (state(queued), said(queued), len(model.requests)) == ("completed", "Warm bread", 1)
+    outcome = queued["metadata"]["iterant"]  # with what the caller had asked for
+    assert {each["text"] for each in outcome["criteria"]} == {'contains "bread"', "no commas"}
+    assert outcome["maxIterations"] == 3
+
+
+@pytest.mark.parametrize("move", ["patch", "extend", "rewrite"])
+def test_a_small_models_run_resumes_in_the_middle_of_a_move(unpack, move):
+    stored = unpack("-small")["kept"][move]
+    assert_opens(stored["shown"])
+    model = ScriptedModel(stored["replies"], small=True)
+    now = iterant.resume(stored["shown"]["run"], model=model)
+    assert_ends_as(now.to_dict(), stored["calm"])
+    assert len(model.prompts) == len(stored["replies"])
+    if stored["files"]:
+        assert read_files(PLACE / move) == stored["calm_files"]
+        assert_undone(now.run, PLACE / move, stored["files"])
+
+
+@pytest.mark.parametrize("unpack", ["0.1.0"], indirect=True)
+@pytest.mark.parametrize("patch", ["title", "placeholder"])
+def test_a_run_that_used_a_patch_of_the_first_release_comes_to_an_end(unpack, patch):
+    shown = unpack("-small")["retired"][patch]["shown"]
+    assert_opens(shown)
+    model = ScriptedModel(lambda prompt: "<<Our Rye>>\n\nFair rye, baked on [day].", small=True)
+    now = iterant.resume(shown["run"], model=model)
+    assert (now.status, now.verified) == ("done", True)
+    assert now.log[: len(shown["log"])] == shown["log"]
+
+
+def test_a_postgresql_store_keeps_its_runs_and_lessons(unpack, monkeypatch):
+    url, stored = services.postgres().new_database(), unpack("-postgres")
+    postgres_client("psql", "-X", "-v", "ON_ERROR_STOP=1", "-f", PLACE / "store.sql", url)
+    monkeypatch.setenv("ITERANT_STORE", url)
+    for run in stored["shown"]:
+        assert_opens(run)
+    assert trimmed(document("memory"), stored["lessons"]) == stored["lessons"]
+
+    goal, finished, cut = stored["shown"]
+    resume_scenario("iterate_files", cut, finished)
+    assert_undone(cut["run"], PLACE / "iterate_files-cut", killing.SCENARIOS["iterate_files"].FILES)
+    assert_undone(goal["run"], PLACE / "goal_files-finished", killing.SCENARIOS["goal_files"].FILES)
+
+    heard = []
+    iterant.goal(goal["task"], model=ScriptedModel([OSError("away")]), on_event=heard.append)
+    (recalled,) = [event for event in heard if isinstance(event, iterant.events.LessonsRecalled)]
+    assert recalled.lessons and set(recalled.lessons) <= {
+        each["text"] for each in stored["lessons"]
+    }

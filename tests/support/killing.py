@@ -8,8 +8,11 @@ A scenario is a module in support/scenarios with:
     options(effect)           further keywords; `effect(name)` records a side effect
     STATUS                    how it ends when nothing disturbs it
     SMALL                     optional: True to have the model treated as a small one
+
+One that has AGENT, a shell command, has no `reply`. It adds a line to $ATTEMPTS for each attempt.
 """
 
+import functools
 import importlib
 import itertools
 import json
@@ -17,15 +20,34 @@ import os
 import signal
 import sys
 import threading
+from pathlib import Path
 
 import iterant
 from iterant.testing import ScriptedModel
 
-SOURCE = os.path.dirname(iterant.__file__)
-# Calls in these are points. The rest is mostly parsing, which would crowd the points that matter.
-PLACES = tuple(f"{SOURCE}/{part}" for part in ("engine", "store", "strategies", "tools", "shell"))
-PLACES += (f"{SOURCE}/workspace/rewrite", f"{SOURCE}/workspace/snapshots")
-CROWDS = ("blobs.py", "codec.py")
+SOURCE = Path(iterant.__file__).parent
+# Calls in iterant are points, but for those in packages and modules of these names. They mostly
+# parse, which would crowd the points that matter.
+CROWDS = {"checks", "cli", "config", "models", "blobs", "codec", "globs", "ignore", "keys"}
+SCENARIOS = {
+    path.stem: importlib.import_module(f"support.scenarios.{path.stem}")
+    for path in sorted(Path(__file__).with_name("scenarios").glob("*.py"))
+}
+WITH_A_MODEL = [name for name, scenario in SCENARIOS.items() if not hasattr(scenario, "AGENT")]
+
+
+@functools.cache
+def has_points(file):
+    path = Path(file).with_suffix("")
+    return path.is_relative_to(SOURCE) and CROWDS.isdisjoint(path.relative_to(SOURCE).parts)
+
+
+def options(scenario, reply, effect=lambda name: None):
+    """The keywords that start or resume a scenario, but for its workspace."""
+    if hasattr(scenario, "AGENT"):
+        return scenario.options(effect) | {"agent": scenario.AGENT}
+    model = ScriptedModel(reply, small=getattr(scenario, "SMALL", False))
+    return scenario.options(effect) | {"model": model}
 
 
 def note(path, line):
@@ -39,7 +61,7 @@ def noted(path):
 
 def sit(name, folder, kill_at=None):
     """Start the scenario in `folder`, or resume it if it was started there."""
-    scenario = importlib.import_module(f"support.scenarios.{name}")
+    scenario = SCENARIOS[name]
     os.environ["ITERANT_HOME"] = str(folder / "home")
     os.environ["TMPDIR"] = str(folder)  # a killed process cannot tidy up
 
@@ -47,25 +69,24 @@ def sit(name, folder, kill_at=None):
         note(folder / "calls", prompt)
         return scenario.reply(prompt)
 
-    options = scenario.options(lambda effect: note(folder / "effects", effect))
-    options |= {"model": ScriptedModel(model, small=getattr(scenario, "SMALL", False))}
+    given = options(scenario, model, lambda effect: note(folder / "effects", effect))
     if scenario.FILES is not None:
-        options["dir"] = folder / "work"
+        given["dir"] = folder / "work"
     points = itertools.count(1)
 
     def count(frame, event, _):
-        place = frame.f_code.co_filename
-        is_point = event == "call" and place.startswith(PLACES) and not place.endswith(CROWDS)
-        if is_point and next(points) == kill_at:
+        if event == "call" and has_points(frame.f_code.co_filename) and next(points) == kill_at:
             os.kill(os.getpid(), signal.SIGKILL)
 
     resuming = has_run(folder)
+    # Two files, since an agent can outlive the kill for long enough to write a line.
+    os.environ["ATTEMPTS"] = str(folder / ("later-attempts" if resuming else "attempts"))
     threading.setprofile(count)
     sys.setprofile(count)
     if resuming:
-        outcome = iterant.resume("last", **options)
+        outcome = iterant.resume("last", **given)
     else:
-        outcome = getattr(iterant, scenario.STRATEGY)(scenario.TASK, **options)
+        outcome = getattr(iterant, scenario.STRATEGY)(scenario.TASK, **given)
     sys.setprofile(None)
     note(folder / "ends", {"outcome": outcome.to_dict(), "points": next(points)})
 
