@@ -9,8 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 
-from iterant.checks import reading, rules
+from iterant.checks import rules
 from iterant.checks.base import Evaluation
+from iterant.checks.criteria import read_criteria, wants_payload
 from iterant.checks.functions import apply_function
 from iterant.models.base import Listener, Message, Reply, Request, ToolSpec
 from iterant.strategies import code_blocks, feedback
@@ -56,7 +57,7 @@ class Job:
 
 class Checker:
     def __init__(self, task: Task) -> None:
-        self.criteria, self._functions = reading.read_criteria(
+        self.criteria, self._functions = read_criteria(
             task.criteria, allow_commands=False, folder=None
         )
         self.brief = feedback.paragraphs(task.prompt, feedback.requirements(self.criteria))
@@ -69,7 +70,7 @@ class Checker:
     def result(self, text: str) -> str:
         if self._reasons:
             return read_answer(text)
-        if any(map(reading.wants_payload, self.criteria)):
+        if any(map(wants_payload, self.criteria)):
             text = rules.payload(code_blocks.up_to_end_of_code(text) or text)
         return text.strip("\r\n").rstrip()
 

@@ -6,8 +6,9 @@ import pytest
 from support.trees import commit_all, git, write
 
 from iterant.errors import UsageError
+from iterant.workspace.git import head
 from iterant.workspace.lock import FolderLock
-from iterant.workspace.watch import changed, fingerprint, head
+from iterant.workspace.scan import changed, fingerprint
 
 HOLD = """
 import pathlib, sys

@@ -15,8 +15,7 @@ from support.trees import commit_all, git, state, write
 
 from iterant.errors import MachineError, UsageError
 from iterant.workspace import scan
-from iterant.workspace.snapshots import Change, Snapshots
-from iterant.workspace.undo import apply_undo, plan_undo
+from iterant.workspace.snapshots import Change, Snapshots, apply_undo, plan_undo
 
 ODD_NAMES = ["a b", "-rf", 'q"uo\\te', "new\nline", "é☃", ":(top)*", os.fsdecode(b"\xff"), "git~1"]
 

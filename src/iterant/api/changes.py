@@ -8,8 +8,7 @@ from iterant.engine.files import Ledger
 from iterant.errors import UsageError
 from iterant.store.runs import Record, Store
 from iterant.workspace.lock import FolderLock
-from iterant.workspace.snapshots import Snapshots
-from iterant.workspace.undo import apply_undo, plan_undo
+from iterant.workspace.snapshots import Snapshots, apply_undo, plan_undo
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from iterant import keys
+from iterant import checks, keys
 from iterant.api import values
 from iterant.api.model_choice import ModelPool, choose_models, require_prices
 from iterant.api.strategies import STRATEGIES
-from iterant.checks import builders, reading
 from iterant.checks.base import Criterion
+from iterant.checks.criteria import basis, is_command, read_criteria
 from iterant.checks.functions import is_model_class
 from iterant.config import find_config, load_config
 from iterant.engine.commands import require_a_guard
@@ -111,13 +111,13 @@ def read_done_means(options: Mapping[str, Any]) -> tuple[list[Criterion], list[A
         raise UsageError(f"The workspace {folder} is not a folder; create it or correct --dir.")
     items = [
         *options.get("criteria", ()),
-        *(builders.command(command) for command in options.get("checks", ())),
-        *(builders.command(command, holdout=True) for command in options.get("holdout", ())),
+        *(checks.command(command) for command in options.get("checks", ())),
+        *(checks.command(command, holdout=True) for command in options.get("holdout", ())),
     ]
     if (schema := options.get("schema")) is not None:
-        items.append(schema if is_model_class(schema) else builders.schema(schema))
+        items.append(schema if is_model_class(schema) else checks.schema(schema))
     allowed = options.get("allow_commands", False)
-    return reading.read_criteria(items, allow_commands=allowed, folder=folder)
+    return read_criteria(items, allow_commands=allowed, folder=folder)
 
 
 def assemble(
@@ -125,7 +125,7 @@ def assemble(
 ) -> Request:
     """`options` now holds every setting, with the criteria read and the models still named."""
     criteria: list[Criterion] = options["criteria"]
-    decided = bool(criteria) and all(reading.basis(c) == "executed" for c in criteria)
+    decided = bool(criteria) and all(basis(c) == "executed" for c in criteria)
     modelless = options.get("agent") or options["strategy"] == "check"
     choice = choose_models(options, caller.pool, needed=not (modelless and decided))
     tools = _function_tools(options.get("tools", ()))
@@ -178,7 +178,7 @@ def _take_task_line(text: str, options: dict[str, Any]) -> str:
 def _needs_folder(strategy: str, task: str, options: Mapping[str, Any], folder: Path) -> bool:
     if any(options.get(name) for name in ("checks", "holdout", "agent", "protect", "allow_edit")):
         return True
-    if any(reading.is_command(words) for words in options.get("criteria", ())):
+    if any(is_command(words) for words in options.get("criteria", ())):
         return True
     return strategy not in ("check", "explore") and heuristics.is_about_files(task, folder)
 

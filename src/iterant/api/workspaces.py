@@ -11,7 +11,7 @@ from iterant import keys
 from iterant.config import FILE_NAMES
 from iterant.errors import MachineError
 from iterant.store.runs import Store
-from iterant.workspace.ignore import Rules, survey
+from iterant.workspace.ignore import IgnoreRules, take_inventory
 from iterant.workspace.scan import Scanner
 
 
@@ -27,10 +27,10 @@ class Original:
 
     def __init__(self, store: Store, root: Path, left_out: Collection[Path] = ()) -> None:
         self._root = root
-        found = survey(root, store.folder.resolve())
+        found = take_inventory(root, store.folder.resolve())
         self._links = found.dependencies
         self._folders = found.empty_folders
-        paths = (root / path for path in Scanner(root, Rules(found)).scan())
+        paths = (root / path for path in Scanner(root, IgnoreRules(found)).scan())
         self._files = [
             path.relative_to(root)
             for path in paths

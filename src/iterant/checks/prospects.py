@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from iterant.checks.fixes import fix_text, leaves
 from iterant.checks.rules import apply_rule
-from iterant.checks.rules.report import Spec
+from iterant.checks.rules.base import Spec
 from iterant.checks.rules.units import UNITS
 
 # A link or a bold phrase is known only by what follows, and a fix can join paragraphs.

@@ -9,7 +9,7 @@ from iterant.engine.run import Run
 from iterant.engine.state import Stop
 from iterant.models.base import Message
 from iterant.sandbox import Completed, run_agent
-from iterant.workspace import watch
+from iterant.workspace import git
 
 PAUSES = (1, 3)  # seconds before each further try
 CANNOT_START = (126, 127)  # the shell's codes for a program that is missing or cannot be run
@@ -25,11 +25,11 @@ async def call_agent(run: Run, files: Files | None, prompt: str, iteration: int)
     async def attempt() -> str:
         stdin = prompt if run.begin() else prompt + CUT_OFF
         root = files.root if files else Path.cwd()
-        head = watch.head(root)
+        head = git.head(root)
         try:
             text = await _until_it_works(run, root, stdin, iteration)
         finally:
-            if (now := watch.head(root)) != head:
+            if (now := git.head(root)) != head:
                 moved = f"from {(head or 'nothing')[:8]} to {(now or 'nothing')[:8]}"
                 sentence = f"The agent moved HEAD {moved}; iterant leaves its commits alone."
                 run.state.decisions.append(sentence)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from iterant import runners
 from iterant.checks.base import Criterion, Evaluation
-from iterant.checks.reading import is_holdout
+from iterant.checks.criteria import is_holdout
 from iterant.engine.commands import Commands
 from iterant.engine.files import Files
 from iterant.engine.run import Run

@@ -12,7 +12,7 @@ from iterant.engine.run import Run
 from iterant.errors import UsageError
 from iterant.sandbox import Access, Shell, sandbox_kind
 from iterant.spec import RunSpec
-from iterant.workspace import watch
+from iterant.workspace import scan
 
 YES = re.compile(
     r"(?:y|yes|yep|ok|okay|accept|allow|confirm(?:ed)?|go|proceed|looks good)[.!]*", re.I
@@ -82,9 +82,9 @@ class Commands:
         """Report changes that the sandbox could not prevent and no snapshot can take back."""
         files = self._files
         paths = [p for p in self.shell.unenforced if files and files.snapshots.is_ignored(p)]
-        before = watch.fingerprint(paths)
+        before = scan.fingerprint(paths)
         yield
-        if changed := watch.changed(before, watch.fingerprint(paths)):
+        if changed := scan.changed(before, scan.fingerprint(paths)):
             names = ", ".join(Path(path).name for path in changed)
             sentence = f"A command changed {names}, which iterant cannot put back; inspect it."
             self._run.state.decisions.append(sentence)

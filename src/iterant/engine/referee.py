@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from iterant import events
-from iterant.checks import judge, reading, rules
+from iterant.checks import judge, rules
 from iterant.checks.base import Criterion, Evaluation
 from iterant.checks.functions import apply_function
 from iterant.engine.command_check import check_command
@@ -17,6 +17,7 @@ from iterant.engine.structured import ask_for
 from iterant.engine.verdict import Verdict
 from iterant.models.base import ModelError
 from iterant.task import heuristics
+from iterant.task.heuristics import checks_files
 from iterant.threads import in_thread
 
 # A slow rule is run in a thread, so that it cannot hold up a cancel or other runs.
@@ -96,7 +97,7 @@ class Referee:
         files, task = self._files, self._run.settings.task
         if files and snapshot:
             paths = files.changed_by_run(snapshot)
-            on_files = any(reading.checks_files(c, files.root) for c in self._run.settings.criteria)
+            on_files = any(checks_files(c, files.root) for c in self._run.settings.criteria)
             if paths or on_files or heuristics.asks_for_change(task, files.root):
                 images = (await self._run.traits("judge")).images
                 shown: Sequence[str] = paths or [

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from iterant.checks import reading
 from iterant.checks.base import Criterion
+from iterant.checks.criteria import tests_criterion
 from iterant.engine.commands import Commands
 from iterant.engine.files import Files
 from iterant.engine.referee import Referee
@@ -21,4 +21,4 @@ class Workspace:
 
     def test_criterion(self) -> Criterion | None:
         """That the workspace's own tests pass, if it has any."""
-        return reading.tests_criterion(self.files.root) if self.files else None
+        return tests_criterion(self.files.root) if self.files else None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from iterant import events
-from iterant.checks.reading import reply_schema
+from iterant.checks.criteria import reply_schema
 from iterant.engine.run import Run
 from iterant.engine.state import Stop
 from iterant.engine.workspace import Workspace

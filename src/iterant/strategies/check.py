@@ -1,7 +1,7 @@
 """Evaluating criteria once, on a text and the files as they are."""
 
 from iterant import events
-from iterant.checks.reading import basis
+from iterant.checks.criteria import basis
 from iterant.engine.run import Run
 from iterant.engine.state import Stop
 from iterant.engine.workspace import Workspace

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from iterant.checks.base import Criterion, Evaluation
-from iterant.checks.reading import is_holdout, reply_schema
+from iterant.checks.criteria import is_holdout, reply_schema
 from iterant.strategies.attempt import Attempt
 
 

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, field, replace
 
 from iterant import events
-from iterant.checks import reading, rules
+from iterant.checks import rules
 from iterant.checks.base import Criterion, Evaluation
+from iterant.checks.criteria import basis, wants_payload
 from iterant.engine.run import Run
 from iterant.engine.verdict import Verdict
 from iterant.engine.workspace import Workspace
 from iterant.outcome import CriterionResult
 from iterant.strategies import settling
 from iterant.strategies.attempt import Attempt, Score, score
+from iterant.task.heuristics import checks_files
 
 CUT_OFF = "the reply was cut off by the length limit"
 ALL_BLOCKED = "its only changes were to protected files"
@@ -70,7 +72,7 @@ class Ratchet:
     def results(self, attempt: Attempt | None) -> list[CriterionResult]:
         verdicts = attempt.verdicts if attempt else [NOT_TRIED] * len(self.criteria)
         return [
-            CriterionResult(c.text, v.passed, reading.basis(c), v.finding.evidence)
+            CriterionResult(c.text, v.passed, basis(c), v.finding.evidence)
             for c, v in zip(self.criteria, verdicts, strict=True)
         ]
 
@@ -155,7 +157,7 @@ class Ratchet:
             criterion.kind == "command" and index not in self.on_files
             for index, criterion in enumerate(self.criteria)
         )
-        unwrap = piped or any(map(reading.wants_payload, self.criteria))
+        unwrap = piped or any(map(wants_payload, self.criteria))
         return (rules.payload(text) if unwrap else text).strip("\r\n").rstrip()
 
     async def _verdicts(self, site: Workspace, text: str, snapshot: str | None) -> list[Verdict]:
@@ -183,9 +185,7 @@ class Ratchet:
         files = site.files
         assert files is not None
         self.ground = start
-        self.on_files = [
-            i for i, c in enumerate(self.criteria) if reading.checks_files(c, files.root)
-        ]
+        self.on_files = [i for i, c in enumerate(self.criteria) if checks_files(c, files.root)]
         if (product := site.referee.product) and any(c.kind == "rule" for c in self.criteria):
             run.notice(f"Rules about text apply to {product}.")
         if not moved:

@@ -10,9 +10,9 @@ from pydantic import Field
 from iterant import events
 from iterant.checks import rewording
 from iterant.checks.base import Criterion
+from iterant.checks.criteria import basis, read_words
 from iterant.checks.phrases import CANONICAL, read_rule
-from iterant.checks.reading import basis, read_words
-from iterant.checks.vague import is_vague
+from iterant.checks.rewording import is_vague
 from iterant.engine.commands import YES
 from iterant.engine.run import Run
 from iterant.engine.state import Stop

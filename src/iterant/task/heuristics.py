@@ -1,10 +1,13 @@
-"""What a task's wording says about files."""
+"""Guesses, from the wording of a task and its checks, about the files that it concerns."""
 
 import os
 import posixpath
 import re
 from pathlib import Path
 
+from iterant.checks.base import Criterion
+
+_LARGEST_SCRIPT = 1_000_000
 _PROSE = "txt|md|rst|json|jsonl|ya?ml|toml|csv|tsv|html?|xml|svg|tex|ini|cfg|png|jpe?g|gif|webp"
 _CODE = "py|js|mjs|ts|tsx|jsx|sh|rb|go|rs|c|h|cpp|java|css|sql"
 _FILE = rf"[`'\"“‘]?(?P<path>[\w./-]*\w\.(?:{_PROSE}|(?P<code>{_CODE})))\b(?![\w/-]|\.\w)"
@@ -76,6 +79,24 @@ def asks_for_change(task: str, folder: Path) -> bool:
         return True
     edits = re.match(rf"\s*(?:please\s+)?(?:{_EDITS}|make|create)\b", task, re.I)
     return bool(edits) and is_about_files(task, folder)
+
+
+def checks_files(criterion: Criterion, folder: Path) -> bool:
+    """Whether it is a command that looks at the workspace and not at the attempt's text."""
+    if criterion.kind != "command":
+        return False
+    command = criterion.spec["command"]
+    if "ITERANT_OUTPUT" in command:
+        return False
+    return not any(_reads_output(folder / path) for path in named_paths(command, folder))
+
+
+def _reads_output(script: Path) -> bool:
+    try:
+        small = script.is_file() and script.stat().st_size < _LARGEST_SCRIPT
+        return small and b"ITERANT_OUTPUT" in script.read_bytes()
+    except OSError:
+        return False
 
 
 def _stays_inside(path: str) -> bool:

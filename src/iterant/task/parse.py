@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from iterant.checks.phrases import read_rule
-from iterant.checks.rules.report import quote
+from iterant.checks.rules.base import quote
 from iterant.errors import UsageError
 
 MAX_CHARACTERS = 1_000_000

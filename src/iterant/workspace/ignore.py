@@ -25,7 +25,7 @@ _NEVER = Patterns(
 
 
 @dataclass
-class Survey:
+class Inventory:
     """The workspace as the run found it. Paths are relative, and a folder's ends with a slash."""
 
     # The text of ignore files, by folder from the top of the repository that the root lies in.
@@ -37,12 +37,14 @@ class Survey:
     empty_folders: list[str] = field(default_factory=list)
 
 
-class Rules:
-    def __init__(self, survey: Survey) -> None:
-        self.survey = survey
-        self._patterns = {at: Patterns.from_file(text) for at, text in survey.ignore_files.items()}
-        self._tracked = {part for path in survey.tracked for part in (path, *folders_of(path))}
-        self._left_out = set(survey.left_out)
+class IgnoreRules:
+    def __init__(self, inventory: Inventory) -> None:
+        self.inventory = inventory
+        self._patterns = {
+            at: Patterns.from_file(text) for at, text in inventory.ignore_files.items()
+        }
+        self._tracked = {part for path in inventory.tracked for part in (path, *folders_of(path))}
+        self._left_out = set(inventory.left_out)
         self._ignored_folders: dict[str, bool] = {}
 
     def off_limits(self, path: str) -> bool:
@@ -53,7 +55,7 @@ class Rules:
         """Whether to leave out an entry of a folder that is not itself left out."""
         if self.off_limits(path):
             return True
-        return path not in self._tracked and self._ignored(self.survey.prefix + path)
+        return path not in self._tracked and self._ignored(self.inventory.prefix + path)
 
     def _ignored(self, path: str) -> bool:
         folders = ["", *folders_of(path)]
@@ -103,23 +105,23 @@ def _too_large(root: Path, reason: str) -> UsageError:
     )
 
 
-class _Surveyor(Rules):
+class _Walker(IgnoreRules):
     """Rules that grow as the walk meets ignore files and nested repositories."""
 
     def __init__(self, root: Path) -> None:
-        super().__init__(Survey())
+        super().__init__(Inventory())
         self.root = root
         self.files = self.size = 0
 
     def learn(self, folder: str, text: str) -> None:
         if text:
-            known = self.survey.ignore_files
+            known = self.inventory.ignore_files
             known[folder] = known.get(folder, "") + text
             self._patterns[folder] = Patterns.from_file(known[folder])
 
     def leave_out(self, folder: str) -> None:
         self._left_out.add(folder)
-        self.survey.left_out.append(folder)
+        self.inventory.left_out.append(folder)
 
     def learn_from_above(self) -> None:
         prefix = ask_user_repository(self.root, "rev-parse", "--show-prefix")
@@ -128,7 +130,7 @@ class _Surveyor(Rules):
             self.root, "check-ignore", "--no-index", self.root.as_posix()
         ):
             return
-        self.survey.prefix = prefix
+        self.inventory.prefix = prefix
         above = ["", *folders_of(prefix)]
         top = self.root.parents[len(above) - 1]
         self.learn("", _private_rules(self.root))
@@ -146,7 +148,7 @@ class _Surveyor(Rules):
         path = self.root / folder
         marked = {mark for mark in ("pyvenv.cfg", "conda-meta") if os.path.exists(path / mark)}
         if marked or path.name in DEPENDENCIES:
-            self.survey.dependencies.append(folder)
+            self.inventory.dependencies.append(folder)
         elif folder in self._tracked or not os.path.exists(path / "CACHEDIR.TAG"):
             return False
         self.leave_out(folder)
@@ -156,18 +158,18 @@ class _Surveyor(Rules):
         """Take in one folder, and return those in it that are still to visit."""
         here, names = self.root / folder, list_folder(self.root / folder)
         if ".git" in names or ".git/" in names:
-            self.learn(self.survey.prefix + folder, _private_rules(here))
+            self.learn(self.inventory.prefix + folder, _private_rules(here))
             self.note_tracked(folder)
         if "Cargo.toml" in names and folder + "target/" not in self._tracked:
             self.leave_out(folder + "target/")
         if ".gitignore" in names:
-            self.learn(self.survey.prefix + folder, _text(here / ".gitignore"))
+            self.learn(self.inventory.prefix + folder, _text(here / ".gitignore"))
         paths = [folder + name for name in names]
         kept = [
             p for p in paths if not (p.endswith("/") and self.set_apart(p)) and not self.skips(p)
         ]
         if not kept:
-            self.survey.empty_folders.append(folder)
+            self.inventory.empty_folders.append(folder)
         for path in kept:
             self.count(path)
         return [path for path in kept if path.endswith("/")]
@@ -175,8 +177,8 @@ class _Surveyor(Rules):
     def count(self, path: str) -> None:
         if path.endswith("/"):
             return
-        if path in self._tracked and self._ignored(self.survey.prefix + path):
-            self.survey.tracked.append(path)
+        if path in self._tracked and self._ignored(self.inventory.prefix + path):
+            self.inventory.tracked.append(path)
         self.files += 1
         try:
             self.size += os.lstat(f"{self.root}/{path}").st_size
@@ -186,7 +188,7 @@ class _Surveyor(Rules):
             raise _too_large(self.root, "is too large to snapshot")
 
 
-def survey(root: Path, home: Path) -> Survey:
+def take_inventory(root: Path, home: Path) -> Inventory:
     """Read the ignore rules, and refuse a folder as soon as it is seen to be past the limit."""
     if not root.is_dir():
         raise UsageError(f"{root} is not a folder: name an existing one with --dir.")
@@ -194,11 +196,11 @@ def survey(root: Path, home: Path) -> Survey:
         raise _too_large(root, "is or holds your home folder")
     if root == home or root.is_relative_to(home / "snapshots"):
         raise UsageError(f"{root} is where iterant keeps its runs: set ITERANT_HOME elsewhere.")
-    surveyor = _Surveyor(root)
+    walker = _Walker(root)
     if home.is_relative_to(root):
-        surveyor.leave_out(home.relative_to(root).as_posix() + "/")
-    surveyor.learn_from_above()
+        walker.leave_out(home.relative_to(root).as_posix() + "/")
+    walker.learn_from_above()
     waiting = [""]
     while waiting:
-        waiting += surveyor.visit(waiting.pop())
-    return surveyor.survey
+        waiting += walker.visit(waiting.pop())
+    return walker.inventory

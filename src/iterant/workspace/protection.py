@@ -11,9 +11,9 @@ from pathlib import Path
 
 from iterant.errors import UsageError
 from iterant.runners import table
+from iterant.runners.commands import Trace
 from iterant.task.heuristics import named_as_work
 from iterant.workspace.globs import escape, folders_of, matches
-from iterant.workspace.scripts import Trace
 from iterant.workspace.snapshots import Snapshots
 
 _MODULE = re.compile(r"(\w+)(?:\.pyc?|(?:\.[\w-]+)?\.(?:so|pyd)|/.+)?", re.DOTALL)

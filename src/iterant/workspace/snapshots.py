@@ -16,10 +16,17 @@ from pathlib import Path
 from typing import Literal
 
 from iterant.errors import MachineError, UsageError
-from iterant.workspace import git, objects
+from iterant.workspace import git
 from iterant.workspace.globs import folders_of
-from iterant.workspace.ignore import DEPENDENCIES, PARTIAL, Rules, Survey, list_folder, survey
-from iterant.workspace.rewrite import rewrite
+from iterant.workspace.ignore import (
+    DEPENDENCIES,
+    PARTIAL,
+    IgnoreRules,
+    Inventory,
+    list_folder,
+    take_inventory,
+)
+from iterant.workspace.restore import rewrite
 from iterant.workspace.scan import Scanner, Signature, settled
 
 
@@ -48,8 +55,8 @@ class Snapshots:
         self._store = self._home / "snapshots" / f"{_digest(str(self.root))}.git"
         self._lock = FileLock(self._store.with_suffix(".lock"))
         self._refs = f"refs/runs/{_digest(run_id)}"
-        self._survey_file = self._store / "runs" / f"{_digest(run_id)}.json"
-        self._last = objects.Commit()
+        self._inventory_file = self._store / "runs" / f"{_digest(run_id)}.json"
+        self._last = git.Commit()
         self._seen: dict[str, Signature | None] = {}  # None: too new to be trusted next time
         self._entries = functools.lru_cache(maxsize=4)(self._load)
 
@@ -83,8 +90,8 @@ class Snapshots:
         """Give `paths` their state in `wanted`. The caller has just taken `now`."""
         old, new = self._entries(now), self._entries(wanted)
         paths = [path for path in paths if old.get(path) != new.get(path)]
-        keep_folders = set(self._rules.survey.empty_folders)
-        with self._using_store(), objects.blobs(self._store) as copy:
+        keep_folders = set(self._rules.inventory.empty_folders)
+        with self._using_store(), git.blobs(self._store) as copy:
             for path in self._scanner.skipped:
                 if path.rpartition("/")[2] == PARTIAL:  # left by a restore that was killed
                     (self.root / path).unlink(missing_ok=True)
@@ -106,7 +113,7 @@ class Snapshots:
             else:
                 files.append(path)
         with self._using_store():
-            return self._commit(objects.Commit(), files, set()).id
+            return self._commit(git.Commit(), files, set()).id
 
     def changes(self, a: str, b: str) -> list[Change]:
         old, new = self._entries(a), self._entries(b)
@@ -118,14 +125,14 @@ class Snapshots:
     def diff(self, a: str, b: str) -> str:
         """A patch from `a` to `b` that `git apply` takes."""
         with self._using_store():
-            return objects.patch(self._store, self._known(a), self._known(b))
+            return git.patch(self._store, self._known(a), self._known(b))
 
     def read(self, id: str, path: str) -> bytes | None:
         """A file's content, or a link's target. None if the snapshot has no such file."""
         entry = self._entries(id).get(path)
         if entry is None:
             return None
-        with self._using_store(), objects.blobs(self._store) as copy:
+        with self._using_store(), git.blobs(self._store) as copy:
             content = io.BytesIO()
             copy(entry.blob, content)
         return content.getvalue()
@@ -146,7 +153,7 @@ class Snapshots:
     def dependency_folders(self) -> list[Path]:
         """Those that were there at the start, and any that the last snapshot found."""
         new = (path for path in self._scanner.skipped if Path(path).name in DEPENDENCIES)
-        return sorted({self.root / path for path in (*self._rules.survey.dependencies, *new)})
+        return sorted({self.root / path for path in (*self._rules.inventory.dependencies, *new)})
 
     def recovery_command(self, id: str) -> str:
         """A shell command that writes a snapshot's files to an archive in the current folder."""
@@ -159,31 +166,31 @@ class Snapshots:
             return
         with self._locked():
             shutil.rmtree(self._store / self._refs, ignore_errors=True)
-            self._survey_file.unlink(missing_ok=True)
-            if any(self._survey_file.parent.glob("*.json")):
+            self._inventory_file.unlink(missing_ok=True)
+            if any(self._inventory_file.parent.glob("*.json")):
                 git.run(self._store, "repack", "-adq", "--no-write-bitmap-index")
             else:
                 shutil.rmtree(self._store)
-        self._last, self._seen = objects.Commit(), {}
+        self._last, self._seen = git.Commit(), {}
         self._entries.cache_clear()
 
     @functools.cached_property
-    def _rules(self) -> Rules:
-        if self._survey_file.exists():
-            return Rules(Survey(**json.loads(self._survey_file.read_bytes())))
-        return Rules(survey(self.root, self._home))
+    def _rules(self) -> IgnoreRules:
+        if self._inventory_file.exists():
+            return IgnoreRules(Inventory(**json.loads(self._inventory_file.read_bytes())))
+        return IgnoreRules(take_inventory(self.root, self._home))
 
     @functools.cached_property
     def _scanner(self) -> Scanner:
         return Scanner(self.root, self._rules)
 
-    def _commit(self, base: objects.Commit, paths: list[str], gone: set[str]) -> objects.Commit:
-        if not self._survey_file.exists():
-            objects.write_whole(self._survey_file, json.dumps(asdict(self._rules.survey)))
+    def _commit(self, base: git.Commit, paths: list[str], gone: set[str]) -> git.Commit:
+        if not self._inventory_file.exists():
+            git.write_whole(self._inventory_file, json.dumps(asdict(self._rules.inventory)))
         for _ in range(5):
             try:
-                return objects.commit(self._store, self._refs, self.root, base, paths, gone)
-            except objects.FileShrankError as error:
+                return git.commit(self._store, self._refs, self.root, base, paths, gone)
+            except git.FileShrankError as error:
                 busy = error
         raise MachineError(f"{busy} keeps changing: stop what writes it, or add it to .gitignore.")
 
@@ -198,14 +205,14 @@ class Snapshots:
             "it was pruned, or taken with another ITERANT_HOME."
         )
 
-    def _load(self, id: str) -> dict[str, objects.Entry]:
+    def _load(self, id: str) -> dict[str, git.Entry]:
         with self._using_store():
-            return objects.entries(self._store, self._known(id))
+            return git.entries(self._store, self._known(id))
 
     @contextlib.contextmanager
     def _using_store(self) -> Iterator[None]:
         with self._locked():
-            objects.create(self._store)
+            git.create(self._store)
             yield
 
     @contextlib.contextmanager
@@ -220,3 +227,34 @@ class Snapshots:
                 f"Could not save or restore the files of {self.root} ({error}): "
                 "free some disk space or mend the permissions, then resume the run."
             ) from error
+
+
+@dataclass(frozen=True)
+class UndoPlan:
+    start: str
+    paths: list[str]  # what the run changed, less what is already as it was
+    edited_since: list[str]  # those of them that changed again after the run
+
+
+def plan_undo(snapshots: Snapshots, start: str, end: str) -> UndoPlan:
+    now = snapshots.take()
+    differing = {change.path for change in snapshots.changes(start, now)}
+    later = {change.path for change in snapshots.changes(end, now)}
+    paths = [change.path for change in snapshots.changes(start, end) if change.path in differing]
+    # Later work also counts when it has put a folder where a file was, or the other way round.
+    later_folders = {folder[:-1] for path in later for folder in folders_of(path)}
+    edited = [
+        path
+        for path in paths
+        if path in later
+        or path in later_folders
+        or any(folder[:-1] in later for folder in folders_of(path))
+    ]
+    return UndoPlan(start, paths, edited)
+
+
+def apply_undo(snapshots: Snapshots, plan: UndoPlan) -> str:
+    """Returns a snapshot of the files as they were just before: see `recovery_command`."""
+    safety = snapshots.take()
+    snapshots.rewrite(safety, plan.start, plan.paths)
+    return safety

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from iterant.checks.fixes import prose
 from iterant.checks.rules import apply_rule, wants_payload
-from iterant.checks.rules.report import Spec
+from iterant.checks.rules.base import Spec
 
 __all__ = ["fix_text", "leaves"]
 

@@ -7,8 +7,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from iterant.checks.fixes import breaks
-from iterant.checks.rules import layout, units
-from iterant.checks.rules.report import Spec, quote
+from iterant.checks.rules import units
+from iterant.checks.rules.base import Spec, quote
+from iterant.checks.rules.counts import divided_parts
 
 _CODE = re.compile(
     r"```|~~~|^\s*(?:def |class |import |function |[{\[]\s*[\"{\[])|[{}]$"
@@ -94,7 +95,7 @@ def _title(spec: Spec, text: str) -> Fix | None:
 def _paragraphs(spec: Spec, text: str) -> Fix | None:
     """Move the breaks between paragraphs, or put the separator in them. No word changes."""
     mark = spec.get("separator")
-    blocks = breaks.blocks("\n\n".join(layout.parts(spec, text)) if mark else text)
+    blocks = breaks.blocks("\n\n".join(divided_parts(spec, text)) if mark else text)
     wanted = min(max(len(blocks), spec.get("min", 1)), spec.get("max", len(text)))
     # Different answers have breaks that mean something.
     if not wanted or spec.get("distinct"):

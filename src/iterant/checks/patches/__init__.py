@@ -7,7 +7,7 @@ breaks something else. It can be trusted with a title, a synonym or one more sen
 from iterant.checks.fixes.prose import has_code
 from iterant.checks.patches import counts, wording
 from iterant.checks.patches.job import Patch
-from iterant.checks.rules.report import Spec
+from iterant.checks.rules.base import Spec
 from iterant.checks.rules.units import words
 
 __all__ = ["Patch", "patch_for"]

@@ -12,9 +12,8 @@ from iterant.checks.patches.job import (
     sentence_of,
     shown,
 )
-from iterant.checks.rules import layout
-from iterant.checks.rules.counts import describe_count
-from iterant.checks.rules.report import Spec, amount
+from iterant.checks.rules.base import Spec, amount
+from iterant.checks.rules.counts import describe_count, divided_parts
 from iterant.checks.rules.units import UNITS, words
 
 MOST_MARKED = 12  # words
@@ -26,14 +25,14 @@ _LENGTHS = ("words", "sentences", "characters")
 
 
 def for_answers(rule: Spec, text: str, task: str) -> Patch | None:
-    parts = layout.parts(rule, text)
+    parts = divided_parts(rule, text)
     if not rule.get("distinct") or not 0 < len(parts) < rule.get("min", 0):
         return None
     joint = f"\n\n{rule['separator']}\n\n"
 
     def place(reply: str) -> list[str]:
         least = len(words(parts[0])) / 3  # a scrap would pass the rule, but is no answer
-        whole = (new for new in layout.parts(rule, reply) if len(words(new)) > least)
+        whole = (new for new in divided_parts(rule, reply) if len(words(new)) > least)
         return [joint.join([*parts, new]) for new in whole]
 
     return Patch(task, place, longest=None, rewrites=True)

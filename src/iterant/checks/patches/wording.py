@@ -4,7 +4,7 @@ import re
 
 from iterant.checks.patches import counts
 from iterant.checks.patches.job import POSTSCRIPT, Patch, items_of, sentence_of, shown
-from iterant.checks.rules.report import Spec
+from iterant.checks.rules.base import Spec
 from iterant.checks.rules.units import paragraphs, sentences, words
 from iterant.checks.rules.wording import places
 

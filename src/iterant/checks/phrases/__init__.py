@@ -13,7 +13,7 @@ from iterant.checks.phrases.clause import Clause, all_of
 from iterant.checks.phrases.counting import PARTS, unit_named
 from iterant.checks.phrases.literals import Literals
 from iterant.checks.rules import rule_criterion, wants_payload
-from iterant.checks.rules.report import Spec
+from iterant.checks.rules.base import Spec
 
 __all__ = ["CANONICAL", "read_rule"]
 

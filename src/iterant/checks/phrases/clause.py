@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from iterant.checks.phrases.literals import Literals
-from iterant.checks.rules.report import Spec
+from iterant.checks.rules.base import Spec
 
 HAS = r"(?:ha(?:s|ve|ving)|contain(?:s|ing)?|includ(?:es?|ing)|us(?:es?|ing)|with)"
 WITHOUT = (

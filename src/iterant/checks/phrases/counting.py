@@ -5,7 +5,7 @@ import re
 from iterant.checks.phrases.clause import HAS, WITHOUT, Clause, all_of
 from iterant.checks.phrases.literals import AND_OR
 from iterant.checks.phrases.quantities import opposite, read_limits
-from iterant.checks.rules.report import Spec
+from iterant.checks.rules.base import Spec
 from iterant.checks.rules.specs import count_spec
 
 PARTS = {

@@ -4,7 +4,7 @@ import re
 
 from iterant.checks.phrases.clause import HAS, Clause
 from iterant.checks.phrases.literals import LITERAL
-from iterant.checks.rules.report import Spec
+from iterant.checks.rules.base import Spec
 
 _FORMAT = (
     r"(?:(?:parses|parseable|formatted|written|returned|compiles) as |(?:written |wrapped )?in "

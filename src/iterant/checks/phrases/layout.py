@@ -3,7 +3,7 @@
 from iterant.checks.phrases.clause import HAS, Clause
 from iterant.checks.phrases.literals import LITERAL
 from iterant.checks.phrases.quantities import Limits, read_limits
-from iterant.checks.rules.report import Spec
+from iterant.checks.rules.base import Spec
 from iterant.checks.rules.specs import count_spec, limits, wording_spec
 
 _GIVES = rf"(?:(?:{HAS}|gives?|provides?|adds?|consists? of|in) )?"

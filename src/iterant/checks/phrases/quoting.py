@@ -7,8 +7,8 @@ from iterant.checks.phrases.clause import HAS, WITHOUT, Clause
 from iterant.checks.phrases.counting import unit_named
 from iterant.checks.phrases.literals import LITERAL
 from iterant.checks.phrases.quantities import opposite, read_limits
+from iterant.checks.rules.base import Spec
 from iterant.checks.rules.patterns import pattern_spec
-from iterant.checks.rules.report import Spec
 from iterant.checks.rules.specs import limits, wording_spec
 
 _SAYS = rf"(?:{HAS}|mention(?:s|ing)?|says?)"

@@ -27,9 +27,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from iterant.checks.base import Criterion, Evaluation
-from iterant.checks.rules import counts, formats, layout, letters, patterns, schemas, wording
+from iterant.checks.rules import counts, formats, letters, patterns, schemas, wording
+from iterant.checks.rules.base import Spec, amount, quote
 from iterant.checks.rules.fences import payload
-from iterant.checks.rules.report import Spec, amount, quote
 from iterant.checks.rules.units import UNITS
 
 __all__ = ["apply_rule", "describe", "payload", "reply_schema", "rule_criterion", "wants_payload"]
@@ -161,7 +161,7 @@ _KINDS = {
     "yaml": _Kind(formats.check_yaml, formats.describe_format),
     "python": _Kind(formats.check_python, formats.describe_format),
     "schema": _Kind(schemas.check_schema, schemas.describe_schema),
-    "divided": _Kind(layout.check_divided, layout.describe_divided),
+    "divided": _Kind(counts.check_divided, counts.describe_divided),
     "nth": _Kind(_check_nth, _describe_nth),
     "each": _Kind(_check_each, _describe_each),
     "all": _Kind(_check_all, _describe_all),

@@ -5,8 +5,8 @@ import warnings
 from typing import Any
 
 from iterant.checks.base import Evaluation
+from iterant.checks.rules.base import Spec, amount, listed, one_line, quote
 from iterant.checks.rules.parsing import parse_json, parse_yaml
-from iterant.checks.rules.report import Spec, amount, listed, one_line, quote
 
 _NAMES = {"json": "JSON", "yaml": "YAML", "python": "Python"}
 

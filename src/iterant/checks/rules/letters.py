@@ -3,7 +3,7 @@
 import re
 
 from iterant.checks.base import Evaluation
-from iterant.checks.rules.report import Spec, amount, quote
+from iterant.checks.rules.base import Spec, amount, quote
 from iterant.checks.rules.units import lines, words
 
 _CASES = {

@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any, NoReturn
 
-from iterant.checks.rules.report import one_line
+from iterant.checks.rules.base import one_line
 
 MAX_DEPTH = 100
 MAX_YAML_CHARACTERS = 1_000_000

@@ -3,7 +3,7 @@
 import re
 
 from iterant.checks.base import Evaluation
-from iterant.checks.rules.report import Spec, one_line, quote
+from iterant.checks.rules.base import Spec, one_line, quote
 from iterant.errors import UsageError
 
 TIMEOUT_SECONDS = 2.0

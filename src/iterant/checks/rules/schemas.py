@@ -9,10 +9,10 @@ from typing import Any
 
 from iterant.checks.base import Evaluation
 from iterant.checks.rules import patterns
+from iterant.checks.rules.base import Spec, amount, one_line, quote
 from iterant.checks.rules.fences import payload
 from iterant.checks.rules.formats import invalid
 from iterant.checks.rules.parsing import parse_json, parse_yaml
-from iterant.checks.rules.report import Spec, amount, one_line, quote
 from iterant.errors import UsageError
 from iterant.text_files import read_text_file
 

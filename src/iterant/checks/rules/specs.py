@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from iterant.checks.rules.report import Spec
+from iterant.checks.rules.base import Spec
 from iterant.errors import UsageError
 
 

@@ -3,8 +3,8 @@
 import unicodedata
 
 from iterant.checks.base import Evaluation
+from iterant.checks.rules.base import Spec, amount, listed, quote
 from iterant.checks.rules.counts import bounds, margin, nearness, within
-from iterant.checks.rules.report import Spec, amount, listed, quote
 from iterant.checks.rules.units import UNSPACED
 
 _STRAIGHT = str.maketrans("‘’ʼ“”‐‑", "'''\"\"--", "\u200b\u00ad\ufeff")

@@ -13,7 +13,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode
 
 from iterant import events
 from iterant.checks.base import Criterion
-from iterant.checks.reading import basis
+from iterant.checks.criteria import basis
 from iterant.engine.state import Stop
 from iterant.engine.tracing import Trace, conventions, setting
 from iterant.engine.tracing.conventions import Attributes, as_message

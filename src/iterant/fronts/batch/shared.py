@@ -12,8 +12,9 @@ from iterant.api import values
 from iterant.api.model_choice import ModelPool
 from iterant.api.request import Caller, named_config, new_request, read_done_means
 from iterant.api.strategies import STRATEGIES
-from iterant.checks import builders, reading
+from iterant.checks import schema as schema_criterion
 from iterant.checks.base import Criterion
+from iterant.checks.criteria import is_command, means_tests_pass, read_words
 from iterant.checks.functions import is_model_class
 from iterant.config import find_config
 from iterant.errors import UsageError
@@ -47,7 +48,7 @@ class Shared:
         if folder or "criteria" in written:
             _trust_commands(options)
         if (schema := options.get("schema")) is not None and not is_model_class(schema):
-            builders.schema(schema)  # names its faults by the file
+            schema_criterion(schema)  # names its faults by the file
             options["schema"] = schema if isinstance(schema, Mapping) else _read_schema(schema)
         named_folder = options.pop("dir", None)
         self.source: str | None = named_folder  # each task gets a copy
@@ -108,12 +109,12 @@ class Shared:
                 await model.close()
 
     def _read_words(self, words: str) -> Criterion:
-        if reading.is_command(words) and not self.options["allow_commands"]:
+        if is_command(words) and not self.options["allow_commands"]:
             raise UsageError(
                 f"{words!r:.100} would run a command; if you trust every row, "
                 "give --allow-commands (in Python, allow_commands=True)."
             )
-        return reading.read_words(words, allow_commands=True, folder=self.source)
+        return read_words(words, allow_commands=True, folder=self.source)
 
 
 def _from_config(strategy: str, options: dict[str, Any]) -> dict[str, Any]:
@@ -129,14 +130,8 @@ def _trust_commands(options: dict[str, Any]) -> None:
     """The user's own `passes:` runs as a check, so that no row's needs to be allowed with it."""
     words, checks = [], list(options.get("checks", ()))
     for item in options.get("criteria", ()):
-        if (
-            isinstance(item, str)
-            and reading.is_command(item)
-            and not reading.means_tests_pass(item)
-        ):
-            checks.append(
-                reading.read_words(item, allow_commands=True, folder=None).spec["command"]
-            )
+        if isinstance(item, str) and is_command(item) and not means_tests_pass(item):
+            checks.append(read_words(item, allow_commands=True, folder=None).spec["command"])
         else:
             words.append(item)
     options |= {"criteria": words, "checks": checks}

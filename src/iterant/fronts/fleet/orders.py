@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from iterant import keys
+from iterant import checks, keys
 from iterant.api import history, values
 from iterant.api.runner import Job
-from iterant.checks import builders
 from iterant.checks.base import Criterion
 from iterant.engine import codec
 from iterant.errors import UsageError
@@ -79,7 +78,7 @@ def portable(strategy: str, given: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(schema := options.get("schema"), str | os.PathLike):
         from iterant.checks.rules.schemas import read_schema
 
-        builders.schema(schema)  # names its faults by the file
+        checks.schema(schema)  # names its faults by the file
         options["schema"] = read_schema(Path(schema).expanduser())
     if "criteria" in options:
         options["criteria"] = [

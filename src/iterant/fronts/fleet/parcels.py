@@ -14,8 +14,8 @@ from pathlib import Path
 from iterant.engine import codec
 from iterant.store.runs import Store
 from iterant.store.submissions import BinaryBlobs
-from iterant.workspace import git, objects
-from iterant.workspace.ignore import Survey
+from iterant.workspace import git
+from iterant.workspace.ignore import Inventory
 from iterant.workspace.snapshots import Snapshots
 
 KIND = "parcel"  # of a journal entry
@@ -29,7 +29,7 @@ class Parcel:
     pack: list[str]  # blobs
     empty_folders: list[str]
     # Only in a run's first: the ignore rules, and where the dependencies are, which stay behind.
-    survey: Survey | None = None
+    survey: Inventory | None = None
     links: dict[str, str] = field(default_factory=dict)
 
 
@@ -53,11 +53,11 @@ class Depot(Snapshots):
             # Snapshots have no parents, so git must be told by their trees what to leave out.
             wanted = "".join([*(f"{id}\n" for id in new), *(f"^{id}^{{tree}}\n" for id in sent)])
             command = ("pack-objects", "--revs", "--stdout", "--quiet")
-            with self._using_store(), git.talk(self._store, *command) as (requests, answers):
+            with self._using_store(), git.pipe(self._store, *command) as (requests, answers):
                 requests.write(wanted.encode())
                 requests.close()
                 pack = self._blobs.put(answers)
-        rules, links = (None, {}) if earlier else (self._rules.survey, self._links())
+        rules, links = (None, {}) if earlier else (self._rules.inventory, self._links())
         return Parcel(Store.new_id(), now, new, pack, self._scanner.empty_folders(), rules, links)
 
     def note(self, parcel: Parcel) -> None:
@@ -73,8 +73,8 @@ class Depot(Snapshots):
         first, last = parcels[0], parcels[-1]
         self.root.mkdir(parents=True, exist_ok=True)
         with self._using_store():
-            if first.survey and not self._survey_file.exists():
-                objects.write_whole(self._survey_file, json.dumps(asdict(first.survey)))
+            if first.survey and not self._inventory_file.exists():
+                git.write_whole(self._inventory_file, json.dumps(asdict(first.survey)))
             for parcel in parcels[start:]:
                 self._take_in(parcel)
         now = self.take()
@@ -102,7 +102,7 @@ class Depot(Snapshots):
 
     def _take_in(self, parcel: Parcel) -> None:
         if parcel.pack:
-            with git.talk(self._store, "index-pack", "--stdin") as (requests, answers):
+            with git.pipe(self._store, "index-pack", "--stdin") as (requests, answers):
                 requests.writelines(self._blobs.get(parcel.pack))
                 requests.close()
                 answers.read()
@@ -110,7 +110,7 @@ class Depot(Snapshots):
             self._refer(f"snapshot-{id}", id)
 
     def _refer(self, name: str, id: str) -> None:
-        objects.write_whole(self._store / self._refs / name, f"{id}\n")
+        git.write_whole(self._store / self._refs / name, f"{id}\n")
 
     def _snapshots(self) -> set[str]:
         """All of the run's, whoever took them."""
@@ -122,5 +122,5 @@ class Depot(Snapshots):
 
     def _links(self) -> dict[str, str]:
         linked = [path for path in self._scanner.skipped if (self.root / path).is_symlink()]
-        paths = [path.rstrip("/") for path in (*self._rules.survey.dependencies, *linked)]
+        paths = [path.rstrip("/") for path in (*self._rules.inventory.dependencies, *linked)]
         return {p: os.path.realpath(self.root / p) for p in paths if (self.root / p).is_dir()}

@@ -9,7 +9,7 @@ from typing import Any
 from iterant.api import values
 from iterant.api.request import read_done_means
 from iterant.api.strategies import STRATEGIES
-from iterant.checks import reading
+from iterant.checks.criteria import is_command, read_words
 from iterant.config import load_config
 from iterant.errors import UsageError
 from iterant.spec import RunSpec
@@ -46,11 +46,11 @@ class Grant:
         if "dir" in asked:
             options["dir"] = str(self._allowed_folder(asked["dir"]))
         theirs = asked.get("criteria", [])
-        for words in () if self.commands else filter(reading.is_command, theirs):
+        for words in () if self.commands else filter(is_command, theirs):
             raise refusal(f"a criterion that runs a command ({words[:80]})", "--allow-commands")
         # Read here, because the owner's may run commands where a caller's may not.
         ours = [
-            reading.read_words(words, allow_commands=True, folder=options.get("dir"))
+            read_words(words, allow_commands=True, folder=options.get("dir"))
             for words in options.get("criteria", ())
         ]
         options["criteria"] = [*ours, *theirs]

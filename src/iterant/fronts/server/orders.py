@@ -9,7 +9,7 @@ from iterant.api import values
 from iterant.api.request import read_done_means
 from iterant.api.runner import Job
 from iterant.api.strategies import STRATEGIES
-from iterant.checks import reading
+from iterant.checks.criteria import is_command, read_words
 from iterant.durations import parse_duration
 from iterant.errors import UsageError
 from iterant.fronts.server.access import Holder
@@ -113,15 +113,15 @@ def _require_allowed(policy: Policy, word: str, what: str) -> None:
 def _add_done_means(policy: Policy, asked: Mapping[str, Any], options: dict[str, Any]) -> None:
     """A caller adds to the operator's criteria, and can take none away."""
     theirs = _texts(asked, "criteria")
-    for words in filter(reading.is_command, theirs):
+    for words in filter(is_command, theirs):
         _require_allowed(policy, "commands", f"a criterion that runs a command ({words[:80]})")
     every = [*options.get("criteria", ()), *theirs]
     # As `checks`, these run whatever `allow_commands` says, which then governs only later answers.
     commands = [
-        reading.read_words(words, allow_commands=True, folder=options.get("dir")).spec["command"]
-        for words in filter(reading.is_command, every)
+        read_words(words, allow_commands=True, folder=options.get("dir")).spec["command"]
+        for words in filter(is_command, every)
     ]
-    options["criteria"] = [words for words in every if not reading.is_command(words)]
+    options["criteria"] = [words for words in every if not is_command(words)]
     options["checks"] = [*options.get("checks", ()), *commands, *_texts(asked, "checks")]
     options["allow_commands"] = "commands" in policy.server.allow
     if "schema" in asked:

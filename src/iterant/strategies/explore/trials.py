@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 
 from iterant import events
-from iterant.checks.reading import reply_schema
+from iterant.checks.criteria import reply_schema
 from iterant.engine.compute import run_python
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace

@@ -1,6 +1,6 @@
 """What a run leaves for later ones: what worked, what failed and why."""
 
-from iterant.checks.reading import is_holdout
+from iterant.checks.criteria import is_holdout
 from iterant.engine.run import Run
 from iterant.strategies.attempt import Attempt
 from iterant.strategies.goal import policy

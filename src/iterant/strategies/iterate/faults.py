@@ -2,10 +2,10 @@
 
 import re
 
+from iterant.checks.criteria import wants_payload
 from iterant.checks.fixes.prose import has_code
 from iterant.checks.patches import patch_for
 from iterant.checks.prospects import only_lacks
-from iterant.checks.reading import wants_payload
 from iterant.checks.rules.units import words
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace

@@ -9,7 +9,7 @@ from iterant.checks.base import Criterion
 from iterant.checks.fixes import fix_text, leaves
 from iterant.checks.patches import Patch, patch_for
 from iterant.checks.rules import apply_rule
-from iterant.checks.rules.report import Spec
+from iterant.checks.rules.base import Spec
 from iterant.engine.run import Run
 from iterant.engine.state import Stop
 from iterant.models.base import Message

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from iterant.checks import reading
+from iterant.checks.criteria import reply_schema, wants_payload
 from iterant.checks.fixes import leaves
 from iterant.checks.prospects import is_looping, lost_cause
 from iterant.engine.run import Run
@@ -59,13 +59,13 @@ async def _draft(run: Run, state: State, move: Move, index: int) -> Draft:
     small = (await run.traits()).small
     talk, criteria = _opening(run, state, move, small=small), state.ratchet.criteria
     # A strong model's unseen reasoning could not be counted if its reply were stopped.
-    is_code = small and any(map(reading.wants_payload, criteria))
+    is_code = small and any(map(wants_payload, criteria))
     is_lost = _lost_test(run, state) if small and not is_code and move != "extend" else None
     added = talk.messages[1].text.removeprefix(run.settings.task)
     reply = await talk.turn(
         run,
         purpose="draft" if index else "work",  # only one stream can be shown
-        schema=reading.reply_schema(criteria) or (_schema(state) if small else None),
+        schema=reply_schema(criteria) or (_schema(state) if small else None),
         temperature=await temperature(run, "resample" if index else move),
         variation=run.state.iterations + _OTHER_DRAFTS * index,
         enough=_has_block if is_code else (_now_and_then(is_lost) if is_lost else None),

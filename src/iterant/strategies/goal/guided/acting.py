@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from iterant.checks.reading import reply_schema
+from iterant.checks.criteria import reply_schema
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
 from iterant.models.base import Message, Reply, ToolCall, ToolSpec

@@ -6,14 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from iterant.checks import builders, rules
+from iterant.checks import command, rules
 from iterant.checks.base import Criterion
 from iterant.checks.functions import function_criterion
 from iterant.checks.phrases import read_rule
 from iterant.errors import UsageError
 from iterant.outcome import Basis
 from iterant.runners.discover import find_test_command
-from iterant.task.heuristics import named_paths
 
 _COMMAND = re.compile(r"\s*passes\s*:\s*(?:`(?P<quoted>[^`]+)`|(?P<bare>.*?))\s*", re.I | re.S)
 _TESTS = r"(?:all )?(?:of )?(?:the )?(?:existing |unit |project'?s )?(?:tests|test suite)"
@@ -22,7 +21,6 @@ _TESTS_PASS = re.compile(
     rf"|pass(?:es)? {_TESTS}|every test passes|no (?:failing|failed) tests|no tests? fails?",
     re.I,
 )
-_LARGEST_SCRIPT = 1_000_000
 
 
 def read_criteria(
@@ -57,7 +55,7 @@ def read_words(words: str, *, allow_commands: bool, folder: str | None) -> Crite
             raise UsageError(
                 f"{words!r} would run a command; pass allow_commands=True or use checks.command()."
             )
-        return builders.command(found["quoted"] or found["bare"])
+        return command(found["quoted"] or found["bare"])
     if means_tests_pass(words):
         if tests := folder and tests_criterion(Path(folder), words):
             return tests
@@ -75,10 +73,10 @@ def means_tests_pass(words: str) -> bool:
 
 
 def tests_criterion(folder: Path, words: str = "all tests pass") -> Criterion | None:
-    command = find_test_command(folder)
-    if command is None:
+    found = find_test_command(folder)
+    if found is None:
         return None
-    return replace(builders.command(command), text=words, meaning=f"passes: {command}")
+    return replace(command(found), text=words, meaning=f"passes: {found}")
 
 
 def basis(criterion: Criterion) -> Basis:
@@ -87,16 +85,6 @@ def basis(criterion: Criterion) -> Basis:
 
 def is_holdout(criterion: Criterion) -> bool:
     return bool(criterion.spec.get("holdout"))
-
-
-def checks_files(criterion: Criterion, folder: Path) -> bool:
-    """Whether it is a command that looks at the workspace and not at the attempt's text."""
-    if criterion.kind != "command":
-        return False
-    command = criterion.spec["command"]
-    if "ITERANT_OUTPUT" in command:
-        return False
-    return not any(_reads_output(folder / path) for path in named_paths(command, folder))
 
 
 def reply_schema(criteria: Iterable[Criterion]) -> dict[str, Any] | None:
@@ -112,11 +100,3 @@ def wants_payload(criterion: Criterion) -> bool:
     if criterion.kind == "rule":
         return rules.wants_payload(criterion.spec)
     return "schema" in criterion.spec
-
-
-def _reads_output(script: Path) -> bool:
-    try:
-        small = script.is_file() and script.stat().st_size < _LARGEST_SCRIPT
-        return small and b"ITERANT_OUTPUT" in script.read_bytes()
-    except OSError:
-        return False

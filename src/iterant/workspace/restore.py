@@ -10,9 +10,9 @@ from collections.abc import Callable, Collection, Container, Mapping
 from pathlib import Path
 from typing import IO
 
+from iterant.workspace.git import LINK, Entry
 from iterant.workspace.globs import folders_of
 from iterant.workspace.ignore import CACHES, PARTIAL, list_folder
-from iterant.workspace.objects import LINK, Entry
 
 
 def _is_folder(location: Path) -> bool:
