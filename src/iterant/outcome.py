@@ -1,7 +1,8 @@
 """How a run ended."""
 
-from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from typing import Any, ClassVar, Literal
 
 Status = Literal[
     "done",
@@ -72,6 +73,25 @@ class Outcome:
         if self.strategy != "goal":
             del document["completion"], document["threshold"], document["threshold_lowered"]
         return document
+
+
+@dataclass(frozen=True)
+class StopDetail:
+    """What a front needs to know of an `Outcome.reason`. It is stored, but is not public."""
+
+    cause: str = ""  # the reason or the question, without the command line's remedy
+    answers: Sequence[str] = ()  # the set answers to a question, such as "yes"
+    throttled: bool = False  # the service refused calls, and fewer at once may get through
+
+    KEY: ClassVar[str] = "stop"  # in a run's stored outcome
+
+    def stored(self) -> dict[str, Any]:
+        return {self.KEY: asdict(self)}
+
+    @classmethod
+    def of(cls, outcome: Mapping[str, Any] | None) -> "StopDetail":
+        """From a stored outcome. Empty where it has none, as in runs of 0.1.0."""
+        return cls(**(outcome or {}).get(cls.KEY, {}))
 
 
 def _plain(value: Any) -> Any:

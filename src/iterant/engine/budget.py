@@ -88,15 +88,15 @@ class Budget:
 
     def out_of_tokens(self) -> Stop:
         budget = self._settings.token_budget
-        return Stop("budget", f"The budget of {budget:,} tokens ran out; raise --token-budget.")
+        return Stop("budget", f"The budget of {budget:,} tokens ran out", "raise --token-budget")
 
     def out_of_money(self) -> Stop:
         ceiling = self._settings.max_cost
-        return Stop("budget", f"The budget of ${ceiling:g} ran out; raise --max-cost.")
+        return Stop("budget", f"The budget of ${ceiling:g} ran out", "raise --max-cost")
 
     def out_of_time(self) -> Stop:
         return Stop(
-            "timeout", f"The limit of {self._settings.timeout:g} s passed; raise --timeout."
+            "timeout", f"The limit of {self._settings.timeout:g} s passed", "raise --timeout"
         )
 
     def _tokens(self) -> int:

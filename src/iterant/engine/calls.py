@@ -130,6 +130,9 @@ class _Relay(Listener):
     def notice(self, sentence: str) -> None:
         self._tell(events.Notice(text=sentence))
 
+    def outage(self, sentence: str, *, throttled: bool) -> None:
+        self._tell(events.Notice(text=sentence, outage="throttled" if throttled else "failed"))
+
     def progress(self, label: str, done: int, total: int | None) -> None:
         self._tell(events.Progress(label=label, done=done, total=total))
 

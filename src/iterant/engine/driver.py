@@ -15,7 +15,8 @@ from iterant.engine.run import Run
 from iterant.engine.state import Stop
 from iterant.engine.workspace import Workspace
 from iterant.errors import IterantError, MachineError
-from iterant.outcome import Outcome
+from iterant.models.base import ModelError
+from iterant.outcome import Outcome, StopDetail
 from iterant.store.runs import Lease, LeaseLostError
 from iterant.workspace.snapshots import Snapshots
 
@@ -100,7 +101,8 @@ class Driver:
         outcome = self._outcome(stop, changed)
         try:
             run.record(events.RunEnded(outcome=outcome))
-            run.journal.close(outcome.status, outcome.to_dict())
+            detail = stop.detail.stored() if stop and stop.detail else {}
+            run.journal.close(outcome.status, outcome.to_dict() | detail)
         except MachineError as error:
             outcome = self._outcome(_as_stop(error), changed)
             if not isinstance(error, LeaseLostError):
@@ -118,6 +120,8 @@ class Driver:
 def _as_stop(error: Exception) -> Stop:
     if isinstance(error, Stop):
         return error
+    if isinstance(error, ModelError) and error.throttled:
+        return Stop("error", str(error), detail=StopDetail(throttled=True))
     if isinstance(error, IterantError):
         return Stop("error", str(error))
     if isinstance(error, OSError):

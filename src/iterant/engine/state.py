@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from iterant.outcome import Completion, CriterionResult, Outcome, Status, Usage
+from iterant.outcome import Completion, CriterionResult, Outcome, Status, StopDetail, Usage
 from iterant.spec import RunSpec
 
 
@@ -52,9 +52,19 @@ class RunState:
 
 
 class Stop(Exception):
-    """A limit was reached, or a person is needed. The run ends on what it has."""
+    """A limit was reached, or a person is needed. The run ends on what it has.
 
-    def __init__(self, status: Status, reason: str) -> None:
+    A `remedy` names flags, which only a terminal has: `Stop("budget", "It ran out", "raise --max")`
+    has the reason "It ran out; raise --max.", and the page shows "It ran out." A question gives
+    its wording without flags, and its set answers, as `detail`.
+    """
+
+    def __init__(
+        self, status: Status, reason: str, remedy: str = "", *, detail: StopDetail | None = None
+    ) -> None:
+        if remedy:
+            reason, detail = f"{reason}; {remedy}.", StopDetail(cause=f"{reason}.")
         super().__init__(reason)
         self.status = status
         self.reason = reason
+        self.detail = detail

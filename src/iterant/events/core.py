@@ -1,7 +1,7 @@
 """The events that every strategy has."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from iterant.outcome import Basis, CriterionResult, Outcome, Usage
 
@@ -25,6 +25,8 @@ class RunStarted(Event):
 @dataclass(frozen=True, kw_only=True)
 class Notice(Event):
     text: str
+    # Set where the model's service failed and the call is retried or falls back.
+    outage: Literal["throttled", "failed"] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -110,6 +110,10 @@ class Listener:
     def notice(self, sentence: str) -> None:
         """Something that the user should be told."""
 
+    def outage(self, sentence: str, *, throttled: bool) -> None:
+        """A notice that the service failed, and that the call is retried or falls back."""
+        self.notice(sentence)
+
     def progress(self, label: str, done: int, total: int | None) -> None:
         """How far a download or conversion has come, in bytes."""
 
@@ -127,11 +131,13 @@ class ModelError(IterantError):
         *,
         retry_after: float | None = None,
         context: int | None = None,
+        throttled: bool = False,
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
         self.context = context  # the real limit, where an overflow named it
+        self.throttled = throttled  # an outage that fewer calls at once may avoid
 
 
 class Model(ABC):

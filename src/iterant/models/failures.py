@@ -119,7 +119,11 @@ class ServerError(Exception):
             "change the setting that it names, or use another model.",
         }
         return ModelError(
-            self.kind, sentences[self.kind], retry_after=self.retry_after, context=self.context
+            self.kind,
+            sentences[self.kind],
+            retry_after=self.retry_after,
+            context=self.context,
+            throttled=self.kind == "outage" and self.status in (429, 503, 529),
         )
 
 

@@ -68,7 +68,9 @@ class SteadyModel(Model):
                     raise
                 self._resting_until = time.monotonic() + max(REST, error.retry_after or 0)
                 listener.restart()
-                listener.notice(f"{error} {self._fallback.name} takes over.")
+                listener.outage(
+                    f"{error} {self._fallback.name} takes over.", throttled=error.throttled
+                )
         try:
             await self._fallback.prepare(listener)
             reply = await self._fallback.complete(request, listener)
@@ -100,7 +102,7 @@ class SteadyModel(Model):
                     raise
                 wait = self._wait(error, tries, request.deadline)
                 listener.restart()
-                listener.notice(f"{error} Trying again in {wait:.1f} s.")
+                listener.outage(f"{error} Trying again in {wait:.1f} s.", throttled=error.throttled)
                 await sleep(wait)
             else:
                 return self._accounted(request, reply, budget)
@@ -129,7 +131,10 @@ class SteadyModel(Model):
         else:
             return wait
         message = f"{error} {remedy}: resume the run later, or give --fallback MODEL."
-        raise ModelError("outage", message, retry_after=error.retry_after) from None
+        throttled = error.throttled and asked <= left  # fewer calls will not shorten a set wait
+        raise ModelError(
+            "outage", message, retry_after=error.retry_after, throttled=throttled
+        ) from None
 
     def _accounted(self, request: Request, reply: Reply, budget: "_Meter") -> Reply:
         tokens = reply.tokens
@@ -170,6 +175,9 @@ class _Meter(Listener):
 
     def notice(self, sentence: str) -> None:
         self._listener.notice(sentence)
+
+    def outage(self, sentence: str, *, throttled: bool) -> None:
+        self._listener.outage(sentence, throttled=throttled)
 
     def progress(self, label: str, done: int, total: int | None) -> None:
         self._listener.progress(label, done, total)

@@ -14,6 +14,7 @@ from pydantic.alias_generators import to_camel
 from iterant.fronts.server import workspaces
 from iterant.fronts.server.a2a.messages import sendable
 from iterant.fronts.server.inbox import Ticket
+from iterant.outcome import StopDetail
 from iterant.store.runs import Entry, Record, Store
 
 INLINE_BYTES = 1_000_000  # of all of a task's files together; the rest are given by URL
@@ -94,7 +95,9 @@ class View:
         return a2a.TaskStatus(state=self.state, message=self.last_word(), timestamp=at)
 
     def metadata(self) -> dict[str, Any] | None:
-        rest = {k: v for k, v in self.outcome.items() if k not in ("result", "data")}
+        rest = {
+            k: v for k, v in self.outcome.items() if k not in ("result", "data", StopDetail.KEY)
+        }
         return {"iterant": _camel_case(sendable(rest))} if rest else None
 
     def last_word(self) -> a2a.Message | None:
