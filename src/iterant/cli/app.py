@@ -11,7 +11,7 @@ from typing import NoReturn
 import click
 
 from iterant.cli import batching, fleet, mcp, project, serving, starting, stored
-from iterant.cli.plain import printable
+from iterant.cli.terminal import printable
 from iterant.errors import IterantError, UsageError
 
 

@@ -12,11 +12,12 @@ import click
 
 from iterant.cli import summary
 from iterant.cli.batch_view import BatchView
-from iterant.cli.plain import one_line
-from iterant.cli.running import EXIT_CODES, until_signalled
+from iterant.cli.running import EXIT_CODES
 from iterant.cli.stored import print_json
+from iterant.cli.terminal import one_line
 from iterant.fronts.batch.sitting import Order, Sitting
 from iterant.fronts.batch.tally import BatchOutcome
+from iterant.fronts.signals import until_signalled
 
 
 def run_batch(flags: dict[str, Any]) -> int:

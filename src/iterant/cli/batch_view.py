@@ -7,8 +7,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from iterant import events
-from iterant.cli.plain import one_line
-from iterant.cli.screen import amount, open_screen
+from iterant.cli.terminal import amount, one_line, open_screen
 from iterant.fronts.batch.pace import Pace, is_pushback
 from iterant.fronts.batch.plan import Result
 from iterant.fronts.batch.sitting import Watcher

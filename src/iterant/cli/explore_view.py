@@ -1,8 +1,7 @@
 """A search's tree, drawn line by line as it grows."""
 
 from iterant import events
-from iterant.cli.plain import one_line
-from iterant.cli.screen import Screen
+from iterant.cli.terminal import Screen, one_line
 
 WIDTH = 160  # characters of a model's text on one line
 BASES = {

@@ -22,13 +22,13 @@ def worker(temporal: str, jobs: int, config: str | None) -> None:
     Models' keys come from the worker's own environment. Ctrl-C hands its runs to other workers.
     """
     import asyncio
-    import signal
     from contextlib import closing
     from pathlib import Path
 
     from iterant.cli.logs import log_to_terminal
     from iterant.config import load_config
     from iterant.fronts.fleet import require_temporal
+    from iterant.fronts.signals import on_signal
     from iterant.store.opening import open_store
 
     require_temporal()
@@ -40,14 +40,8 @@ def worker(temporal: str, jobs: int, config: str | None) -> None:
     log_to_terminal("iterant.worker")
 
     async def until_stopped() -> None:
-        loop, stop = asyncio.get_running_loop(), asyncio.Event()
-
-        def on_signal(number: int, _frame: object) -> None:
-            signal.signal(number, signal.SIG_DFL)  # a second one ends it at once
-            loop.call_soon_threadsafe(stop.set)
-
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, on_signal)
+        stop = asyncio.Event()
+        on_signal(stop.set)
         with closing(open_store()) as store:
             await work(temporal, store, jobs=jobs, config=config, stop=stop)
 

@@ -1,8 +1,7 @@
 """A goal run's own events, for a person to read."""
 
 from iterant import events
-from iterant.cli.plain import one_line
-from iterant.cli.screen import Screen
+from iterant.cli.terminal import Screen, one_line
 
 MARKS = {
     "pending": ("[ ]", "dim"),

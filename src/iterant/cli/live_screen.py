@@ -9,8 +9,7 @@ from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
-from iterant.cli.plain import one_line, printable
-from iterant.cli.screen import GUTTER, Cell, Screen, amount
+from iterant.cli.terminal import GUTTER, Cell, Screen, amount, one_line, printable
 
 
 class LiveScreen(Screen):

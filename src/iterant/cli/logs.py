@@ -2,7 +2,7 @@
 
 import logging
 
-from iterant.cli.plain import printable
+from iterant.cli.terminal import printable
 
 
 class _Plain(logging.Formatter):

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from iterant.cli import flags
-from iterant.cli.plain import printable
+from iterant.cli.terminal import printable
 from iterant.errors import UsageError
 
 ALLOWANCES = [

@@ -6,8 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from iterant.cli.plain import printable
-from iterant.cli.screen import Screen
+from iterant.cli.terminal import Screen, printable
 
 
 def at_a_terminal() -> bool:

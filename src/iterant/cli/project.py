@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from iterant.cli import flags
-from iterant.cli.plain import one_line
 from iterant.cli.stored import opened_store, print_json
+from iterant.cli.terminal import one_line
 from iterant.errors import UsageError
 
 TYPES = {

@@ -2,12 +2,11 @@
 
 import asyncio
 import json
-import signal
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import closing
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from iterant import events
 from iterant.api import launch, values
@@ -15,14 +14,14 @@ from iterant.api.request import Caller, new_request
 from iterant.api.strategies import load_strategy
 from iterant.cli import summary
 from iterant.cli.person import TerminalPerson, at_a_terminal
-from iterant.cli.plain import one_line
+from iterant.cli.terminal import one_line
 from iterant.cli.view import View
 from iterant.errors import UsageError
+from iterant.fronts.signals import until_signalled
 from iterant.outcome import Outcome
 from iterant.store.opening import open_store
 from iterant.text_files import decode_text
 
-T = TypeVar("T")
 EXIT_CODES = {"done": 0, "needs_input": 3, "error": 4, "cancelled": 130}
 Launcher = Callable[[dict[str, Any], Caller], Coroutine[Any, Any, Outcome]]
 
@@ -91,22 +90,6 @@ def _run(launcher: Launcher, flags: dict[str, Any]) -> Outcome:
         return ended[0]
     finally:
         view.close()
-
-
-async def until_signalled(work: Coroutine[Any, Any, T]) -> T:
-    """The first Ctrl-C or SIGTERM ends the run in good order. A second ends the process."""
-    task, loop = asyncio.ensure_future(work), asyncio.get_running_loop()
-
-    def cancel(number: int, _frame: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        loop.call_soon_threadsafe(task.cancel)
-
-    before = {number: signal.signal(number, cancel) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        return await task
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _finish(outcome: Outcome, flags: dict[str, Any], *, strict: bool) -> int:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from iterant.cli import flags
-from iterant.cli.plain import one_line, printable
+from iterant.cli.terminal import one_line, printable
 from iterant.errors import UsageError
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def show(run: str, html: str | None, as_json: bool) -> None:
     """
     from iterant.api import history
     from iterant.cli import summary
-    from iterant.cli.screen import Screen
+    from iterant.cli.terminal import Screen
     from iterant.cli.view import View
 
     with opened_store() as store:

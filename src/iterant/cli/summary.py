@@ -2,7 +2,7 @@
 
 import sys
 
-from iterant.cli.plain import one_line, printable
+from iterant.cli.terminal import one_line, printable
 from iterant.outcome import CriterionResult, Outcome, Usage
 
 ANSWERS = {"needs_input": ' --answer "…"', "stuck": ' --answer "…"'}

@@ -6,9 +6,8 @@ from functools import singledispatchmethod
 from iterant import events
 from iterant.cli.explore_view import ExploreView
 from iterant.cli.goal_view import GoalView
-from iterant.cli.plain import one_line
-from iterant.cli.screen import Screen, open_screen
 from iterant.cli.summary import spent
+from iterant.cli.terminal import Screen, one_line, open_screen
 from iterant.outcome import Usage
 
 ACTIVITIES = {"work": "working", "criteria": "settling the criteria", "judge": "judging"}

@@ -2,9 +2,8 @@
 
 import asyncio
 import os
-import signal
 from collections.abc import Callable, Coroutine
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -20,6 +19,7 @@ from iterant.errors import IterantError
 from iterant.fronts.mcp import catalogue, wording
 from iterant.fronts.mcp.calls import Calls, Listener
 from iterant.fronts.mcp.grant import Grant
+from iterant.fronts.signals import on_signal
 from iterant.outcome import Outcome
 from iterant.store.opening import open_store
 from iterant.threads import in_thread
@@ -35,7 +35,7 @@ async def serve(grant: Grant, ready: Callable[[], None]) -> None:
         server = _server(grant, calls)
         try:
             with anyio.CancelScope() as scope:
-                _on_signal(scope.cancel)
+                on_signal(scope.cancel)
                 async with stdio_server(stdin=_Input.taken()) as (reading, writing):
                     ready()
                     await server.run(reading, writing, server.create_initialization_options())
@@ -106,19 +106,6 @@ async def _with_progress(
         if work.cancel():
             with anyio.CancelScope(shield=True):
                 await asyncio.gather(work, return_exceptions=True)
-
-
-def _on_signal(stop: Callable[[], None]) -> None:
-    """The first Ctrl-C or SIGTERM stops the server in good order. A second ends the process."""
-    loop = asyncio.get_running_loop()
-
-    def handle(number: int, _frame: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        with suppress(RuntimeError):  # the loop has closed: the server is stopping anyway
-            loop.call_soon_threadsafe(stop)
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handle)
 
 
 class _Input(anyio.AsyncFile[str]):

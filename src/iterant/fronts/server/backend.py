@@ -10,7 +10,7 @@ from iterant.api.runner import Job
 from iterant.errors import UsageError
 from iterant.fronts.page.backend import Unstarted
 from iterant.fronts.server import orders
-from iterant.fronts.server.access import OWNER
+from iterant.fronts.server.auth import OWNER
 from iterant.fronts.server.desk import Desk
 from iterant.fronts.server.guard import holder_of
 from iterant.fronts.server.inbox import UNDER_WAY, Ticket

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from iterant.config.server import Serving
 from iterant.errors import UsageError
-from iterant.fronts.server.access import Holder, is_loopback
+from iterant.fronts.server.auth import Principal, is_loopback
 from iterant.fronts.server.policy import Operator
 
 logger = logging.getLogger("iterant.fronts.server")
@@ -99,8 +99,8 @@ class Rates:
         return 0 if left >= 1 else math.ceil((1 - left) * 60 / per_minute)
 
 
-def holder_of(request: Request) -> Holder:
-    holder: Holder | None = request.state.holder
+def holder_of(request: Request) -> Principal:
+    holder: Principal | None = request.state.holder
     if holder is None:
         api_key = request.state.policy.keys.api_key
         other = f", or as {api_key.header_name}" if api_key else ""

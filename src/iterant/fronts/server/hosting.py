@@ -20,7 +20,7 @@ from iterant.api.strategies import load_strategy
 from iterant.errors import UsageError
 from iterant.fronts.page.routes import page_routes
 from iterant.fronts.server import orders, workspaces
-from iterant.fronts.server.access import OWNER
+from iterant.fronts.server.auth import OWNER
 from iterant.fronts.server.backend import PageBackend
 from iterant.fronts.server.desk import Desk
 from iterant.fronts.server.guard import Guard, refusal

@@ -12,7 +12,7 @@ from iterant.api.strategies import STRATEGIES
 from iterant.checks.criteria import is_command, read_words
 from iterant.durations import parse_duration
 from iterant.errors import UsageError
-from iterant.fronts.server.access import Holder
+from iterant.fronts.server.auth import Principal
 from iterant.fronts.server.policy import Policy
 from iterant.spec import RunSpec
 from iterant.store.runs import Store
@@ -33,7 +33,7 @@ NO_KEY = "none"
 
 
 def new_job(
-    policy: Policy, holder: Holder, text: str, asked: Mapping[str, Any], *, capped: bool = True
+    policy: Policy, holder: Principal, text: str, asked: Mapping[str, Any], *, capped: bool = True
 ) -> Job:
     """`dir` in its options is still the folder to copy. Without `capped`, limits may be raised."""
     asked = {name: value for name, value in asked.items() if value is not None}

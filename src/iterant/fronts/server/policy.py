@@ -12,7 +12,7 @@ from iterant.api.strategies import STRATEGIES
 from iterant.config import Config, find_config
 from iterant.config.server import Serving
 from iterant.errors import UsageError
-from iterant.fronts.server.access import TOKEN_VARIABLE, Keys, is_loopback, read_keys
+from iterant.fronts.server.auth import TOKEN_VARIABLE, Keys, is_loopback, read_keys
 
 OFFERED = ("ask", "iterate", "goal", "explore")
 _READ_HERE = {"criteria", "checks", "dir", "max_iterations", "token_budget", "max_cost", "timeout"}

@@ -19,21 +19,21 @@ _NOT_AUTHENTICATION = ("security.max_string_length", "security.sanitization_enab
 
 
 @dataclass(frozen=True)
-class Holder:
+class Principal:
     name: str  # stored with each run, so it must not give the key away
     scopes: tuple[str, ...]
 
 
 # With no keys, whoever reaches the loopback address is taken to be the operator.
-OWNER = Holder("local", ("*",))
+OWNER = Principal("local", ("*",))
 
 
 @dataclass(frozen=True)
 class Keys:
-    holders: Mapping[bytes, Holder]  # by the digest of the key
+    holders: Mapping[bytes, Principal]  # by the digest of the key
     api_key: ApiKeyAuth | None = None  # where else than `Authorization` a key may come
 
-    def holder(self, request: HTTPConnection) -> Holder | None:
+    def holder(self, request: HTTPConnection) -> Principal | None:
         if not self.holders:
             return OWNER
         # Digests are all of one length, and every one is compared, so timing tells nothing.
@@ -61,7 +61,7 @@ class Keys:
 
 def read_keys(config: Config | None) -> Keys:
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
-    holders = {_digest(token): Holder(_name(token), ())} if token else {}
+    holders = {_digest(token): Principal(_name(token), ())} if token else {}
     if config is None or not config.settings.security.enabled:
         return Keys(holders)
     security = config.settings.security
@@ -75,7 +75,7 @@ def read_keys(config: Config | None) -> Keys:
         )
     api_key = security.auth.api_key
     for each in api_key.keys if api_key else ():
-        holders[_digest(each.key)] = Holder(_name(each.key), _implied(each.scopes, security))
+        holders[_digest(each.key)] = Principal(_name(each.key), _implied(each.scopes, security))
     if not holders and security.model_fields_set & {"enabled", "auth"}:
         raise UsageError(
             f"{config.path.name} turns security on but has no key; "
