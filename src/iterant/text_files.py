@@ -1,18 +1,31 @@
-"""Read a user's text file, however their editor saved it."""
+"""Bytes as text, however an editor saved them. Every reader of a file comes through here."""
 
 import codecs
+import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from iterant.errors import UsageError
 
-# UTF-32 comes first: its little-endian mark begins with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+CRLF = re.compile(r"(?<!\r)\r+\n")  # a file that was converted twice has CR CR LF
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_DECLARATION = re.compile(rb"""(?:coding|charset)[:=][ \t]*["']?([-\w.]+)""")
+_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """A file's text, with all that is needed to write the same bytes again."""
+
+    raw: str = ""  # with its own line ends, and stray bytes as surrogates
+    encoding: str = "utf-8"
+    bom: str = ""
+
+    @property
+    def line_end(self) -> str:
+        if "\n" not in self.raw and "\r" in self.raw:
+            return "\r"
+        return "\r\n" if 2 * self.raw.count("\r\n") > self.raw.count("\n") else "\n"
 
 
 def read_text_file(path: Path, *, limit: int) -> str:
@@ -34,26 +47,75 @@ def read_text_file(path: Path, *, limit: int) -> str:
 
 def decode_text(raw: bytes, *, name: str) -> str:
     """As `read_text_file`, for bytes from elsewhere. `name` is what an error calls them."""
-    for encoding in likely_encodings(raw):
-        try:
-            text = raw.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            # DOS tools end a file with Ctrl-Z.
-            text = text.lstrip("\ufeff").removesuffix("\x1a")
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise UsageError(f"{name} is not text in a known encoding; save it as UTF-8.")
+    text = as_text(raw)
+    if text is None:
+        raise UsageError(f"{name} is not text in a known encoding; save it as UTF-8.")
+    # DOS tools end a file with Ctrl-Z.
+    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r", "\n")
 
 
-def likely_encodings(raw: bytes) -> tuple[str, ...]:
-    for mark, encoding in _MARKS:
-        if raw.startswith(mark):
-            return (encoding,)
-    if b"\0" not in raw:
-        return ("utf-8", "cp1252")
-    # Without a mark, the zero bytes of ASCII characters show the width and the byte order.
-    even, odd = raw[0::2].count(0), raw[1::2].count(0)
-    if max(even, odd) * 8 < len(raw):
-        return ()
-    return ("utf-32-le", "utf-32-be", "utf-16-le" if odd > even else "utf-16-be")
+def as_text(raw: bytes) -> str | None:
+    """A file as a model is shown it: no byte-order mark, and `\\n` line ends. None if binary."""
+    decoded = decode(raw)
+    return None if decoded is None else normalized(decoded.raw, decoded.line_end)
+
+
+def normalized(raw: str, line_end: str) -> str:
+    if "\r" in raw:
+        raw = raw.replace("\r", "\n") if line_end == "\r" else CRLF.sub("\n", raw)
+    return raw if raw.isascii() else _STRAY_BYTE.sub("\ufffd", raw)
+
+
+def decode(raw: bytes) -> Decoded | None:
+    encoding = detect_encoding(raw)
+    if encoding is None:
+        return None
+    text = raw.decode(encoding, "surrogateescape")
+    bom = "\ufeff" if text.startswith("\ufeff") else ""
+    return Decoded(text.removeprefix(bom), encoding, bom)
+
+
+def detect_encoding(sample: bytes) -> str | None:
+    """The codec that reads `sample`, which should end on a whole character. None if binary.
+
+    The codec keeps a byte-order mark as U+FEFF. "utf-8" may come with a few stray bytes.
+    """
+    declared = declared_encoding(sample)
+    if b"\0" not in sample and _is_utf8(sample, declared):
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
+    # Left to choose among all code pages, or to reject untidy text, the library misreads short
+    # files. Without a mark, only a NUL speaks for UTF-16 or UTF-32.
+    wide = b"\0" in sample
+    allowed = _WIDE if wide else ["utf_16", declared or "cp1252", "cp1252"]
+    for match in from_bytes(sample, cp_isolation=allowed, threshold=10):
+        if "\0" not in str(match) and (match.bom or not wide or _has_ascii(str(match))):
+            order = "_le" if sample.startswith(codecs.BOM_LE) else "_be"
+            return codecs.lookup(match.encoding + (order if match.bom else "")).name
+    return None if wide else "latin-1"
+
+
+def declared_encoding(sample: bytes) -> str | None:
+    """What the first two lines say, as in Python, XML and HTML."""
+    found = _DECLARATION.search(b"\n".join(sample[:500].split(b"\n")[:2]))
+    try:
+        return codecs.lookup(found[1].decode()).name if found else None
+    except LookupError:
+        return None
+
+
+def _is_utf8(sample: bytes, declared: str | None) -> bool:
+    """The library knows only flawless UTF-8: one stray byte would garble every other accent."""
+    if sample.isascii() or sample.startswith(codecs.BOM_UTF8) or declared == "utf-8":
+        return True
+    valid = sample.decode(errors="ignore")
+    stray = len(sample) - len(valid.encode())
+    accents = len(valid) - len(valid.encode("ascii", "ignore"))
+    return stray <= (0 if declared else accents)
+
+
+def _has_ascii(text: str) -> bool:
+    """Nearly any bytes decode as UTF-16; a binary file or the wrong byte order gives no ASCII."""
+    start = text[:4096]
+    return len(re.findall(r"[\t\r\n -~]", start)) > len(start) / (4 if "\n" in start else 2)

@@ -4,7 +4,6 @@ Callers see text with "\\n" line ends and no BOM. A file that is not text, or is
 UsageError; the system's own refusals raise OSError.
 """
 
-import codecs
 import contextlib
 import difflib
 import errno
@@ -12,53 +11,31 @@ import os
 import re
 import stat
 import zlib
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 from iterant.errors import UsageError
+from iterant.text_files import CRLF, Decoded, declared_encoding, decode, normalized
 
 LARGEST = 10_000_000  # bytes
 _MOST_LINES_COMPARED = 2_000
-_BOMS = {  # UTF-32 first: its mark begins with that of UTF-16
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
-_DECLARED = re.compile(rb"""(?:coding|charset)[:=][ \t]*["']?([-\w.]+)""")
-_CRLF = re.compile(r"(?<!\r)\r+\n")  # a file that was converted twice has CR CR LF
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
 class NotText(UsageError):
     """A file that is binary or too large to be read as text."""
 
 
-@dataclass(frozen=True)
-class _Source:
-    raw: str = ""  # with its own line ends, and undecodable bytes as surrogates
-    encoding: str = "utf-8"
-    bom: bytes = b""
-
-    @property
-    def line_end(self) -> str:
-        if "\n" not in self.raw and "\r" in self.raw:
-            return "\r"
-        return "\r\n" if 2 * self.raw.count("\r\n") > self.raw.count("\n") else "\n"
-
-
 def read_source(path: Path) -> str:
     source = _load(path)
-    return _view(source.raw, source.line_end)
+    return normalized(source.raw, source.line_end)
 
 
 def write_source(path: Path, text: str) -> None:
     """Replace or create a file in one step. Lines that stay the same keep their bytes."""
     try:
-        source = _load(path)
+        source = _load_to_write(path)
     except (FileNotFoundError, NotText):
-        source = _Source()
+        source = Decoded()
     if source.raw or source.bom:
         text = text.removeprefix("\ufeff") if source.bom else text
         text = _restyle(source.raw, text.replace("\r\n", "\n"), source.line_end)
@@ -67,9 +44,9 @@ def write_source(path: Path, text: str) -> None:
 
 def edit_source(path: Path, old: str, new: str) -> int:
     """Replace the one occurrence of `old`, and return the number of the line where it starts."""
-    source = _load(path)
+    source = _load_to_write(path)
     line_end = source.line_end
-    text = _view(source.raw, line_end)
+    text = normalized(source.raw, line_end)
     old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     start = _find_once(text, old)
     same = _shared_start(old, new)
@@ -114,14 +91,9 @@ def _closest(text: str, old: str) -> str:
     return f" The closest text starts at line {first + 1}:\n{excerpt}"
 
 
-def _view(raw: str, line_end: str) -> str:
-    text = raw.replace("\r", "\n") if line_end == "\r" else _CRLF.sub("\n", raw)
-    return _STRAY_BYTE.sub("\ufffd", text)
-
-
 def _raw_index(raw: str, index: int) -> int:
     """Where a position in the view lies in the raw text, whose line ends are longer."""
-    for crlf in _CRLF.finditer(raw):
+    for crlf in CRLF.finditer(raw):
         if crlf.start() >= index:
             break
         index += len(crlf[0]) - 1
@@ -132,10 +104,10 @@ def _restyle(raw: str, text: str, line_end: str) -> str:
     """`text` in the style of `raw`, which it replaces."""
     if line_end == "\r":
         return _restyle(raw.replace("\r", "\n"), text, "\n").replace("\n", "\r")
-    if _view(raw, line_end).replace("\n", line_end) == raw:
+    if normalized(raw, line_end).replace("\n", line_end) == raw:
         return text.replace("\n", line_end)
     before, after = split_lines(raw), split_lines(text)
-    seen = [_view(line, line_end) for line in before]
+    seen = [normalized(line, line_end) for line in before]
     if max(len(seen), len(after)) > _MOST_LINES_COMPARED:  # comparing takes quadratic time
         originals: dict[str, list[str]] = {}
         for line, original in zip(reversed(seen), reversed(before), strict=True):
@@ -160,48 +132,34 @@ def split_lines(text: str) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+", text)  # `splitlines` also breaks at form feeds
 
 
-def _load(path: Path) -> _Source:
+def _load(path: Path) -> Decoded:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         what = "a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file"
         raise UsageError(f"{path.name} is {what}.")
     if status.st_size > LARGEST:
         raise NotText(f"{path.name} is over {LARGEST // 10**6} MB: use the shell on parts of it.")
-    data = path.read_bytes()
-    bom = next((mark for mark in _BOMS if data.startswith(mark)), b"")
-    body = data[len(bom) :]
-    for encoding in [_BOMS[bom]] if bom else _likely_encodings(body):
+    source = decode(path.read_bytes())
+    if source is None:
+        raise NotText(f"{path.name} is a binary file ({status.st_size:,} bytes).")
+    return source
+
+
+def _load_to_write(path: Path) -> Decoded:
+    source, data = _load(path), path.read_bytes()
+    # In a file that is ASCII so far, a declaration says how to write what is added.
+    if data.isascii() and (declared := declared_encoding(data)):
         with contextlib.suppress(UnicodeError, LookupError):
-            raw = body.decode(encoding, "surrogateescape" if encoding == "utf-8" else "strict")
-            if "\0" not in raw and raw.encode(encoding, "surrogateescape") == body:
-                return _Source(raw, encoding, bom)
-    raise NotText(f"{path.name} is a binary file ({len(data):,} bytes).")
+            if source.raw.encode(declared) == data:
+                return replace(source, encoding=declared)
+    if (source.bom + source.raw).encode(source.encoding, "surrogateescape") != data:
+        raise UsageError(f"A write would change other bytes of {path.name}: use the shell on it.")
+    return source
 
 
-def _likely_encodings(data: bytes) -> list[str]:
-    if b"\0" in data:
-        return []
-    found = _DECLARED.search(b"\n".join(data[:500].split(b"\n")[:2]))
-    declared = [found[1].decode()] if found else []
-    if data.isascii():  # a declaration then only says how to write what is added
-        return [*(name for name in declared if _reads_as_ascii(data, name)), "utf-8"]
-    valid = data.decode(errors="ignore")
-    stray = len(data) - len(valid.encode())
-    if stray <= len(valid) - len(valid.encode("ascii", "ignore")) and not (stray and declared):
-        return ["utf-8"]
-    return [*declared, "cp1252", "latin-1"]
-
-
-def _reads_as_ascii(data: bytes, encoding: str) -> bool:
+def _save(path: Path, source: Decoded, raw: str) -> None:
     try:
-        return data.decode(encoding) == data.decode()
-    except (UnicodeError, LookupError):
-        return False
-
-
-def _save(path: Path, source: _Source, raw: str) -> None:
-    try:
-        data = source.bom + raw.encode(source.encoding, "surrogateescape")
+        data = (source.bom + raw).encode(source.encoding, "surrogateescape")
     except UnicodeEncodeError as error:
         raise UsageError(
             f"{path.name} is encoded as {source.encoding}, which has no "
@@ -212,11 +170,11 @@ def _save(path: Path, source: _Source, raw: str) -> None:
     if before and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
     path.parent.mkdir(parents=True, exist_ok=True)
-    # The same name each time, so that a write after a crash clears away the last one's draft.
-    draft = path.with_name(f".iterant-{zlib.crc32(os.fsencode(path.name)):08x}.tmp")
-    draft.unlink(missing_ok=True)
+    # The same name each time, so that a write after a crash clears away the last one's file.
+    temporary = path.with_name(f".iterant-{zlib.crc32(os.fsencode(path.name)):08x}.tmp")
+    temporary.unlink(missing_ok=True)
     try:
-        with draft.open("xb") as file:
+        with temporary.open("xb") as file:
             if before:
                 with contextlib.suppress(OSError):
                     os.fchown(file.fileno(), before.st_uid, before.st_gid)
@@ -224,6 +182,6 @@ def _save(path: Path, source: _Source, raw: str) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from iterant.errors import UsageError
-from iterant.text_files import likely_encodings
+from iterant.text_files import detect_encoding
 
 LONGEST_LINE = 8_000_000  # characters
 _BLOCK = 1 << 16
@@ -47,8 +47,8 @@ def find_encoding(path: Path) -> str:
     """The whole file is tried, since its only accent may be on its last line."""
     with path.open("rb") as file:
         start = file.read(_BLOCK)
-    for encoding in likely_encodings(start) or ("utf-8",):
-        if _decodes(path, encoding):
+    for encoding in (detect_encoding(start) if b"\0" in start else None, "utf-8", "cp1252"):
+        if encoding and _decodes(path, encoding):
             if encoding == "cp1252":
                 _refuse_a_mixture(path)
             return encoding
