@@ -63,7 +63,11 @@ def as_text(raw: bytes) -> str | None:
 def normalized(raw: str, line_end: str) -> str:
     if "\r" in raw:
         raw = raw.replace("\r", "\n") if line_end == "\r" else CRLF.sub("\n", raw)
-    return raw if raw.isascii() else _STRAY_BYTE.sub("\ufffd", raw)
+    try:
+        raw.encode()  # several times as fast as the search
+    except UnicodeEncodeError:
+        return _STRAY_BYTE.sub("\ufffd", raw)
+    return raw
 
 
 def decode(raw: bytes) -> Decoded | None:
@@ -90,7 +94,7 @@ def detect_encoding(sample: bytes) -> str | None:
     wide = b"\0" in sample
     allowed = _WIDE if wide else ["utf_16", declared or "cp1252", "cp1252"]
     for match in from_bytes(sample, cp_isolation=allowed, threshold=10):
-        if "\0" not in str(match) and (match.bom or not wide or _has_ascii(str(match))):
+        if "\0" not in str(match) and (match.bom or not wide or _has_latin(str(match))):
             order = "_le" if sample.startswith(codecs.BOM_LE) else "_be"
             return codecs.lookup(match.encoding + (order if match.bom else "")).name
     return None if wide else "latin-1"
@@ -111,11 +115,13 @@ def _is_utf8(sample: bytes, declared: str | None) -> bool:
         return True
     valid = sample.decode(errors="ignore")
     stray = len(sample) - len(valid.encode())
-    accents = len(valid) - len(valid.encode("ascii", "ignore"))
-    return stray <= (0 if declared else accents)
+    if not stray or declared:
+        return not stray
+    return stray <= len(valid) - len(valid.encode("ascii", "ignore"))
 
 
-def _has_ascii(text: str) -> bool:
-    """Nearly any bytes decode as UTF-16; a binary file or the wrong byte order gives no ASCII."""
+def _has_latin(text: str) -> bool:
+    """Nearly any bytes decode as UTF-16; a binary file or the wrong byte order gives no Latin."""
     start = text[:4096]
-    return len(re.findall(r"[\t\r\n -~]", start)) > len(start) / (4 if "\n" in start else 2)
+    latin = len(re.findall(r"[\t-\r -~\xa0-\xff]", start))
+    return latin > len(start) / (4 if re.search("[\r\n]", start) else 2)
