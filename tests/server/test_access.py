@@ -9,7 +9,7 @@ from support import mcp_server
 from support.a2a_caller import RpcError, message, request, state
 from support.chat_server import Turn, call
 
-from iterant.config import Config
+from iterant.config.file import Config
 from iterant.errors import UsageError
 
 ANN, BOB = "ann-0123456789", "bob-0123456789"

@@ -7,7 +7,7 @@ import subprocess
 from support import services
 from support.command import BIN, environment, wait_until
 
-from iterant.api.runner import Job
+from iterant.api.launch import Job
 from iterant.store.runs import Store
 
 LEASE = "6s"  # short, so that takeovers are quick; long enough for a busy machine

@@ -3,7 +3,7 @@
 from typing import Unpack
 
 from iterant.api import launch
-from iterant.api.options import (
+from iterant.api.keywords import (
     Criteria,
     ExploreOptions,
     GoalOptions,

@@ -1,19 +1,26 @@
 """Reading stored runs, and cancelling them."""
 
+import shutil
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from iterant import events
+from iterant.api.workspaces import workspace_of
 from iterant.engine import codec
 from iterant.engine.budget import Budget
+from iterant.engine.files import Ledger
 from iterant.engine.state import RunState
+from iterant.errors import UsageError
 from iterant.models.base import Tokens
 from iterant.outcome import Outcome
 from iterant.spec import RunSpec
 from iterant.store.runs import Entry, Record, Store
+from iterant.workspace.lock import FolderLock
+from iterant.workspace.snapshots import Snapshots, apply_undo, plan_undo
 
 CANCEL_WAIT = 15  # seconds
 UNDER_WAY = ("running", "interrupted")
@@ -91,3 +98,85 @@ def cancel(store: Store, record: Record) -> Record:
 
 def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+
+
+@dataclass(frozen=True)
+class Undone:
+    paths: list[str]
+    recovery: str  # a command that gives back the files as they were just before
+
+
+def diff(store: Store, record: Record) -> str:
+    snapshots, ledger = _open(store, record)
+    stretches = ledger.stretches(ledger.end or snapshots.take())
+    return "".join(snapshots.diff(start, end) for start, end in stretches)
+
+
+def undo(store: Store, record: Record, agree: Callable[[Sequence[str]], bool]) -> Undone | None:
+    """None if `agree` refused to lose the edits to files that were changed since the run."""
+    if record.status == "running":
+        raise UsageError(f"Run {record.id} is running; cancel it first.")
+    snapshots, ledger = _open(store, record)
+    lock = FolderLock(snapshots.root, f"undo of {record.id}")
+    lock.acquire()
+    try:
+        before = snapshots.take()
+        stretches = ledger.stretches(before)
+        if (edited := _edited_since(snapshots, ledger, before)) and not agree(edited):
+            return None
+        before = snapshots.take()
+        for start, end in reversed(stretches):
+            apply_undo(snapshots, plan_undo(snapshots, start, end))
+        paths = [change.path for change in snapshots.changes(before, snapshots.take())]
+        return Undone(paths, snapshots.recovery_command(before))
+    finally:
+        lock.release()
+
+
+def _edited_since(snapshots: Snapshots, ledger: Ledger, now: str) -> list[str]:
+    stretches = ledger.stretches(now)
+    last = plan_undo(snapshots, *stretches[-1])
+    # After a crash nothing tells the run's edits from the user's later ones.
+    edited = set(last.paths if ledger.end is None else last.edited_since)
+    gaps = zip([end for _, end in stretches], [*(s for s, _ in stretches[1:]), now], strict=True)
+    by_user = [{change.path for change in snapshots.changes(*gap)} for gap in gaps]
+    for index, (start, end) in enumerate(stretches[:-1]):
+        edited |= set(plan_undo(snapshots, start, end).paths) & set().union(*by_user[index:])
+    return sorted(edited)
+
+
+def _open(store: Store, record: Record) -> tuple[Snapshots, Ledger]:
+    ledger, folder = Ledger.latest(store.entries(record.id)), record.settings["dir"]
+    if ledger is None:
+        raise UsageError(f"Run {record.id} did not work on files; `iterant show` has its result.")
+    if not Path(folder).is_dir():
+        raise UsageError(f"The folder of run {record.id}, {folder}, is gone; put it back first.")
+    return Snapshots(Path(folder), store.folder, record.id), ledger
+
+
+_STILL_WANTED = ("running", "needs_input")
+
+
+def old_runs(store: Store, moment: float) -> Iterator[Record]:
+    """Those last worked on before that time, unless they are running or wait for an answer."""
+    return (r for r in store.untouched_since(moment) if r.status not in _STILL_WANTED)
+
+
+def prune(store: Store, moment: float) -> int:
+    """Returns how many runs went. A folder of the user's own is never touched."""
+    removed = 0
+    for record in old_runs(store, moment):
+        # The record goes first, so that a run that was resumed just now keeps its files.
+        if store.delete(record.id, record.fence):
+            removed += 1
+            if folder := record.settings["dir"]:
+                Snapshots(Path(folder), store.folder, record.id).forget()
+                shutil.rmtree(workspace_of(store, record.id), ignore_errors=True)
+    # SQLite reuses free space but gives none back unless it is rewritten, which stalls other runs.
+    if removed and store.database.dialect == "sqlite" and not _any_running(store):
+        store.database.query("VACUUM")
+    return removed
+
+
+def _any_running(store: Store) -> bool:
+    return any(record.status == "running" for record in store.newest(under_way=True))

@@ -3,7 +3,7 @@
 import importlib
 from dataclasses import dataclass
 
-from iterant.api import options
+from iterant.api import keywords
 from iterant.engine.driver import Strategy
 
 
@@ -15,11 +15,11 @@ class Row:
 
 
 STRATEGIES = {
-    "iterate": Row("iterate", 5, options.IterateOptions.__optional_keys__),
-    "goal": Row("goal", 10, options.GoalOptions.__optional_keys__),
-    "explore": Row("explore", 5, options.ExploreOptions.__optional_keys__),
-    "ask": Row("ask", 25, options.Options.__optional_keys__),
-    "check": Row("check", 1, options.Options.__optional_keys__),
+    "iterate": Row("iterate", 5, keywords.IterateOptions.__optional_keys__),
+    "goal": Row("goal", 10, keywords.GoalOptions.__optional_keys__),
+    "explore": Row("explore", 5, keywords.ExploreOptions.__optional_keys__),
+    "ask": Row("ask", 25, keywords.Options.__optional_keys__),
+    "check": Row("check", 1, keywords.Options.__optional_keys__),
 }
 
 

@@ -56,7 +56,7 @@ def prune(older_than: str, dry_run: bool, yes: bool, as_json: bool) -> int:
 
     Runs that are running or wait for an answer stay.
     """
-    from iterant.api import pruning
+    from iterant.api import history
     from iterant.cli.person import at_a_terminal
     from iterant.durations import parse_duration
     from iterant.errors import UsageError
@@ -69,10 +69,10 @@ def prune(older_than: str, dry_run: bool, yes: bool, as_json: bool) -> int:
         return f"{count:,} run{'s' * (count != 1)} older than {older_than}"
 
     with opened_store() as store:
-        found = sum(1 for _ in pruning.old_runs(store, moment))
+        found = sum(1 for _ in history.old_runs(store, moment))
         if found and not (dry_run or yes) and at_a_terminal():
             click.confirm(f"Remove {runs(found)}?", abort=True, err=True)
-        removed = 0 if dry_run else pruning.prune(store, moment)
+        removed = 0 if dry_run else history.prune(store, moment)
     if as_json:
         print_json({"found": found, "removed": removed})
     else:

@@ -30,20 +30,20 @@ def mcp(allow_commands: bool | None, allow_dir: tuple[str, ...], **options: Any)
 
     if not find_spec("mcp"):
         raise UsageError("This command needs an extra; run pip install 'iterant[mcp]'.")
-    from iterant.fronts.mcp.grant import Grant
+    from iterant.fronts.mcp.policy import McpPolicy
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
-    grant = Grant(given, Path.cwd(), commands=bool(allow_commands), folders=allow_dir)
+    policy = McpPolicy(given, Path.cwd(), commands=bool(allow_commands), folders=allow_dir)
 
     def announce() -> None:
-        folder = grant.own["iterate"].get("dir")
+        folder = policy.own["iterate"].get("dir")
         where = f"the workspace {folder}" if folder else "no workspace of its own (see --dir)"
         sentence = f"Serving MCP on standard input and output, with {where}."
         print(printable(sentence), file=sys.stderr, flush=True)
 
-    from iterant.fronts.mcp.serving import serve
+    from iterant.fronts.mcp.server import serve
 
-    asyncio.run(serve(grant, announce))
+    asyncio.run(serve(policy, announce))
 
 
 COMMANDS = (mcp,)

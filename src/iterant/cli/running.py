@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from iterant import events
-from iterant.api import launch, values
+from iterant.api import arguments, launch
 from iterant.api.request import Caller, new_request
 from iterant.api.strategies import load_strategy
 from iterant.cli import summary
@@ -65,7 +65,7 @@ def _is_about_text(kind: str, words: str) -> bool:
 def _read(text: str) -> str:
     if text != "-":
         return text
-    limit = 4 * values.LONGEST_TEXT
+    limit = 4 * arguments.LONGEST_TEXT
     data = sys.stdin.buffer.read(limit + 1) if sys.stdin else b""
     if len(data) > limit:
         raise UsageError(f"Standard input is over {limit:,} bytes; put the material in a file.")

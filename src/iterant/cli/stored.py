@@ -120,10 +120,10 @@ def _write_page(store: "Store", record: "Record", target: str) -> None:
 @click.argument("run")
 def diff(run: str) -> None:
     """Show what a run changed, as a patch."""
-    from iterant.api import changes
+    from iterant.api import history
 
     with opened_store() as store:
-        patch = changes.diff(store, store.find(run))
+        patch = history.diff(store, store.find(run))
     if sys.stdout.isatty():
         sys.stdout.write(printable(patch))
     else:  # byte for byte, so that `git apply` takes it
@@ -135,7 +135,7 @@ def diff(run: str) -> None:
 @click.option("--yes", "-y", is_flag=True, help="Also undo files that were edited since the run.")
 def undo(run: str, yes: bool) -> int:
     """Take back what a run changed."""
-    from iterant.api import changes
+    from iterant.api import history
     from iterant.cli.person import at_a_terminal
 
     def agree(edited: Sequence[str]) -> bool:
@@ -146,7 +146,7 @@ def undo(run: str, yes: bool) -> int:
         return yes or click.confirm("Undo them too?", err=True)
 
     with opened_store() as store:
-        undone = changes.undo(store, store.find(run), agree)
+        undone = history.undo(store, store.find(run), agree)
     if undone is None or not undone.paths:
         print("Nothing was changed." if undone is None else "There was nothing to undo.")
         return int(undone is None)

@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from iterant.config.loaded import Config
-
-__all__ = ["FILE_NAMES", "Config", "find_config", "load_config"]
+    from iterant.config.file import Config
 
 FILE_NAMES = ("iterant.yml", "iterant.yaml", "agentup.yml", "agentup.yaml")
 
@@ -24,14 +22,6 @@ def load_config(path: Path | None, folder: Path) -> Config | None:
     chosen = find_config(folder) if path is None else folder / path.expanduser()
     if chosen is None:
         return None
-    from iterant.config.loaded import Config
+    from iterant.config.file import Config
 
     return Config.read(chosen, named_by_user=path is not None)
-
-
-def __getattr__(name: str) -> type[Config]:
-    if name != "Config":
-        raise AttributeError(name)
-    from iterant.config.loaded import Config
-
-    return Config

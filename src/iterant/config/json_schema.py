@@ -4,8 +4,7 @@ import json
 from typing import Any
 
 from iterant.config import settings
-from iterant.config.section import Section
-from iterant.config.settings import Settings
+from iterant.config.settings import Section, Settings
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 _DURATION = {"type": "string", "pattern": r"^(\d+(\.\d+)? ?([hms][a-z]*)? ?)+$"}

@@ -5,16 +5,14 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from iterant.config.masking import mask_text
-from iterant.config.section import Section
-from iterant.config.settings import CallerKey, IterativeConfig, Memory, Settings
-from iterant.config.variables import substitute
+from iterant.config.settings import CallerKey, IterativeConfig, Memory, Section, Settings
 from iterant.config.yaml_tree import Entries, Entry, Items, Node, Problem, Scalar
 from iterant.keys import holds_secret
 
@@ -102,11 +100,11 @@ class Reader:
                 (place.child(name, entry.line, entry.key), entry.value)
             )
         values = {}
-        for name, field in section.model_fields.items():
-            value = self._field(field.rebuild_annotation(), found[name]) if name in found else None
+        for name, info in section.model_fields.items():
+            value = self._field(info.rebuild_annotation(), found[name]) if name in found else None
             if value is not None:
                 values[name] = value
-            elif field.is_required():
+            elif info.is_required():
                 raise place.problem(f"has no {name}; add one.")
         return section(**values)
 
@@ -248,3 +246,36 @@ def _expected(annotation: Any) -> str:
     if "minimum" in schema:
         return f"{kind} of at least {schema['minimum']}"
     return f"{kind} above {schema['exclusiveMinimum']}" if "exclusiveMinimum" in schema else kind
+
+
+_REFERENCE = re.compile(
+    r"(?P<escape>\$)?\$\{(?P<name>[A-Za-z_]\w*)"
+    r"(?::(?P<dash>-)?(?P<default>(?:\$\{[^{}]*\}|[^{}])*))?\}"
+)
+
+
+@dataclass
+class Substitution:
+    text: str = ""  # an unset variable stays as it was written
+    unset: list[str] = field(default_factory=list)
+    used: dict[str, str] = field(default_factory=dict)
+
+
+def substitute(text: str) -> Substitution:
+    """A variable's value is never searched for further references."""
+    result = Substitution()
+
+    def replace(match: re.Match[str]) -> str:
+        if match["escape"]:
+            return match[0][1:]
+        value = os.environ.get(match["name"])
+        if value or (value is not None and not match["dash"]):
+            result.used[match["name"]] = value
+            return value
+        if match["default"] is not None:
+            return _REFERENCE.sub(replace, match["default"])
+        result.unset.append(match["name"])
+        return match[0]
+
+    result.text = _REFERENCE.sub(replace, text)
+    return result

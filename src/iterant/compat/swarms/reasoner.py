@@ -5,9 +5,9 @@ from contextlib import closing
 from typing import Any, TypeVar
 
 from iterant import events
-from iterant.api import launch, values
-from iterant.api.blocking import run_blocking
+from iterant.api import arguments, launch
 from iterant.api.request import new_request
+from iterant.api.sync import run_blocking
 from iterant.compat.swarms import bridge
 from iterant.compat.swarms.agent_model import AgentModel
 from iterant.compat.swarms.conversation import Conversation, Said, form
@@ -62,11 +62,13 @@ class IterativeReflectiveExpansion:
         self._options = options
         self._task = ""  # for steps that are called one by one, outside `run`
         form(output_type)
-        values.settings_from(self._keywords() | {"strategy": "explore", "task": "", "model": None})
+        arguments.settings_from(
+            self._keywords() | {"strategy": "explore", "task": "", "model": None}
+        )
 
     def generate_initial_hypotheses(self, task: str) -> list[str]:
         """The first paths. Steps that are called by hand after this are about the same task."""
-        if not values.text_of(task, "task").strip():
+        if not arguments.text_of(task, "task").strip():
             raise UsageError("The task is empty; say what is to be done.")
         if self._bridge() is None:
             self._task = task
@@ -74,19 +76,19 @@ class IterativeReflectiveExpansion:
 
     def simulate_path(self, path: str) -> tuple[str, float, str]:
         """The outcome, a score from 0.0 to 1.0 (0.0 if none can be read), and the errors."""
-        values.text_of(path, "path")
+        arguments.text_of(path, "path")
         found = self._take(lambda steps: steps.simulate(path))
         return found.outcome, bridge.UNREAD if found.score is None else found.score, found.errors
 
     def meta_reflect(self, error_info: str) -> str:
         """What caused the errors, and what to do differently."""
-        values.text_of(error_info, "error_info")
+        arguments.text_of(error_info, "error_info")
         return self._take(lambda steps: steps.reflect(error_info))
 
     def revise_path(self, path: str, feedback: str) -> list[str]:
         """New paths that meet the feedback."""
-        values.text_of(path, "path")
-        values.text_of(feedback, "feedback")
+        arguments.text_of(path, "path")
+        arguments.text_of(feedback, "feedback")
         return self._take(lambda steps: steps.revise(path, feedback))
 
     def select_promising_paths(self, paths: list[str]) -> list[str]:
@@ -190,10 +192,10 @@ class IterativeReflectiveExpansion:
             system = "" if system in (None, prompts.SYSTEM) else system  # it has its own
         own: dict[str, Any] = {"model": model, "system": system, "max_iterations": self.max_loops}
         own |= {"max_paths": self.max_paths, "keep_threshold": self.keep_threshold}
-        return values.tidy("explore", self._options | own)
+        return arguments.normalize("explore", self._options | own)
 
 
 def _texts(items: object, what: str) -> list[str]:
     if not isinstance(items, list | tuple):
         raise UsageError(f"{what} must be a list of texts, not {type(items).__name__}.")
-    return [values.text_of(item, "path") for item in items]
+    return [arguments.text_of(item, "path") for item in items]

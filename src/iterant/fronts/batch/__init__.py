@@ -3,7 +3,7 @@
 import os
 from typing import Unpack
 
-from iterant.api.options import Criteria, ResumeOptions
+from iterant.api.keywords import Criteria, ResumeOptions
 from iterant.api.sync import blocking
 from iterant.fronts.batch.sheets import Tasks
 from iterant.fronts.batch.sitting import JOBS, Order, Sitting

@@ -7,8 +7,8 @@ from typing import Any
 
 from iterant.api import history
 from iterant.errors import UsageError
+from iterant.fronts.batch.defaults import TaskDefaults, digest
 from iterant.fronts.batch.plan import Item, Plan, Result
-from iterant.fronts.batch.shared import Shared, digest
 from iterant.fronts.batch.tasks import Task
 from iterant.outcome import Outcome, Usage
 from iterant.store.runs import Record
@@ -28,7 +28,7 @@ async def breathe(position: int) -> None:
 
 
 async def fill(
-    plan: Plan, tasks: Iterable[Task], shared: Callable[[str], Shared], name: str
+    plan: Plan, tasks: Iterable[Task], shared: Callable[[str], TaskDefaults], name: str
 ) -> list[Task]:
     """Returns the first good task of each strategy. `name` is what errors call the sheet."""
     samples: dict[str, Task] = {}
@@ -62,7 +62,7 @@ async def fill(
     return list(samples.values())
 
 
-def _examined(plan: Plan, task: Task, shared: Callable[[str], Shared]) -> Task:
+def _examined(plan: Plan, task: Task, shared: Callable[[str], TaskDefaults]) -> Task:
     if task.id is not None and (other := plan.place_of(task.id)):
         problem = f"Its id {task.id!r:.60} is also that of {other}; give each row its own."
         return replace(task, id=None, problem=problem)

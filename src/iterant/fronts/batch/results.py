@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TextIO
 
 from iterant.errors import MachineError, UsageError
+from iterant.fronts.batch.defaults import digest
 from iterant.fronts.batch.plan import Result
-from iterant.fronts.batch.shared import digest
 from iterant.fronts.batch.spreadsheet import SEPARATORS, write_table
 
 

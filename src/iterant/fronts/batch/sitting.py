@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from iterant import events
-from iterant.api import history, values
-from iterant.api.runner import Job, LocalRunner, Runner
+from iterant.api import arguments, history
+from iterant.api.launch import Job, LocalRunner, Runner
 from iterant.api.strategies import STRATEGIES
 from iterant.api.workspaces import Original, make_workspace, workspace_of
 from iterant.errors import UsageError
 from iterant.fronts.batch import planning
+from iterant.fronts.batch.defaults import TaskDefaults, digest
 from iterant.fronts.batch.dispatch import Dispatcher, Listener
 from iterant.fronts.batch.doubts import with_doubts
 from iterant.fronts.batch.pace import Pace
 from iterant.fronts.batch.plan import Item, Plan, Result
 from iterant.fronts.batch.results import ResultsFile
-from iterant.fronts.batch.shared import Shared, digest
 from iterant.fronts.batch.sheets import Tasks, read_rows
 from iterant.fronts.batch.tally import BatchOutcome, Tally
 from iterant.fronts.batch.tasks import Task, read_task, strategy_named
@@ -73,7 +73,7 @@ class Sitting:
         self._watcher = watcher or Watcher()
         self._options = {n: v for n, v in order.options.items() if v is not None}
         own = {n: self._options.pop(n, None) for n in ("store", "on_event")}
-        self._own = values.tidy("ask", own)
+        self._own = arguments.normalize("ask", own)
         self._pace = Pace(order.jobs)
         self._tally = Tally(order.total_tokens, order.total_cost)
         self._file = ResultsFile(order.out)
@@ -83,7 +83,7 @@ class Sitting:
             self._file.refuse_as_input(Path(order.tasks).expanduser())
             self._name = os.path.basename(order.tasks)
             self._not_copied.add(Path(os.path.abspath(os.path.expanduser(order.tasks))))
-        self._shared = cache(lambda strategy: Shared(strategy, self._options, order.folder))
+        self._shared = cache(lambda strategy: TaskDefaults(strategy, self._options, order.folder))
         self._original: Original | None = None
 
     async def run(self) -> BatchOutcome:
@@ -133,7 +133,7 @@ class Sitting:
             await self._shared(task.strategy).try_out(task, priced=bool(order.total_cost))
         return samples
 
-    def _survey(self, shared: list[Shared]) -> None:
+    def _survey(self, shared: list[TaskDefaults]) -> None:
         if source := next((each.source for each in shared if each.source), None):
             configs = {Path(each.options["config"]) for each in shared if "config" in each.options}
             self._original = Original(self._store, Path(source), self._not_copied | configs)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from iterant.api import values
+from iterant.api import arguments
 from iterant.errors import UsageError
 from iterant.fronts.batch.rows import Row, Unreadable, column_name
 from iterant.fronts.batch.template import Template
@@ -61,7 +61,7 @@ def _wording(row: Row, template: Template | None) -> str:
         raise UsageError(f"It has no {missing[0]!r}; add it, or correct the template.")
     if not any(_text(row, column) for column in template.columns):
         raise UsageError(f"It has nothing under {' or '.join(template.columns)}; fill that in.")
-    return values.text_of(template.fill(lambda column: _text(row, column)), "task")
+    return arguments.text_of(template.fill(lambda column: _text(row, column)), "task")
 
 
 def _text(row: Row, column: str) -> str:
@@ -72,7 +72,7 @@ def _text(row: Row, column: str) -> str:
         return ""
     if isinstance(cell, dict | list | bool):
         cell = json.dumps(cell, ensure_ascii=False, default=str)
-    return values.text_of(str(cell), column).strip()
+    return arguments.text_of(str(cell), column).strip()
 
 
 def _criteria(row: Row) -> list[str]:
@@ -82,7 +82,7 @@ def _criteria(row: Row) -> list[str]:
         listed = _split(text) if not text.startswith("[") else _listed(text)
     if not isinstance(listed, list | tuple) or not all(isinstance(c, str) for c in listed):
         raise UsageError("Its criteria must be words, or a list of them; write them so.")
-    return [values.text_of(words, "criterion").strip() for words in listed if words.strip()]
+    return [arguments.text_of(words, "criterion").strip() for words in listed if words.strip()]
 
 
 def _listed(text: str) -> Any:

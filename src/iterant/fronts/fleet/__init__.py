@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from iterant.api.runner import Runner
+from iterant.api.launch import Runner
 from iterant.errors import UsageError
 from iterant.store.runs import Store
 

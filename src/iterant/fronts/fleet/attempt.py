@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from iterant.api import history
-from iterant.api.model_choice import ModelPool
-from iterant.api.runner import Job, LocalRunner
+from iterant.api.launch import Job, LocalRunner
+from iterant.api.models import ModelPool
 from iterant.engine import codec
 from iterant.errors import UsageError
 from iterant.fronts.fleet.orders import Order

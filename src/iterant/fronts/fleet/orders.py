@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from iterant import checks, keys
-from iterant.api import history, values
-from iterant.api.runner import Job
+from iterant.api import arguments, history
+from iterant.api.launch import Job
 from iterant.checks.base import Criterion
 from iterant.engine import codec
 from iterant.errors import UsageError
@@ -39,7 +39,7 @@ class Order:
             folder = record.settings["dir"]
         elif folder and not os.path.isdir(folder):
             raise UsageError(f"The workspace {folder} is not a folder; create it or correct --dir.")
-        job = replace(job, text=values.text_of(job.text, "task"), options=options)
+        job = replace(job, text=arguments.text_of(job.text, "task"), options=options)
         return cls(job, folder, record.fence if record else 0, record.length if record else 0)
 
     @classmethod
@@ -72,7 +72,7 @@ class Order:
 
 def portable(strategy: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """The options as plain data. Refuses those that mean something only in this process."""
-    options = values.tidy(strategy, given)
+    options = arguments.normalize(strategy, given)
     if options.get("api_key", _NO_KEY) != _NO_KEY:
         raise UsageError("api_key is never sent to workers; set the key in their environment.")
     if isinstance(schema := options.get("schema"), str | os.PathLike):

@@ -12,7 +12,7 @@ from temporalio.exceptions import ActivityError
 from temporalio.service import RPCError, RPCStatusCode
 
 from iterant.api import history
-from iterant.api.runner import Job
+from iterant.api.launch import Job
 from iterant.errors import IterantError, MachineError, UsageError
 from iterant.fronts.fleet.orders import Order
 from iterant.fronts.fleet.parcels import Depot, parcels_of

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from starlette.requests import HTTPConnection
 
-from iterant.config import Config
+from iterant.config.file import Config
 from iterant.config.settings import ApiKeyAuth, Security
 from iterant.errors import UsageError
 

@@ -6,15 +6,14 @@ from typing import Any
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from iterant.api.runner import Job
+from iterant.api.launch import Job
 from iterant.errors import UsageError
 from iterant.fronts.page.backend import Unstarted
-from iterant.fronts.server import orders
 from iterant.fronts.server.auth import OWNER
 from iterant.fronts.server.desk import Desk
 from iterant.fronts.server.guard import holder_of
 from iterant.fronts.server.inbox import UNDER_WAY, Ticket
-from iterant.fronts.server.policy import Operator
+from iterant.fronts.server.policy import Operator, new_job, resumed_job
 from iterant.store.runs import Record
 
 
@@ -53,7 +52,7 @@ class PageBackend:
             "criteria": criteria or None,
             "max_iterations": max_iterations,
         }
-        job = orders.new_job(request.state.policy, holder, text, asked, capped=holder is not OWNER)
+        job = new_job(request.state.policy, holder, text, asked, capped=holder is not OWNER)
         await self._desk.submit(Ticket(job))
         return job.run
 
@@ -68,7 +67,7 @@ class PageBackend:
             raise UsageError(f"Run {run} is {record.status}, so there is nothing to resume.")
         if ticket is None:  # it was started on the command line or from Python
             ticket = Ticket(Job(run, record.strategy, record.title, caller=record.caller))
-        job = orders.resuming(request.state.policy, ticket.job, limits, capped=holder is not OWNER)
+        job = resumed_job(request.state.policy, ticket.job, limits, capped=holder is not OWNER)
         # The owner may go on with a caller's run, but that lends it none of the owner's tools.
         scopes = job.scopes if holder is OWNER else holder.scopes
         await self._desk.submit(replace(ticket, job=replace(job, answer=answer, scopes=scopes)))

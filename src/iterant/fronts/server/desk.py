@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from iterant import keys
-from iterant.api import history
-from iterant.api.runner import Job, Runner
+from iterant.api import history, workspaces
+from iterant.api.launch import Job, Runner
 from iterant.errors import IterantError, UsageError
 from iterant.events import Event
-from iterant.fronts.server import orders, workspaces
 from iterant.fronts.server.inbox import UNDER_WAY, Inbox, Ticket
-from iterant.fronts.server.policy import Operator
+from iterant.fronts.server.policy import Operator, kept_on_resuming
 from iterant.store.blobs import map_strings
 from iterant.store.runs import Store
 from iterant.threads import in_thread
@@ -228,4 +227,4 @@ class Desk:
 
 def _going_on(job: Job) -> Job:
     """The run has its options already. Its answer must not be given to a later question too."""
-    return replace(job, options=orders.kept_on_resuming(job), answer=None)
+    return replace(job, options=kept_on_resuming(job), answer=None)

@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from iterant.config.server import Serving
+from iterant.config.settings import Serving
 from iterant.errors import UsageError
 from iterant.fronts.server.auth import Principal, is_loopback
 from iterant.fronts.server.policy import Operator

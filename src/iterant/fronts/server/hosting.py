@@ -14,17 +14,21 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
+from iterant.api import workspaces
+from iterant.api.launch import LocalRunner, Runner
 from iterant.api.request import Caller, new_request
-from iterant.api.runner import LocalRunner, Runner
 from iterant.api.strategies import load_strategy
 from iterant.errors import UsageError
 from iterant.fronts.page.routes import page_routes
-from iterant.fronts.server import orders, workspaces
 from iterant.fronts.server.auth import OWNER
 from iterant.fronts.server.backend import PageBackend
 from iterant.fronts.server.desk import Desk
 from iterant.fronts.server.guard import Guard, refusal
-from iterant.fronts.server.policy import Operator, Policy
+from iterant.fronts.server.policy import (
+    Operator,
+    ServerPolicy,
+    new_job,
+)
 from iterant.store.opening import open_store
 from iterant.store.runs import Store
 
@@ -94,9 +98,9 @@ async def serve(
         await server.serve([listener])
 
 
-def _rehearse(policy: Policy) -> None:
+def _rehearse(policy: ServerPolicy) -> None:
     """Refuse bad flags now, rather than every task later, and do the slow imports."""
-    job = orders.new_job(policy, OWNER, "A task", {})
+    job = new_job(policy, OWNER, "A task", {})
     options = job.options
     if workspaces.needs_workspace(options):
         options = {"dir": "."} | options

@@ -5,7 +5,7 @@ import time
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
-from iterant.api.runner import Job
+from iterant.api.launch import Job
 from iterant.store.runs import Record, Store
 
 # `waiting`: the server owes the run work. The last three are ends that the run had no part in.

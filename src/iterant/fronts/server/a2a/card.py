@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from a2a import types as a2a
 
-from iterant.fronts.server.policy import Policy
+from iterant.fronts.server.policy import ServerPolicy
 
 INPUT_MODES = ("text/plain", "application/json")
 DESCRIPTION = "Runs a language model in a loop until the work is provably done."
@@ -16,7 +16,7 @@ SKILLS = {
 }
 
 
-def agent_card(policy: Policy, base_url: str) -> a2a.AgentCard:
+def agent_card(policy: ServerPolicy, base_url: str) -> a2a.AgentCard:
     settings = policy.config.settings if policy.config else None
     url = policy.server.url or base_url
     schemes = _schemes(policy)
@@ -47,7 +47,7 @@ def _skill(name: str, *, is_default: bool) -> a2a.AgentSkill:
     return a2a.AgentSkill(id=name, name=name, description=f"{SKILLS[name]} {how}", tags=[name])
 
 
-def _schemes(policy: Policy) -> dict[str, a2a.SecurityScheme]:
+def _schemes(policy: ServerPolicy) -> dict[str, a2a.SecurityScheme]:
     schemes = {}
     if api_key := policy.keys.api_key:
         place = a2a.APIKeySecurityScheme(location=api_key.location, name=api_key.header_name)

@@ -17,11 +17,11 @@ from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE, TERMINAL_TASK_STAT
 from google.protobuf.json_format import MessageToDict
 
 from iterant.errors import IterantError, UsageError
-from iterant.fronts.server import orders
 from iterant.fronts.server.a2a import messages
 from iterant.fronts.server.a2a.views import AT_WORK, View, state_of, timestamp
 from iterant.fronts.server.desk import BusyError, Desk
 from iterant.fronts.server.inbox import Ticket
+from iterant.fronts.server.policy import kept_on_resuming, new_job
 
 LONGEST_CONTEXT_ID = 256
 
@@ -160,7 +160,7 @@ class Handler(RequestHandler):
     ) -> str:
         self._desk.require_room()
         message, holder = params.message, context.state["holder"]
-        job = orders.new_job(context.state["policy"], holder, text, messages.asked_in(params))
+        job = new_job(context.state["policy"], holder, text, messages.asked_in(params))
         if known := _tidy(message.context_id):
             job = replace(
                 job, text=messages.with_earlier_turns(self._desk, job.caller, known, job.text)
@@ -196,7 +196,7 @@ class Handler(RequestHandler):
         else:
             undelivered = job.answer if view.state in AT_WORK else None
             answer = "\n\n".join(filter(None, (undelivered, text)))
-            job = replace(job, options=orders.kept_on_resuming(job), answer=answer)
+            job = replace(job, options=kept_on_resuming(job), answer=answer)
         message.context_id = view.ticket.context
         question = [MessageToDict(asked)] if (asked := view.last_word()) else []
         said = [*view.ticket.messages, *question, messages.stored_form(message, text)]

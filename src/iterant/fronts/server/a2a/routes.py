@@ -21,7 +21,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from iterant.fronts.server import workspaces
+from iterant.api import workspaces
 from iterant.fronts.server.a2a.card import agent_card
 from iterant.fronts.server.a2a.handler import Handler
 from iterant.fronts.server.a2a.messages import DEEPEST, sendable

@@ -11,7 +11,7 @@ from google.protobuf.json_format import ParseDict
 from google.protobuf.timestamp_pb2 import Timestamp
 from pydantic.alias_generators import to_camel
 
-from iterant.fronts.server import workspaces
+from iterant.api import workspaces
 from iterant.fronts.server.a2a.messages import sendable
 from iterant.fronts.server.inbox import Ticket
 from iterant.outcome import StopDetail

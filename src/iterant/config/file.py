@@ -1,27 +1,39 @@
 """A config file that has been read, and what it asks of a run."""
 
+import difflib
 import os
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 from iterant import keys
-from iterant.config import rules
-from iterant.config.masking import mask
+from iterant.config.masking import mask, mask_text
 from iterant.config.reader import Location, Reader
-from iterant.config.server import Serving
-from iterant.config.settings import IterativeConfig, Memory, Server, Settings
+from iterant.config.settings import IterativeConfig, Memory, Server, Serving, Settings
 from iterant.config.yaml_tree import Problem, parse
 from iterant.errors import UsageError
+from iterant.models.providers import PROVIDERS
+from iterant.models.registry import base_url_in_use
 from iterant.text_files import read_text_file
-from iterant.tools.sources import McpServer, ToolSources
+from iterant.tools.sources import TOOL_REFERENCE, McpServer, ToolSources
 
 MAX_BYTES = 512 * 1024
 
+# Where AgentUp keeps what iterant has at the top level.
+AGENTUP_KEYS: dict[str, tuple[str, str]] = {
+    "model": ("ai_provider", "model"),
+    "base_url": ("ai_provider", "base_url"),
+    "api_key": ("ai_provider", "api_key"),
+    "temperature": ("ai_provider", "temperature"),
+    "max_output_tokens": ("ai_provider", "max_tokens"),
+    "system": ("ai", "system_prompt"),
+}
 _MODEL_OPTIONS = ("model", "base_url", "api_key")
 _TOP_LEVEL_OPTIONS = (
-    *rules.AGENTUP_KEYS,
+    *AGENTUP_KEYS,
     *("seed", "reasoning_effort", "judge", "fallback", "escalate"),
     *("max_iterations", "token_budget", "max_cost", "timeout", "check_timeout"),
     *("criteria", "checks", "dir", "protect", "allow_edit"),
@@ -53,9 +65,9 @@ class Config:
         reader = Reader()
         try:
             settings = reader.settings(parse(text))
-            rules.check(settings, reader)
+            check(settings, reader)
             if not named_by_user:
-                rules.check_workspace_is_inside(settings, reader, path.parent)
+                check_workspace_is_inside(settings, reader, path.parent)
         except Problem as problem:
             raise UsageError(f"{path}, line {problem.line}: {problem}") from None
         return cls(path.absolute(), settings, reader)
@@ -107,7 +119,7 @@ class Config:
     def resolved(self) -> dict[str, Any]:
         """The settings as plain data, with defaults filled in and secrets masked."""
         data = self.settings.model_dump(mode="json")
-        for option, location in rules.AGENTUP_KEYS.items():
+        for option, location in AGENTUP_KEYS.items():
             if data[option] is None:
                 data[option] = self._written(location)
         data["model"] = self._model()
@@ -129,7 +141,7 @@ class Config:
         Options named in `overridden` are left out, so their variables need not be set.
         """
         locations: list[tuple[str, Location]] = [(name, (name,)) for name in _TOP_LEVEL_OPTIONS]
-        locations += [*rules.AGENTUP_KEYS.items(), ("model", ("ai_provider", "provider"))]
+        locations += [*AGENTUP_KEYS.items(), ("model", ("ai_provider", "provider"))]
         if strategy == "goal":
             locations += _GOAL_OPTIONS.items()
         options = {}
@@ -143,7 +155,7 @@ class Config:
         if "model" in options:
             options["model"] = self._model()
         if "dir" in options:
-            options["dir"] = rules.beside(self.path.parent, options["dir"])
+            options["dir"] = beside(self.path.parent, options["dir"])
         return options
 
     def tool_sources(self) -> ToolSources:
@@ -191,11 +203,11 @@ class Config:
             module = place.replace(".", "/")
             if place:
                 names = (place, f"{module}.py", f"{module}/__init__.py")
-                paths += [rules.beside(folder, name) for name in names]
+                paths += [beside(folder, name) for name in names]
         for server in self.settings.mcp.servers:
-            cwd = rules.beside(folder, server.working_dir or ".")
+            cwd = beside(folder, server.working_dir or ".")
             scripts = [arg for arg in server.args if arg.endswith(_SCRIPT_ENDINGS)]
-            paths += [rules.beside(cwd, name) for name in (server.command or "", *scripts)]
+            paths += [beside(cwd, name) for name in (server.command or "", *scripts)]
         return [path for path in dict.fromkeys(paths) if os.path.isfile(path)]
 
     def _mcp_server(self, server: Server) -> McpServer:
@@ -206,7 +218,7 @@ class Config:
             command=server.command or "",
             args=tuple(server.args),
             env=server.env,
-            folder=rules.beside(self.path.parent, server.working_dir or "."),
+            folder=beside(self.path.parent, server.working_dir or "."),
             url=server.url or "",
             headers=server.headers,
             timeout=server.timeout,
@@ -218,7 +230,7 @@ class Config:
         section = self.settings.ai_provider
         if section.provider is None:
             return self.settings.model or section.model
-        provider = rules.provider_name(section.provider)
+        provider = provider_name(section.provider)
         if section.model in (None, "local") and provider == "local":
             return provider
         return f"{provider}:{(section.model or '').removeprefix(f'{provider}:')}"
@@ -255,3 +267,106 @@ def _transport(server: Server) -> str:
         return "stdio"
     path = (server.url or "").partition("?")[0]
     return "sse" if path.rstrip("/").endswith("/sse") else "streamable_http"
+
+
+_PROVIDERS = ("local", *PROVIDERS)
+_OTHER_PROVIDER_NAMES = {"google": "gemini", "azure-openai": "azure", "claude": "anthropic"}
+
+
+def provider_name(written: str) -> str:
+    name = written.lower().replace("_", "-")
+    return _OTHER_PROVIDER_NAMES.get(name, name)
+
+
+def check(settings: Settings, reader: Reader) -> None:
+    _check_model(settings, reader)
+    _check_model_names(settings, reader)
+    _check_url(settings.server.url, ("server", "url"), reader)
+    for index, reference in enumerate(settings.tools):
+        if _is_set(reader, "tools", index) and not TOOL_REFERENCE.fullmatch(reference):
+            raise reader.places["tools", index].problem(
+                "must be file.py:function, module:function, an entry point's name or fetch_url."
+            )
+    names = set()
+    for index, server in enumerate(settings.mcp.servers):
+        at = ("mcp", "servers", index)
+        if server.enabled:
+            if server.name in names:
+                raise reader.places[(*at, "name")].problem("is another server's too; change one.")
+            names.add(server.name)
+            _check_server(server, at, reader)
+
+
+def check_workspace_is_inside(settings: Settings, reader: Reader, folder: Path) -> None:
+    """The sandbox lets commands write to the workspace, so `dir: /` would undo it."""
+    if settings.dir and not beside(folder, settings.dir).is_relative_to(folder.resolve()):
+        raise reader.places["dir",].problem(
+            "is outside this file's folder, which would widen the sandbox; "
+            "pass --dir, or name the file with --config."
+        )
+
+
+def beside(folder: Path, path: str) -> Path:
+    return Path(os.path.realpath(folder / os.path.expanduser(path)))
+
+
+def _is_set(reader: Reader, *location: str | int) -> bool:
+    return all(place.location != location for place, _ in reader.unset)
+
+
+def _check_model(settings: Settings, reader: Reader) -> None:
+    for ours, (section, theirs) in AGENTUP_KEYS.items():
+        if None not in (getattr(settings, ours), getattr(getattr(settings, section), theirs)):
+            raise reader.places[ours,].problem(f"is also set as {section}.{theirs}; keep one.")
+    _check_url(settings.base_url, ("base_url",), reader)
+    _check_url(settings.ai_provider.base_url, ("ai_provider", "base_url"), reader)
+    written = settings.ai_provider.provider
+    if written is None or not _is_set(reader, "ai_provider", "provider"):
+        return
+    place, provider = reader.places["ai_provider", "provider"], provider_name(written)
+    if provider not in _PROVIDERS:
+        close = difflib.get_close_matches(provider[:80], _PROVIDERS, n=1, cutoff=0.7)
+        remedy = f"did you mean {close[0]}?" if close else "for others, use openai and a base_url."
+        raise place.problem(f"must be one of {', '.join(_PROVIDERS)}; {remedy}")
+    if settings.model:
+        raise place.problem("is set beside a top-level model; keep one.")
+    if provider != "local" and not settings.ai_provider.model:
+        raise place.problem("has no model beside it; add one.")
+
+
+def _check_model_names(settings: Settings, reader: Reader) -> None:
+    # Only whether there is a server matters to a name; its address may wait on a variable.
+    server = "http://localhost" if settings.base_url or settings.ai_provider.base_url else None
+    for key in ("model", "judge", "fallback", "escalate"):
+        if (name := getattr(settings, key)) and _is_set(reader, key):
+            try:
+                base_url_in_use(name, server)
+            except UsageError as error:
+                reason = mask_text(str(error), reader.secrets)
+                raise reader.places[key,].problem(f"cannot be used. {reason}") from None
+
+
+def _check_server(server: Server, at: Location, reader: Reader) -> None:
+    if server.transport is None and bool(server.command) == bool(server.url):
+        raise reader.places[at].problem("needs either a command or a url; give exactly one.")
+    needed = "command" if server.transport == "stdio" else "url"
+    if server.transport and not getattr(server, needed):
+        raise reader.places[at].problem(f"has no {needed}, which {server.transport} needs; add it.")
+    _check_url(server.url, (*at, "url"), reader)
+    for name, value in server.headers.items():
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or re.search("[^ -~]", value):
+            raise reader.places[(*at, "headers", name)].problem(
+                "is not a valid header; use one line of ASCII, and no space in its name."
+            )
+
+
+def _check_url(url: str | None, at: Location, reader: Reader) -> None:
+    if url is None or not _is_set(reader, *at):
+        return
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise reader.places[at].problem("must be a URL that starts with http:// or https://.")

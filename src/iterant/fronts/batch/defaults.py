@@ -8,8 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from iterant.api import values
-from iterant.api.model_choice import ModelPool
+from iterant.api import arguments
+from iterant.api.models import ModelPool
 from iterant.api.request import Caller, named_config, new_request, read_done_means
 from iterant.api.strategies import STRATEGIES
 from iterant.checks import schema as schema_criterion
@@ -30,7 +30,7 @@ def digest(*parts: object) -> str:
     return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=12).hexdigest()
 
 
-class Shared:
+class TaskDefaults:
     """The caller's options, as they apply to the tasks of one strategy.
 
     `folder` is the current one on the command line, where the options are the user's own words.
@@ -40,7 +40,9 @@ class Shared:
         self.strategy = strategy
         foreign = {name for row in STRATEGIES.values() for name in row.keywords}
         foreign -= STRATEGIES[strategy].keywords
-        options = values.tidy(strategy, {n: v for n, v in given.items() if n not in foreign})
+        options = arguments.normalize(
+            strategy, {n: v for n, v in given.items() if n not in foreign}
+        )
         if folder and "config" not in options and (found := find_config(folder)):
             options["config"] = str(found)
         written = _from_config(strategy, options)
@@ -121,9 +123,9 @@ def _from_config(strategy: str, options: dict[str, Any]) -> dict[str, Any]:
     """The file's settings that the batch acts on. Each run reads the rest, keys included."""
     if (config := named_config(options)) is None:
         return {}
-    others = values.SETTINGS - {"criteria", "dir", "system", "require_verified", *LIMITS}
+    others = arguments.SETTINGS - {"criteria", "dir", "system", "require_verified", *LIMITS}
     written = config.run_options(strategy, model_overridden=True, overridden={*others, *options})
-    return values.tidy(strategy, written)
+    return arguments.normalize(strategy, written)
 
 
 def _trust_commands(options: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""The tools that a grant offers, and checking a call against what was offered."""
+"""The tools that a policy offers, and checking a call against what was offered."""
 
 import difflib
 from collections.abc import Mapping
@@ -8,10 +8,11 @@ from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 from mcp.types import Tool, ToolAnnotations
 
-from iterant.api.values import LONGEST_TEXT
+from iterant import events
+from iterant.api.arguments import LONGEST_TEXT
 from iterant.engine import codec
 from iterant.errors import UsageError
-from iterant.fronts.mcp.grant import Grant, refusal
+from iterant.fronts.mcp.policy import McpPolicy, refusal
 from iterant.outcome import Outcome
 from iterant.task.parse import MAX_CRITERIA
 
@@ -59,8 +60,8 @@ _LIMITS = {
 _GATES = {"checks": "--allow-commands", "dir": "--allow-dir"}
 
 
-def offered(grant: Grant) -> dict[str, Tool]:
-    return {name: _tool(grant, name) for name in (*grant.own, "resume")}
+def offered(policy: McpPolicy) -> dict[str, Tool]:
+    return {name: _tool(policy, name) for name in (*policy.own, "resume")}
 
 
 def read_arguments(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,21 +89,21 @@ def read_arguments(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
     return asked
 
 
-def _tool(grant: Grant, name: str) -> Tool:
+def _tool(policy: McpPolicy, name: str) -> Tool:
     main, meaning, description = TOOLS[name]
     properties = {main: _text(meaning)}
     if name == "resume":
         properties["answer"] = _text("The answer that the run waits for, or guidance.")
     else:
-        properties |= _done_means(grant, name)
-        description += _what_always_applies(grant.own[name])
+        properties |= _done_means(policy, name)
+        description += _what_always_applies(policy.own[name])
     if name != "check":
-        ceilings = grant.ceilings(name) if name != "resume" else {}
+        ceilings = policy.ceilings(name) if name != "resume" else {}
         for limit, words in _LIMITS.items():
             most = {"maximum": int(ceilings[limit])} if ceilings.get(limit, 0) >= 1 else {}
             properties[limit] = {"type": "integer", "minimum": 1, **most, "description": words}
-    own = grant.own.get(name, grant.own["iterate"])
-    has_effects = bool(grant.commands or grant.folders or {"dir", "agent", "config"} & own.keys())
+    own = policy.own.get(name, policy.own["iterate"])
+    has_effects = bool(policy.commands or policy.folders or {"dir", "agent", "config"} & own.keys())
     return Tool(
         name=name,
         description=description,
@@ -119,25 +120,25 @@ def _tool(grant: Grant, name: str) -> Tool:
     )
 
 
-def _done_means(grant: Grant, name: str) -> dict[str, Any]:
+def _done_means(policy: McpPolicy, name: str) -> dict[str, Any]:
     properties = {
         "criteria": _texts(
             "What must be true of the result, one thing each, in plain words. Code decides "
             'those such as: under 50 words; contains "refund"; valid JSON. A model judges the rest.'
         )
     }
-    if grant.commands:
+    if policy.commands:
         properties["checks"] = _texts("Shell commands that must exit 0, such as pytest -q.")
-    if "schema" not in grant.own[name]:
+    if "schema" not in policy.own[name]:
         properties["schema"] = {
             "type": "object",
             "properties": {},  # some providers refuse an object without
             "additionalProperties": True,
             "description": "A JSON Schema that the result must fit.",
         }
-    if grant.folders:
+    if policy.folders:
         properties["dir"] = _text(
-            f"The folder to work in: one of {', '.join(map(str, grant.folders))}, or inside one. "
+            f"The folder to work in: one of {', '.join(map(str, policy.folders))}, or inside one. "
             "A relative path starts at the first."
         )
     return properties
@@ -156,3 +157,80 @@ def _text(description: str) -> dict[str, Any]:
 def _texts(description: str) -> dict[str, Any]:
     items = {"type": "string"}
     return {"type": "array", "items": items, "maxItems": MAX_CRITERIA, "description": description}
+
+
+LONGEST_LINE = 300
+_NEXT = {
+    "needs_input": "an answer",
+    "stuck": "guidance as the answer",
+    "gave_up": "guidance as the answer",
+    "max_iterations": "a higher max_iterations",
+    "budget": "a higher token_budget",
+    "timeout": "a higher timeout",
+}
+
+
+def progress(event: events.Event) -> str | None:
+    """One line, or None for an event that is too small to report."""
+    line = _progress(event)
+    return line and _one_line(line)[:LONGEST_LINE]
+
+
+def report(outcome: Outcome) -> str:
+    """The verdict comes first and the work's own text last, where it cannot pass for one."""
+    lines = [_verdict(outcome)]
+    for each in outcome.criteria:
+        mark, judged = "PASS" if each.passed else "FAIL", " (judged)" * (each.basis == "judged")
+        lines.append(f"[{mark}] {each.text} — {each.evidence}{judged}")
+    if outcome.strategy == "check":
+        return "\n".join(map(_one_line, lines))
+    if outcome.changed_files:
+        paths = ", ".join(outcome.changed_files)
+        lines.append(f"Changed {paths}; `iterant undo {outcome.run}` takes that back.")
+    if outcome.status != "done":
+        more = f" and {_NEXT[outcome.status]}" if outcome.status in _NEXT else ""
+        lines.append(f'To go on, call resume with run "{outcome.run}"{more}.')
+    title = "Result" if outcome.status == "done" else "Best attempt"
+    result = f"\n\n{title}:\n{outcome.result}" if outcome.result else ""
+    return "\n".join(map(_one_line, lines)) + result
+
+
+def _verdict(outcome: Outcome) -> str:
+    checking = outcome.strategy == "check"
+    if outcome.status != "done":
+        if checking and outcome.status == "max_iterations":
+            return f"Not passed: {outcome.reason}"
+        return f"Not done ({outcome.status}): {outcome.reason}"
+    word = "Passed" if checking else f"Run {outcome.run} is done"
+    if outcome.verified:
+        return f"{word}, verified by executed checks."
+    why = "a model judged it" if outcome.criteria else "it had no criteria"
+    return f"{word}, but not verified: {why}."
+
+
+def _progress(event: events.Event) -> str | None:
+    match event:
+        case events.RunStarted() if event.strategy != "check":
+            return f"{'Resuming run' if event.resumed else 'Run'} {event.run}: {event.strategy}"
+        case events.Notice():
+            return event.text
+        case events.IterationStarted():
+            return f"Iteration {event.iteration} of {event.limit}"
+        case events.Working() if event.activity.startswith("check: "):
+            return f"Running the {event.activity}"
+        case events.ToolCalled():
+            return f"Calling {event.name}"
+        case events.Evaluated():
+            failing = [each.text for each in event.criteria if not each.passed]
+            total = len(event.criteria)
+            tally = f"{total - len(failing)} of {total} criteria pass"
+            return f"{tally}; failing: {'; '.join(failing)}" if failing else tally
+        case events.Planned():
+            return "Plan: " + "; ".join(f"{task.text} ({task.state})" for task in event.tasks)
+        case events.PathProposed():
+            return f"Path {event.path}: {event.text}"
+    return None
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

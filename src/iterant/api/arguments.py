@@ -34,7 +34,7 @@ _FLAGS = {"max_iterations": "--max", "completion_confidence_threshold": "--thres
 _SWITCHES = frozenset(field.name for field in fields(RunSpec) if field.type is bool)
 
 
-def tidy(strategy: str, options: Mapping[str, Any]) -> dict[str, Any]:
+def normalize(strategy: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were given, without those left as None."""
     given = {name: value for name, value in options.items() if value is not None}
     known = STRATEGIES[strategy].keywords | {"criteria"}

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from iterant.api import values
+from iterant.api import arguments
 from iterant.api.request import read_done_means
 from iterant.api.strategies import STRATEGIES
 from iterant.checks.criteria import is_command, read_words
@@ -20,7 +20,7 @@ _CEILINGS = {"max_iterations": 100, "timeout": RunSpec.timeout}  # where the opt
 _FROM_CONFIG = {"criteria", "checks", "dir", *LIMITS}
 
 
-class Grant:
+class McpPolicy:
     def __init__(
         self, flags: Mapping[str, Any], folder: Path, *, commands: bool, folders: Sequence[str]
     ) -> None:
@@ -82,13 +82,13 @@ class Grant:
             written = config.run_options(strategy, model_overridden=True, overridden=options)
             options |= {name: written[name] for name in _FROM_CONFIG & written.keys()}
             options["config"] = config.path
-        options = values.tidy(strategy, options)
+        options = arguments.normalize(strategy, options)
         if options.get("approve"):
             raise UsageError(
                 "No person is at an MCP server to approve commands; leave --approve out."
             )
         # Faults in the options are the owner's, so they are reported now and not to a caller.
-        values.settings_from(
+        arguments.settings_from(
             {"strategy": strategy, "task": "", "max_iterations": 1, **options, "criteria": ()}
         )
         if "dir" in options or not self.folders:
