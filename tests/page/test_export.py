@@ -11,7 +11,7 @@ from support.chat_server import ChatServer, call
 from support.command import model_flags, run_iterant
 
 import iterant
-from iterant.fronts.page import patches
+from iterant.fronts.page import diffs
 from iterant.testing import ScriptedModel, tool_call
 
 
@@ -82,7 +82,7 @@ TEXTS = st.lists(st.sampled_from([*"ab -+@\\\n\n\ré", "word ", "@@ -1 +1 @@", "
 @given(TEXTS, TEXTS, TEXTS)
 def test_both_texts_can_be_read_back_from_their_comparison(shared, old, new):
     old, new = shared + old, shared + new
-    lines = patches.of_texts(old, new)["lines"]
+    lines = diffs.of_texts(old, new)["lines"]
     if old == new:
         assert lines == []
         return

@@ -8,7 +8,7 @@ from support.a2a_caller import Caller
 from support.chat_server import ChatServer
 
 from iterant.api.launch import LocalRunner
-from iterant.fronts.server.hosting import Server
+from iterant.fronts.server.app import Server
 from iterant.fronts.server.policy import Operator
 from iterant.store.opening import open_store
 

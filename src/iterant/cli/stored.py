@@ -1,6 +1,7 @@
 """The commands that work on stored runs."""
 
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
@@ -173,4 +174,42 @@ def cancel(run: str) -> int:
     return 0
 
 
-COMMANDS = (runs, show, diff, undo, cancel)
+@click.command()
+@click.option(
+    "--older-than",
+    metavar="TIME",
+    default="30d",
+    help="Since the run was last worked on, such as 12h or 7d. Default: 30d.",
+)
+@click.option("--dry-run", is_flag=True, help="Count the runs, and remove none.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@flags.takes(flags.JSON)
+def prune(older_than: str, dry_run: bool, yes: bool, as_json: bool) -> int:
+    """Remove old runs, with their snapshots and the workspaces that iterant made for them.
+
+    Runs that are running or wait for an answer stay.
+    """
+    from iterant.api import history
+    from iterant.cli.person import at_a_terminal
+    from iterant.durations import parse_duration
+
+    if not any(map(str.isalpha, older_than)) and parse_duration(older_than):
+        raise UsageError(f"--older-than {older_than} has no unit; write it like 7d or 12h.")
+    moment = time.time() - parse_duration(older_than)
+
+    def runs(count: int) -> str:
+        return f"{count:,} run{'s' * (count != 1)} older than {older_than}"
+
+    with opened_store() as store:
+        found = sum(1 for _ in history.old_runs(store, moment))
+        if found and not (dry_run or yes) and at_a_terminal():
+            click.confirm(f"Remove {runs(found)}?", abort=True, err=True)
+        removed = 0 if dry_run else history.prune(store, moment)
+    if as_json:
+        print_json({"found": found, "removed": removed})
+    else:
+        print(f"Would remove {runs(found)}." if dry_run else f"Removed {runs(removed)}.")
+    return 0
+
+
+COMMANDS = (runs, show, diff, undo, cancel, prune)

@@ -8,6 +8,8 @@ from typing import TextIO
 
 # Control characters can move the cursor or retitle the window; direction marks reorder a line.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+GUTTER = "  │ "  # before a model's lines, so that they cannot pass for iterant's own
+Cell = tuple[str, str]  # text and style
 
 
 def printable(text: str) -> str:
@@ -17,10 +19,6 @@ def printable(text: str) -> str:
 def one_line(text: str, length: int | None = None) -> str:
     line = " ".join(printable(text).split())
     return line if length is None or len(line) <= length else f"{line[: length - 1]}…"
-
-
-GUTTER = "  │ "  # before a model's lines, so that they cannot pass for iterant's own
-Cell = tuple[str, str]  # text and style
 
 
 class Screen:

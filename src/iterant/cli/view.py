@@ -4,20 +4,32 @@ import json
 from functools import singledispatchmethod
 
 from iterant import events
-from iterant.cli.explore_view import ExploreView
-from iterant.cli.goal_view import GoalView
 from iterant.cli.summary import spent
 from iterant.cli.terminal import Screen, one_line, open_screen
 from iterant.outcome import Usage
 
 ACTIVITIES = {"work": "working", "criteria": "settling the criteria", "judge": "judging"}
 RESULT_LINES = 6
+MARKS = {
+    "pending": ("[ ]", "dim"),
+    "active": ("[>]", "bold"),
+    "done": ("[x]", "green"),
+    "failed": ("[!]", "red"),
+}
+ACHIEVED = {"yes": "achieved", "partly": "partly achieved", "no": "not achieved"}
+WIDTH = 160  # characters of a model's text on one line
+BASES = {
+    "model": "the model's own score",
+    "checks": "by the checks",
+    "program": "by running its program",
+    "agreement": "with agreement weighed",
+}
 
 
 class View:
     def __init__(self, screen: Screen | None = None) -> None:
         self.screen = screen or open_screen()
-        self._parts = (GoalView(self.screen), ExploreView(self.screen))
+        self._parts = (_GoalView(self.screen), _ExploreView(self.screen))
         self._usage = Usage()
         self._strategy = ""
         self._streamed = False
@@ -154,3 +166,87 @@ class View:
     def _ended(self, event: events.RunEnded) -> None:
         if self._strategy != "check":
             self.screen.line()
+
+
+class _GoalView:
+    """The plan, reflections and claims of completion."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._plan: list[events.PlanTask] = []
+
+    def show(self, event: events.Event) -> None:
+        match event:
+            case events.LessonsRecalled():
+                self._screen.line("Lessons from earlier runs:", "bold")
+                for lesson in event.lessons:
+                    self._screen.line(f"  - {one_line(lesson, 200)}", "dim")
+            case events.Planned():
+                self._planned(event)
+            case events.Reflected():
+                self._reflected(event)
+            case events.CompletionDecided():
+                self._decided(event)
+            case events.ThresholdLowered():
+                change = f"The threshold goes from {event.before:g} to {event.after:g}."
+                self._screen.line(f"  Stuck. {one_line(event.reason)} {change}", "yellow")
+
+    def _planned(self, event: events.Planned) -> None:
+        """The whole plan when it is new, and otherwise the tasks whose state has changed."""
+        known = [] if event.revised else self._plan
+        if not known:
+            self._screen.line("  Revised plan:" if event.revised else "Plan:", "bold")
+        for at, task in enumerate(event.tasks):
+            if known[at : at + 1] != [task]:
+                mark, style = MARKS[task.state]
+                self._screen.line(f"  {mark} {at + 1}. {one_line(task.text)}", style)
+        self._plan = event.tasks
+
+    def _reflected(self, event: events.Reflected) -> None:
+        sure = "" if event.confidence is None else f", confidence {event.confidence:g}"
+        progress = one_line(event.progress) or "no account was given"
+        self._screen.line(f"  Reflection ({ACHIEVED[event.achieved]}{sure}): {progress}", "magenta")
+        for label, notes in (("Insight", event.insights), ("Challenge", event.challenges)):
+            for note in notes:
+                self._screen.line(f"    {label}: {one_line(note)}", "dim")
+
+    def _decided(self, event: events.CompletionDecided) -> None:
+        verdict, style = ("accepted", "bold green") if event.accepted else ("rejected", "yellow")
+        bar = f"{'the lowered' if event.lowered else 'a'} threshold of {event.threshold:g}"
+        sure = (
+            "" if event.confidence is None else f": confidence {event.confidence:g}, against {bar}"
+        )
+        self._screen.line(f"  Completion {verdict}{sure}.", style)
+
+
+class _ExploreView:
+    """A search's tree. Each line names its path, since paths finish in any order."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+
+    def show(self, event: events.Event) -> None:
+        match event:
+            case events.PathProposed():
+                branch = "└─" if event.parent else "●"
+                self._line(event.path, branch, one_line(event.text, WIDTH), "")
+            case events.PathScored():
+                self._scored(event)
+            case events.PathReflected():
+                advice = one_line(event.feedback, WIDTH)
+                self._line(event.path, "↻", f"to revise: {advice}", "magenta")
+            case events.PathDropped():
+                self._line(event.path, "✗", f"dropped: {one_line(event.reason)}", "dim")
+
+    def _scored(self, event: events.PathScored) -> None:
+        if event.score is None:
+            score, style = "unscored", "yellow"
+        else:
+            score = f"{event.score:.2f}, {BASES[event.scored_by]}"
+            style = "green" if event.score == 1 else "cyan" if event.outcome else "red"
+        found = one_line(event.outcome or event.errors.strip().rpartition("\n")[2], WIDTH)
+        self._line(event.path, "=", f"{score}: {found or 'no outcome'}", style)
+
+    def _line(self, path: str, mark: str, text: str, style: str) -> None:
+        indent = "  " * (1 + path.count("."))
+        self._screen.item(f"{indent}{mark} {path}", text, style)

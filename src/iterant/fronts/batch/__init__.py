@@ -5,9 +5,8 @@ from typing import Unpack
 
 from iterant.api.keywords import Criteria, ResumeOptions
 from iterant.api.sync import blocking
+from iterant.fronts.batch.runner import JOBS, BatchOutcome, BatchRunner, BatchSpec
 from iterant.fronts.batch.sheets import Tasks
-from iterant.fronts.batch.sitting import JOBS, Order, Sitting
-from iterant.fronts.batch.tally import BatchOutcome
 
 __all__ = ["BatchOutcome", "batch", "batch_async"]
 
@@ -29,7 +28,7 @@ async def batch_async(
 
     The same call goes on where an earlier one stopped, and repeats no finished work.
     """
-    order = Order(
+    spec = BatchSpec(
         tasks=tasks,
         out=out,
         jobs=jobs,
@@ -40,7 +39,7 @@ async def batch_async(
         temporal=temporal,
         options={"criteria": criteria, **options},
     )
-    return await Sitting(order).run()
+    return await BatchRunner(spec).run()
 
 
 batch = blocking(batch_async)

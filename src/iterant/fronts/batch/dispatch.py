@@ -7,24 +7,51 @@ from dataclasses import dataclass
 from typing import Any
 
 from iterant import events
-from iterant.fronts.batch.pace import Pace, is_pushback
-from iterant.fronts.batch.plan import Item, Result
-from iterant.fronts.batch.tally import Tally
-from iterant.outcome import Outcome
+from iterant.errors import UsageError
+from iterant.fronts.batch.manifest import Item, Result
+from iterant.fronts.batch.progress import Progress
+from iterant.outcome import Outcome, StopDetail
+from iterant.store.runs import Store
 
+MOST_JOBS = 1000
 ERRORS_IN_A_ROW = 10
 _BEFORE_MORE_CALLS = (events.IterationStarted, events.ToolReturned)
 Listener = Callable[[events.Event], None]
 
 
+class ConcurrencyLimit:
+    """How many tasks may run at once: halved when the service throttles, and regained slowly."""
+
+    def __init__(self, jobs: int) -> None:
+        if type(jobs) is not int or not 1 <= jobs <= MOST_JOBS:
+            raise UsageError(f"--jobs must be a whole number from 1 to {MOST_JOBS}, not {jobs!r}.")
+        self._most = jobs
+        self._allowed = float(jobs)
+        self.round = 0  # grows each time that the limit is cut
+
+    @property
+    def allowed(self) -> int:
+        return int(self._allowed)
+
+    def throttled(self, since: int, running: int) -> None:
+        """One burst refuses many calls. Only one that began at the present limit says anything."""
+        if since == self.round:
+            self.round += 1
+            self._allowed = max(1.0, min(self._allowed, running) / 2)
+
+    def succeeded(self) -> None:
+        """One more at once, for each full set of tasks that met no refusal."""
+        self._allowed = min(self._most, self._allowed + 1 / self.allowed)
+
+
 @dataclass
-class _Flight:
+class _Attempt:
     item: Item
-    round: int  # of the pace, when its latest call began
+    round: int  # of the limit, when its latest call began
     allowed: int  # tasks at once, when it began
     usage: dict[str, Any]
-    pushed_back: bool = False
-    outcome: Outcome | None = None  # heard as an event, since a cancelled run returns nothing
+    throttled: bool = False
+    outcome: Outcome | None = None  # taken from an event, since a cancelled run returns nothing
 
 
 class Dispatcher:
@@ -32,21 +59,23 @@ class Dispatcher:
 
     def __init__(
         self,
-        pace: Pace,
-        tally: Tally,
+        limit: ConcurrencyLimit,
+        progress: Progress,
+        store: Store,
         run: Callable[[Item, Listener], Awaitable[Result]],
         result_of: Callable[[Item, Outcome], Result],
-        keep: Callable[[Item], None],
+        record: Callable[[Item], None],
     ) -> None:
         self.stop: tuple[str, str] | None = None  # a status and a reason
-        self._pace = pace
-        self._tally = tally
+        self._limit = limit
+        self._progress = progress
+        self._store = store
         self._run = run
         self._result_of = result_of
-        self._keep = keep
-        self._flying: dict[asyncio.Task[Result], _Flight] = {}
-        self._landed: deque[asyncio.Task[Result]] = deque()
-        self._again: deque[Item] = deque()
+        self._record = record
+        self._running: dict[asyncio.Task[Result], _Attempt] = {}
+        self._finished: deque[asyncio.Task[Result]] = deque()
+        self._retries: deque[Item] = deque()
         self._changed = asyncio.Event()
         self._errors = 0
         self._only_errors = True
@@ -57,96 +86,100 @@ class Dispatcher:
             while self._launch(items):
                 await self._changed.wait()
                 self._changed.clear()
-                while self._landed:
-                    self._land(self._landed.popleft())
+                while self._finished:
+                    self._finish(self._finished.popleft())
         except asyncio.CancelledError:
             self.stop = ("cancelled", "The batch was cancelled.")
             raise
         finally:
-            await self._cut_off()
+            await self._cancel_running()
         if self._last_error and self._only_errors and not self.stop:
             self.stop = ("error", self._last_error)
 
     def _launch(self, items: Iterator[Item]) -> bool:
         """Start as many as there is room for. False when there is nothing to wait for."""
-        tally = self._tally
-        if tally.waiting and (spent := tally.exhausted()):
+        progress = self._progress
+        if progress.waiting and (spent := progress.exhausted()):
             self.stop = self.stop or ("budget", spent)
-        while not self.stop and tally.running < self._pace.allowed and tally.affords_another():
-            if (item := self._again.popleft() if self._again else next(items, None)) is None:
+        while (
+            not self.stop and progress.running < self._limit.allowed and progress.affords_another()
+        ):
+            if (item := self._retries.popleft() if self._retries else next(items, None)) is None:
                 break
             self._start(item)
         # After a stop the calls in flight may finish, as they are paid for already.
-        return bool(self._flying)
+        return bool(self._running)
 
     def _start(self, item: Item) -> None:
         usage = item.result["usage"] if item.result else {}
-        flight = _Flight(item, self._pace.round, self._pace.allowed, usage)
+        attempt = _Attempt(item, self._limit.round, self._limit.allowed, usage)
 
-        async def fly() -> Result:
-            return await self._run(item, lambda event: self._hear(task, flight, event))
+        async def run() -> Result:
+            return await self._run(item, lambda event: self._on_event(task, attempt, event))
 
-        task = asyncio.create_task(fly())
+        task = asyncio.create_task(run())
         task.add_done_callback(self._on_done)
-        self._flying[task] = flight
-        self._tally.running += 1
+        self._running[task] = attempt
+        self._progress.running += 1
 
     def _on_done(self, task: asyncio.Task[Result]) -> None:
-        self._landed.append(task)
+        self._finished.append(task)
         self._changed.set()
 
-    def _hear(self, task: asyncio.Task[Result], flight: _Flight, event: events.Event) -> None:
+    def _on_event(self, task: asyncio.Task[Result], attempt: _Attempt, event: events.Event) -> None:
         if isinstance(event, events.Replied):
-            flight.round = self._pace.round
-            self._charge(flight, vars(event.usage))
-        elif isinstance(event, _BEFORE_MORE_CALLS) and (spent := self._tally.exhausted()):
+            attempt.round = self._limit.round
+            self._charge(attempt, vars(event.usage))
+        elif isinstance(event, _BEFORE_MORE_CALLS) and (spent := self._progress.exhausted()):
             self.stop = self.stop or ("budget", spent)
             if not task.cancelling():
                 task.cancel()
-        elif isinstance(event, events.Notice) and is_pushback(event.text):
-            flight.pushed_back = True
-            self._pace.pushed_back(flight.round, self._tally.running)
+        elif isinstance(event, events.Notice) and event.outage == "throttled":
+            attempt.throttled = True
+            self._limit.throttled(attempt.round, self._progress.running)
         elif isinstance(event, events.RunEnded):
-            flight.outcome = event.outcome
+            attempt.outcome = event.outcome
 
-    def _charge(self, flight: _Flight, usage: dict[str, Any]) -> None:
-        self._tally.charge(flight.usage, usage)
-        flight.usage = usage
-        if self._tally.total_cost and usage["calls"] and usage["cost"] is None:
+    def _charge(self, attempt: _Attempt, usage: dict[str, Any]) -> None:
+        self._progress.charge(attempt.usage, usage)
+        attempt.usage = usage
+        if self._progress.total_cost and usage["calls"] and usage["cost"] is None:
             unknown = "A call's price is unknown, so --total-cost cannot hold; use --total-tokens."
             self.stop = self.stop or ("budget", unknown)
 
-    def _land(self, task: asyncio.Task[Result]) -> None:
-        flight = self._flying.pop(task)
-        item, earlier = flight.item, flight.item.result
-        self._tally.running -= 1
+    def _finish(self, task: asyncio.Task[Result]) -> None:
+        attempt = self._running.pop(task)
+        item, earlier = attempt.item, attempt.item.result
+        self._progress.running -= 1
         if not task.cancelled():
             result = task.result()
-        elif flight.outcome:
-            result = self._result_of(item, flight.outcome)
+        elif attempt.outcome:
+            result = self._result_of(item, attempt.outcome)
         else:
             return
         if result["run"]:
-            self._charge(flight, result["usage"])
+            self._charge(attempt, result["usage"])
         item.result = result
-        if self._was_crowded_out(flight, result):
-            self._again.append(item)
+        if self._should_retry(attempt, result):
+            self._retries.append(item)
             return
-        self._keep(item)
+        self._record(item)
         if not task.cancelled():
-            self._judge_service(flight, result, earlier)
+            self._track_errors(attempt, result, earlier)
 
-    def _was_crowded_out(self, flight: _Flight, result: Result) -> bool:
-        """It used up its tries while too many ran at once, so it gets more at the lower pace."""
-        refused = result["status"] == "error" and is_pushback(result["reason"])
-        waited = flight.pushed_back and "more time than is left" not in result["reason"]
-        return refused and waited and not self.stop and self._pace.allowed < flight.allowed
+    def _should_retry(self, attempt: _Attempt, result: Result) -> bool:
+        """It used up its tries while too many ran at once, so it gets more at the lower limit."""
+        lowered = attempt.throttled and self._limit.allowed < attempt.allowed
+        if self.stop or not lowered or result["status"] != "error" or not result["run"]:
+            return False
+        record = self._store.get(result["run"])
+        return record is not None and StopDetail.of(record.outcome).throttled
 
-    def _judge_service(self, flight: _Flight, result: Result, earlier: Result | None) -> None:
+    def _track_errors(self, attempt: _Attempt, result: Result, earlier: Result | None) -> None:
         if result["status"] != "error":
             self._errors, self._only_errors = 0, False
-            if not flight.pushed_back:
-                self._pace.went_well()
+            if not attempt.throttled:
+                self._limit.succeeded()
         # A task that fails as it did before may be at fault itself, and must not bar the others.
         elif result["run"] and not (earlier and earlier["reason"] == result["reason"]):
             self._errors += 1
@@ -156,13 +189,13 @@ class Dispatcher:
         if result["status"] == "error" and result["run"]:
             self._last_error = result["reason"]
 
-    async def _cut_off(self) -> None:
-        """Each run records its end, and keeps its finished calls for the next sitting."""
-        for task in self._flying:
+    async def _cancel_running(self) -> None:
+        """Each run records its end, and keeps its finished calls for the next invocation."""
+        for task in self._running:
             if not task.cancelling():  # a second cancel would cut the recording short
                 task.cancel()
-        await asyncio.gather(*self._flying, return_exceptions=True)
-        for task in list(self._flying):
-            self._land(task)
-        while self._again:
-            self._keep(self._again.popleft())
+        await asyncio.gather(*self._running, return_exceptions=True)
+        for task in list(self._running):
+            self._finish(task)
+        while self._retries:
+            self._record(self._retries.popleft())

@@ -1,18 +1,25 @@
-"""The results file: appended to while tasks run, and replaced whole before and after."""
+"""The results: appended to while tasks run, replaced whole before and after, and tabulated."""
 
 import contextlib
+import csv
 import json
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from iterant.errors import MachineError, UsageError
 from iterant.fronts.batch.defaults import digest
-from iterant.fronts.batch.plan import Result
-from iterant.fronts.batch.spreadsheet import SEPARATORS, write_table
+from iterant.fronts.batch.manifest import Result
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_FIRST = ("id", "status", "verified", "result")
+_LAST = ("failed", "reason", "iterations", "input_tokens", "output_tokens", "cost", "run")
+_MOST_FIELDS = 100
+_FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff]*[-=+@＝＋－＠]")
 
 
 class ResultsFile:
@@ -26,14 +33,14 @@ class ResultsFile:
         ending = self.path.suffix.lower()
         if ending in (".xlsx", ".xls"):
             raise UsageError("Results are not written as a workbook; give --out results.csv.")
-        self._separator = SEPARATORS.get(ending)
+        self._separator = _SEPARATORS.get(ending)
         # A spreadsheet changes a table that it saves, so a table is never read back.
         self.lines = _beside(self.path, ".jsonl") if self._separator else self.path
         self.names = list(dict.fromkeys([self.path.name, self.lines.name]))
         self.old = _beside(self.lines, ".old")
         self._lock = self.path.with_name(f".{self.lines.name}.lock")
-        self._mark = self.path.with_name(f".{self.lines.name}.id")
-        self.own_files = {self.path, self.lines, self.old, self._lock, self._mark}
+        self._id_file = self.path.with_name(f".{self.lines.name}.id")
+        self.own_files = {self.path, self.lines, self.old, self._lock, self._id_file}
 
     def refuse_as_input(self, tasks: Path) -> None:
         for path in self.own_files:
@@ -42,7 +49,7 @@ class ResultsFile:
                     raise UsageError(f"The results would replace {tasks}; give another --out.")
 
     @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         from filelock import FileLock, Timeout
 
         lock = FileLock(self._lock, timeout=0, thread_local=False)
@@ -66,22 +73,22 @@ class ResultsFile:
         """What the batch's runs are stored under. Whoever removes the results starts a new one."""
 
         def current() -> str:
-            mark = self._mark.read_bytes().hex() if self._mark.exists() else ""
+            mark = self._id_file.read_bytes().hex() if self._id_file.exists() else ""
             return f"batch-{digest(str(self.path), mark)}"
 
-        with self._explained():
+        with self._write_errors():
             if not self.lines.exists() and is_used(current()):
-                self._mark.write_text(secrets.token_hex(8))
+                self._id_file.write_text(secrets.token_hex(8))
             return current()
 
-    def take_up(self, adopt: Callable[[Result], bool]) -> int:
+    def load_earlier(self, adopt: Callable[[Result], bool]) -> int:
         """Offer each earlier result. Those that are not wanted are kept aside, and counted."""
         if not self.lines.exists():
             if self.path.exists() and self.path.stat().st_size:
                 raise self._foreign(f"{self.lines.name} is not beside it")
             return 0
         unwanted = 0
-        with self._explained(), contextlib.ExitStack() as stack:
+        with self._write_errors(), contextlib.ExitStack() as stack:
             for _ in self.read():  # nothing is written until all of the file is known to be ours
                 pass
             aside = None
@@ -115,16 +122,16 @@ class ResultsFile:
         if self._separator:
             # Without the mark, Excel takes UTF-8 for the local code page.
             with self._replacing(self.path, "utf-8-sig") as file:
-                write_table(file, self.read, self._separator)
+                _write_table(file, self.read, self._separator)
 
     def append(self, result: Result) -> None:
-        with self._explained(), self.lines.open("ab") as file:
+        with self._write_errors(), self.lines.open("ab") as file:
             file.write(_line(result).encode())
 
     @contextlib.contextmanager
     def _replacing(self, path: Path, encoding: str) -> Iterator[TextIO]:
         partial = path.with_name(f".{path.name}.partial")
-        with self._explained():
+        with self._write_errors():
             try:
                 with partial.open("w", encoding=encoding, errors="replace", newline="") as file:
                     if path.exists():
@@ -137,7 +144,7 @@ class ResultsFile:
                 partial.unlink(missing_ok=True)
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _write_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -168,3 +175,35 @@ def _is_result(value: object) -> bool:
         and {"run", "verified", "max_iterations"} <= value.keys()
         and all(isinstance(value.get(name), kind) for name, kind in kinds.items())
     )
+
+
+def _write_table(file: TextIO, read: Callable[[], Iterator[Result]], separator: str) -> None:
+    """With cells that a spreadsheet shows and never runs."""
+    fields: dict[str, None] = {}
+    workspaces = False
+    for result in read():
+        workspaces = workspaces or "workspace" in result
+        if len(fields) < _MOST_FIELDS:
+            fields |= dict.fromkeys(_data(result))
+    columns = [*_FIRST, *list(fields)[:_MOST_FIELDS], *_LAST, *["workspace"] * workspaces]
+    # All text is quoted: where semicolons separate, `a;=b` would otherwise be cut into two cells.
+    writer = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
+    csv.writer(file, delimiter=separator).writerow(re.sub("[;\t]", " ", c) for c in columns)
+    for result in read():
+        failed = "\n".join(c["text"] for c in result["criteria"] if not c["passed"])
+        cells = result | result["usage"] | _data(result) | {"failed": failed}
+        writer.writerow(_cell(cells.get(column)) for column in columns)
+
+
+def _data(result: Result) -> dict[str, Any]:
+    data = result.get("data")
+    return {f"data.{name}": value for name, value in data.items()} if isinstance(data, dict) else {}
+
+
+def _cell(value: Any) -> str | float:
+    if value is None:
+        return ""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return value
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return f"'{text}" if _FORMULA.match(text) else text

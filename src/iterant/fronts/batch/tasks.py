@@ -2,21 +2,28 @@
 
 import ast
 import contextlib
+import difflib
 import json
 import math
 import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from iterant.api import arguments
 from iterant.errors import UsageError
-from iterant.fronts.batch.rows import Row, Unreadable, column_name
-from iterant.fronts.batch.template import Template
+from iterant.fronts.batch.sheets import OWN_COLUMNS, Row, Unreadable, column_name
 from iterant.task.parse import split_criteria
 
 STRATEGIES = ("iterate", "goal", "explore", "ask")
 _split = lru_cache(maxsize=64)(split_criteria)
+# Braces around anything with a quote or a line break in it are JSON or code, and stay as they are.
+_PIECE = re.compile(r"""(\{\{|\}\}|\{(?=[^{}]*\w)[^{}"\n]{1,200}\})""")
+_LONGEST_TEMPLATE = 100_000
+_TOTALS = re.compile(r"(?:grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
+_MOST_COLUMNS = 1000
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,35 @@ class Task:
     criteria: list[str] = field(default_factory=list)
     max_iterations: int | None = None
     problem: str = ""  # why it cannot be run
+
+
+class Template:
+    """`Describe {name}`. This is not `str.format`, which would reach into attributes."""
+
+    def __init__(self, text: str) -> None:
+        if not isinstance(text, str) or len(text) > _LONGEST_TEMPLATE:
+            raise UsageError(
+                f"The template must be text of at most {_LONGEST_TEMPLATE:,} characters."
+            )
+        self._pieces: list[tuple[str, bool]] = []  # text, and whether it names a column
+        doubled = 0
+        for index, piece in enumerate(_PIECE.split(text)):
+            if index % 2 == 0:
+                self._pieces.append((piece, False))
+            elif piece == "{{":
+                doubled += 1
+                self._pieces.append(("{", False))
+            elif piece == "}}":  # without an opening pair, it closes two JSON objects
+                self._pieces.append(("}" if doubled else piece, False))
+                doubled = max(doubled - 1, 0)
+            else:
+                self._pieces.append((column_name(piece[1:-1]), True))
+        self.columns = tuple(dict.fromkeys(name for name, is_column in self._pieces if is_column))
+        if not self.columns:
+            raise UsageError('The template names no column; write one as in "Describe {name}".')
+
+    def fill(self, cell: Callable[[str], str]) -> str:
+        return "".join(cell(text) if is_column else text for text, is_column in self._pieces)
 
 
 def read_task(row: Row, template: Template | None, strategy: str) -> Task:
@@ -103,3 +139,38 @@ def _max(row: Row) -> int | None:
     if number < 1 or not number.is_integer():
         raise UsageError(f"Its max is {text!r:.60}; give a whole number of 1 or more.")
     return int(number)
+
+
+def with_warnings(
+    rows: Iterable[Row], used: Sequence[str], warn: Callable[[str], None]
+) -> Iterator[Row]:
+    """The same rows, with one warning for each kind that can be run but may be a mistake.
+
+    `used` names the columns that make the task.
+    """
+    blanks: Counter[str] = Counter()
+    first_blank: dict[str, str] = {}
+    columns: set[str] = set()
+    last = None
+    for last in rows:
+        if len(columns) < _MOST_COLUMNS:
+            columns.update(last.cells)
+        empty = [column for column in used if _is_blank(last.cells.get(column))]
+        for column in empty if len(empty) < len(used) else ():  # else it is a bad row
+            blanks[column] += 1
+            first_blank.setdefault(column, last.place)
+        yield last
+    for column, count in blanks.items():
+        others = f" (and in {count - 1:,} more)" * (count > 1)
+        warn(f"{first_blank[column]} has nothing under {column}{others}, so its task has a gap.")
+    filled = (cell for cell in last.cells.values() if not _is_blank(cell)) if last else iter(())
+    if last and _TOTALS.fullmatch(str(next(filled, "")).strip()):
+        warn(f"{last.place} looks like a row of totals; remove it if it is no task.")
+    absent = [column for column in OWN_COLUMNS if column not in columns]
+    for column in sorted(columns - {*used, *OWN_COLUMNS}):
+        for near in difflib.get_close_matches(column[:50], absent, 1, 0.8):
+            warn(f"the column {column!r} is not read; did you mean {near}?")
+
+
+def _is_blank(cell: object) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())

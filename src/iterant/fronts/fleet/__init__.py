@@ -10,7 +10,7 @@ from iterant.store.runs import Store
 async def connect(address: str, store: Store) -> Runner:
     """A runner that hands its jobs to this store's workers.
 
-    Cancelling a call of `run` cancels the run, unless the reason given is "leave".
+    Cancelling a call of `run` cancels the run, unless the reason given is `handover.LEAVE`.
     """
     require_temporal()
     from iterant.fronts.fleet.submitter import Submitter

@@ -32,7 +32,7 @@ _ADDRESS = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):(\d{1,5})", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Call:
+class WorkflowInput:
     """All that Temporal learns of a job."""
 
     run: str
@@ -43,7 +43,7 @@ class Call:
 @workflow.defn(name="iterant.run")
 class RunWorkflow:
     @workflow.run
-    async def run(self, call: Call) -> None:
+    async def run(self, call: WorkflowInput) -> None:
         await workflow.execute_activity(
             ACTIVITY,
             call,
@@ -89,7 +89,7 @@ class Queue:
         """Safe to repeat: a workflow that is started again finds in the store what was done."""
         return await self.client.start_workflow(
             RunWorkflow.run,
-            Call(submission.run, submission.ticket, self._lease_seconds),
+            WorkflowInput(submission.run, submission.ticket, self._lease_seconds),
             id=_workflow_id(submission),
             task_queue=self.name,
             id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,

@@ -8,7 +8,7 @@ import secrets
 
 from iterant.fronts.page import feed
 from iterant.fronts.page.assets import LOCKED_DOWN, assets, media_type
-from iterant.fronts.page.comparing import Comparisons
+from iterant.fronts.page.diffs import Comparisons
 from iterant.store.runs import Record, Store
 
 ENTRY_MODULE = "shared.js"

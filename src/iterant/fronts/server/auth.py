@@ -1,4 +1,4 @@
-"""Who is asking, and what their key lets them use."""
+"""Authentication: who is asking, and what their key lets them use."""
 
 import functools
 import hashlib
@@ -33,15 +33,15 @@ class Keys:
     holders: Mapping[bytes, Principal]  # by the digest of the key
     api_key: ApiKeyAuth | None = None  # where else than `Authorization` a key may come
 
-    def holder(self, request: HTTPConnection) -> Principal | None:
+    def authenticate(self, request: HTTPConnection) -> Principal | None:
         if not self.holders:
             return OWNER
         # Digests are all of one length, and every one is compared, so timing tells nothing.
         offered = [_digest(key) for key in self._offered(request)]
         found = [
-            holder
+            principal
             for given in offered
-            for digest, holder in self.holders.items()
+            for digest, principal in self.holders.items()
             if hmac.compare_digest(given, digest)
         ]
         return found[0] if found else None

@@ -2,6 +2,7 @@
 
 import { ask } from "./client.js";
 import { h } from "./dom.js";
+import { spaced } from "./words.js";
 
 const STRATEGIES = {
   iterate: "Work, check every criterion, and try again until all pass.",
@@ -68,12 +69,9 @@ export function resumeForm(run, choices, changed) {
     field(asked ? "Your answer" : ["Guidance ", h("span.note", "optional")], answer, "grow"),
     (ENDED_BY[run.status] ?? []).map(limit),
   ]);
-  const offered = (label) => {
-    const answer = label.toLowerCase();
-    const named = asked && run.outcome.reason.includes(`--answer ${answer}`);
-    return named && form(choices, `${answer} ${run.updated}`, label, () => send({ answer }), []);
-  };
-  return h("div.steering", ["Yes", "No"].map(offered), typed);
+  const offered = (answer) =>
+    form(choices, `${answer} ${run.updated}`, spaced(answer), () => send({ answer }), []);
+  return h("div.steering", (run.outcome?.stop?.answers ?? []).map(offered), typed);
 }
 
 export function cancelForm(run, choices, changed) {

@@ -30,20 +30,10 @@ export const oneLine = (text) => text.slice(0, 400).replace(/\s+/g, " ").trim();
 export const iterationName = (iteration) => (iteration ? `iteration ${iteration}` : "the start");
 export const attemptName = ({ iteration, path }) => (path ? `path ${path}` : iterationName(iteration));
 
-// A reason is written for a terminal. These match only iterant's own words, at either end of it.
-const FLAGS = [
-  [/^(May this command run\?) Say --answer yes or --answer no: /, "$1\n"],
-  [/^Confirm these criteria with --answer .*/s, "Confirm the criteria below, or give your own."],
-  [/^(No criteria could be inferred); give them as --answer .*/, "$1; give some, with commas between."],
-];
-const REMEDY = /; (raise --[\w-]+( to go on)?|give guidance with --answer)\.$/;
-
 export function reasonOf({ status, outcome }) {
   if (status === "interrupted") return "Its process died. Resuming goes on from its last step.";
-  const reason = outcome?.reason ?? "";
-  if (status !== "needs_input") return reason.replace(REMEDY, ".");
-  const [flags, plain] = FLAGS.find(([pattern]) => pattern.test(reason)) ?? ["", ""];
-  return reason.replace(flags, plain);
+  // A reason may name a terminal's flags, which its cause leaves out.
+  return outcome?.stop?.cause || outcome?.reason || "";
 }
 
 /** "max_iterations" and "PathScored" become "Max iterations" and "Path scored". */

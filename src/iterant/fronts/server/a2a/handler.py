@@ -18,30 +18,30 @@ from google.protobuf.json_format import MessageToDict
 
 from iterant.errors import IterantError, UsageError
 from iterant.fronts.server.a2a import messages
-from iterant.fronts.server.a2a.views import AT_WORK, View, state_of, timestamp
-from iterant.fronts.server.desk import BusyError, Desk
-from iterant.fronts.server.inbox import Ticket
+from iterant.fronts.server.a2a.views import AT_WORK, TaskView, state_of, timestamp
+from iterant.fronts.server.job_store import StoredJob
 from iterant.fronts.server.policy import kept_on_resuming, new_job
+from iterant.fronts.server.scheduler import BusyError, Scheduler
 
 LONGEST_CONTEXT_ID = 256
 
 
 class Handler(RequestHandler):
-    """The context's state holds the `policy`, the key's `holder` and the server's `base_url`."""
+    """The context's state holds the `policy`, the `principal` and the server's `base_url`."""
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
 
     @validate_request_params
     async def on_message_send(
         self, params: a2a.SendMessageRequest, context: ServerCallContext
     ) -> a2a.Task:
         run, _ = await self._accept(params, context)
-        with self._desk.bell(run) as bell:
+        with self._scheduler.subscribe(run) as changed:
             view = self._view(run, context)
             waits = not params.configuration.return_immediately
-            while waits and view.state in AT_WORK and not self._desk.closing:
-                await self._desk.news(run, bell)
+            while waits and view.state in AT_WORK and not self._scheduler.closing:
+                await self._scheduler.wait_for_change(run, changed)
                 view = self._view(run, context)
         return tasks.apply_history_length(view.task(), params.configuration)
 
@@ -52,7 +52,7 @@ class Handler(RequestHandler):
         run, seen = await self._accept(params, context)
         # The task as it was accepted, though a quick run may have ended since.
         view = self._view(run, context)
-        accepted = replace(view, ticket=replace(view.ticket, state="waiting"), record=None).task()
+        accepted = replace(view, stored=replace(view.stored, state="waiting"), record=None).task()
         if seen:
             accepted.status.state = a2a.TaskState.TASK_STATE_WORKING
         yield tasks.apply_history_length(accepted, params.configuration)
@@ -70,9 +70,9 @@ class Handler(RequestHandler):
         yield view.task()
         # A 0.3 client reads a stream to its end before it answers, so it cannot be kept waiting.
         if view.state not in AT_WORK and context.state["method"] == "SubscribeToTask":
-            with self._desk.bell(view.id) as bell:
-                while not self._desk.closing and self._view(view.id, context) == view:
-                    await self._desk.news(view.id, bell)
+            with self._scheduler.subscribe(view.id) as changed:
+                while not self._scheduler.closing and self._view(view.id, context) == view:
+                    await self._scheduler.wait_for_change(view.id, changed)
         async for event in self._follow(view.id, seen, context):
             yield event
 
@@ -87,8 +87,8 @@ class Handler(RequestHandler):
     ) -> a2a.Task:
         if self._view(params.id, context).state in TERMINAL_TASK_STATES:
             raise errors.TaskNotCancelableError("The task has already ended.")
-        with _explained():
-            await self._desk.cancel(params.id)
+        with _as_a2a_errors():
+            await self._scheduler.cancel(params.id)
         return self._view(params.id, context).task()
 
     @validate_request_params
@@ -99,7 +99,9 @@ class Handler(RequestHandler):
         size = params.page_size if params.HasField("page_size") else DEFAULT_LIST_TASKS_PAGE_SIZE
         tasks.validate_page_size(size)
         since = params.status_timestamp_after.ToNanoseconds()
-        listing = self._desk.inbox.listing(context.state["holder"].name, _tidy(params.context_id))
+        listing = self._scheduler.jobs.listing(
+            context.state["principal"].name, _checked_context(params.context_id)
+        )
         found = [
             tasks.ListTasksCursor(at, run)
             for changed, run, status in listing
@@ -131,12 +133,12 @@ class Handler(RequestHandler):
     async def on_get_extended_agent_card(self, params: Any, context: ServerCallContext) -> NoReturn:
         raise errors.UnsupportedOperationError("There is no extended card; use the public one.")
 
-    def _view(self, run: str, context: ServerCallContext) -> View:
+    def _view(self, run: str, context: ServerCallContext) -> TaskView:
         """Another key's task looks just like one that does not exist."""
-        ticket, store = self._desk.inbox.get(run), self._desk.store
-        if not ticket or not ticket.context or ticket.job.caller != context.state["holder"].name:
+        stored, store = self._scheduler.jobs.get(run), self._scheduler.store
+        if not stored or not stored.context or stored.job.caller != context.state["principal"].name:
             raise errors.TaskNotFoundError
-        return View(store, ticket, store.get(run), context.state["base_url"])
+        return TaskView(store, stored, store.get(run), context.state["base_url"])
 
     async def _accept(
         self, params: a2a.SendMessageRequest, context: ServerCallContext
@@ -145,89 +147,93 @@ class Handler(RequestHandler):
         tasks.validate_history_length(params.configuration)
         if params.configuration.HasField("task_push_notification_config"):
             raise errors.PushNotificationNotSupportedError
-        with _explained():
+        with _as_a2a_errors():
             text = messages.text_of(params.message)
             if not text.strip():
                 raise UsageError("The message is empty; say what is to be done.")
             if params.message.task_id:
                 # A caller who hangs up midway must not leave the run paused.
-                seen = await asyncio.shield(self._go_on(params, text, context))
+                seen = await asyncio.shield(self._continue(params, text, context))
                 return params.message.task_id, seen
             return await self._start(params, text, context), 0
 
     async def _start(
         self, params: a2a.SendMessageRequest, text: str, context: ServerCallContext
     ) -> str:
-        self._desk.require_room()
-        message, holder = params.message, context.state["holder"]
-        job = new_job(context.state["policy"], holder, text, messages.asked_in(params))
-        if known := _tidy(message.context_id):
+        self._scheduler.require_room()
+        message, principal = params.message, context.state["principal"]
+        job = new_job(context.state["policy"], principal, text, messages.asked_in(params))
+        if known := _checked_context(message.context_id):
             job = replace(
-                job, text=messages.with_earlier_turns(self._desk, job.caller, known, job.text)
+                job, text=messages.with_earlier_turns(self._scheduler, job.caller, known, job.text)
             )
         message.task_id, message.context_id = job.run, known or str(uuid.uuid4())
         job = replace(job, tag=message.context_id)
-        await self._desk.submit(
-            Ticket(job, message.context_id, [messages.stored_form(message, text)])
+        await self._scheduler.submit(
+            StoredJob(job, message.context_id, [messages.stored_form(message, text)])
         )
         return job.run
 
-    async def _go_on(
+    async def _continue(
         self, params: a2a.SendMessageRequest, text: str, context: ServerCallContext
     ) -> int:
         """The message is the answer that the run waits for, or guidance for one at work."""
-        desk, message = self._desk, params.message
+        scheduler, message = self._scheduler, params.message
         view = self._view(message.task_id, context)
-        if message.context_id not in ("", view.ticket.context):
+        if message.context_id not in ("", view.stored.context):
             raise UsageError("The task belongs to another context; leave contextId out.")
         steering = view.state in AT_WORK
         if steering:
-            if not desk.holds(view.id):
+            if not scheduler.holds(view.id):
                 raise BusyError("Another process is at work on the task; try again later.")
-            await desk.pause(view.id)
+            await scheduler.pause(view.id)
             view = self._view(view.id, context)
         if view.state in TERMINAL_TASK_STATES:
             raise errors.UnsupportedOperationError(
                 "The task has ended; send the message with only its contextId to start another."
             )
-        job = replace(view.ticket.job, scopes=context.state["holder"].scopes)
+        job = replace(view.stored.job, scopes=context.state["principal"].scopes)
         if view.record is None:
             job = replace(job, text=f"{job.text}\n\n{text}")
         else:
             undelivered = job.answer if view.state in AT_WORK else None
             answer = "\n\n".join(filter(None, (undelivered, text)))
             job = replace(job, options=kept_on_resuming(job), answer=answer)
-        message.context_id = view.ticket.context
-        question = [MessageToDict(asked)] if (asked := view.last_word()) else []
-        said = [*view.ticket.messages, *question, messages.stored_form(message, text)]
-        await desk.submit(replace(view.ticket, job=job, messages=said), check_room=not steering)
+        message.context_id = view.stored.context
+        question = [MessageToDict(asked)] if (asked := view.final_message()) else []
+        history = [*view.stored.messages, *question, messages.stored_form(message, text)]
+        await scheduler.submit(
+            replace(view.stored, job=job, messages=history), check_room=not steering
+        )
         return view.length
 
     async def _follow(
         self, run: str, seen: int, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
         """The journal from `seen` on, until the run stops. A slow reader costs no memory."""
-        with self._desk.bell(run) as bell:
+        with self._scheduler.subscribe(run) as changed:
             while True:
                 view = self._view(run, context)  # first, so that no entry comes after the end
                 fresh = view.length > seen
-                for entry in self._desk.store.entries(run, seen, kind="event") if fresh else ():
+                for entry in (
+                    self._scheduler.store.entries(run, seen, kind="event") if fresh else ()
+                ):
                     seen = entry.position
                     if update := view.progress(entry):
                         yield update
                 if view.state not in AT_WORK:
                     break
-                if self._desk.closing:
+                if self._scheduler.closing:
                     return
-                await self._desk.news(run, bell)
+                await self._scheduler.wait_for_change(run, changed)
         for artifact in view.artifacts():
             yield a2a.TaskArtifactUpdateEvent(
-                task_id=run, context_id=view.ticket.context, artifact=artifact, last_chunk=True
+                task_id=run, context_id=view.stored.context, artifact=artifact, last_chunk=True
             )
         yield view.update(view.status(), view.metadata())
 
 
-def _tidy(context_id: str) -> str:
+def _checked_context(context_id: str) -> str:
     if len(context_id) > LONGEST_CONTEXT_ID or not context_id.isprintable():
         raise errors.InvalidParamsError(
             f"A contextId is at most {LONGEST_CONTEXT_ID} printable characters."
@@ -236,7 +242,7 @@ def _tidy(context_id: str) -> str:
 
 
 @contextlib.contextmanager
-def _explained() -> Iterator[None]:
+def _as_a2a_errors() -> Iterator[None]:
     try:
         yield
     except IterantError as error:

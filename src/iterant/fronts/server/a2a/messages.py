@@ -9,7 +9,7 @@ from a2a.utils.errors import ContentTypeNotSupportedError
 from google.protobuf.json_format import MessageToDict
 from pydantic.alias_generators import to_snake
 
-from iterant.fronts.server.desk import Desk
+from iterant.fronts.server.scheduler import Scheduler
 from iterant.text_files import decode_text
 
 DEEPEST = 25  # protobuf reads 100 nested messages, and a level of JSON takes up to three
@@ -50,16 +50,16 @@ def sendable(value: Any, depth: int = 0) -> Any:
     return str(value) if inexact else value
 
 
-def with_earlier_turns(desk: Desk, caller: str, context: str, text: str) -> str:
+def with_earlier_turns(scheduler: Scheduler, caller: str, context: str, text: str) -> str:
     """The request comes first, since a run takes its title from its first words."""
     turns = []
-    for ticket in reversed(desk.inbox.latest(caller, context, EARLIER_TASKS)):
+    for stored in reversed(scheduler.jobs.latest(caller, context, EARLIER_TASKS)):
         turns += [
             f"{'Assistant' if message['role'] == 'ROLE_AGENT' else 'User'}: {part['text']}"
-            for message in ticket.messages
+            for message in stored.messages
             for part in message["parts"]
         ]
-        record = desk.store.get(ticket.job.run)
+        record = scheduler.store.get(stored.job.run)
         if record and record.outcome and record.outcome["result"]:
             turns.append(f"Assistant: {record.outcome['result']}")
     earlier = "\n".join(turns)

@@ -1,4 +1,4 @@
-"""A ticket and its run, as an A2A task."""
+"""A stored job and its run, as an A2A task."""
 
 import mimetypes
 from dataclasses import dataclass
@@ -12,8 +12,9 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from pydantic.alias_generators import to_camel
 
 from iterant.api import workspaces
+from iterant.fronts.handover import fence_of
 from iterant.fronts.server.a2a.messages import sendable
-from iterant.fronts.server.inbox import Ticket
+from iterant.fronts.server.job_store import StoredJob
 from iterant.outcome import StopDetail
 from iterant.store.runs import Entry, Record, Store
 
@@ -43,15 +44,15 @@ def timestamp(seconds: float) -> Timestamp:
 
 
 @dataclass(frozen=True)
-class View:
+class TaskView:
     store: Store
-    ticket: Ticket
+    stored: StoredJob
     record: Record | None
     base_url: str
 
     @property
     def id(self) -> str:
-        return self.ticket.job.run
+        return self.stored.job.run
 
     @property
     def length(self) -> int:
@@ -61,9 +62,9 @@ class View:
     @cached_property
     def state(self) -> a2a.TaskState:
         ended = (self.record and self.record.outcome) or {}
-        if self.ticket.state == "waiting" and ended.get("changed_files"):
+        if self.stored.state == "waiting" and ended.get("changed_files"):
             return a2a.TaskState.TASK_STATE_WORKING  # a worker's files may still be on their way
-        return state_of("unverified" if self._unverified else self.ticket.status(self.record))
+        return state_of("unverified" if self._unverified else self.stored.status(self.record))
 
     @cached_property
     def outcome(self) -> dict[str, Any]:
@@ -78,12 +79,12 @@ class View:
         return bool(record.settings["require_verified"] and not record.outcome["verified"])
 
     def task(self, *, artifacts: bool = True) -> a2a.Task:
-        history = [ParseDict(message, a2a.Message()) for message in self.ticket.messages]
-        if last := self.last_word():
+        history = [ParseDict(message, a2a.Message()) for message in self.stored.messages]
+        if last := self.final_message():
             history.append(last)
         return a2a.Task(
             id=self.id,
-            context_id=self.ticket.context,
+            context_id=self.stored.context,
             status=self.status(),
             artifacts=self.artifacts() if artifacts else (),
             history=history,
@@ -91,8 +92,8 @@ class View:
         )
 
     def status(self) -> a2a.TaskStatus:
-        at = timestamp(self.ticket.changed(self.record))
-        return a2a.TaskStatus(state=self.state, message=self.last_word(), timestamp=at)
+        at = timestamp(self.stored.changed(self.record))
+        return a2a.TaskStatus(state=self.state, message=self.final_message(), timestamp=at)
 
     def metadata(self) -> dict[str, Any] | None:
         rest = {
@@ -100,28 +101,28 @@ class View:
         }
         return {"iterant": _camel_case(sendable(rest))} if rest else None
 
-    def last_word(self) -> a2a.Message | None:
+    def final_message(self) -> a2a.Message | None:
         """The result, the question that the run waits on, or why it ended short."""
         if self.state in AT_WORK:
             return None
-        own = self.ticket.reason if self.ticket.state in ("rejected", "error") else ""
+        own = self.stored.reason if self.stored.state in ("rejected", "error") else ""
         text = (
             (UNVERIFIED if self._unverified else own)
             or self.outcome.get("reason")
             or self.outcome.get("result")
-            or self.ticket.reason
+            or self.stored.reason
         )
         if self.state == a2a.TaskState.TASK_STATE_INPUT_REQUIRED:
-            text = text.replace("--answer ", "")  # here, the next message is the answer
-        return (
-            self.message(f"stop-{self.record.fence if self.record else 0}", text) if text else None
-        )
+            stop = StopDetail.of(self.outcome)  # without flags: the next message is the answer
+            answers = f"\nAnswer {' or '.join(stop.answers)}." if stop.answers else ""
+            text = (stop.cause or text) + answers
+        return self.message(f"stop-{fence_of(self.record)}", text) if text else None
 
     def message(self, name: str, text: str) -> a2a.Message:
         return a2a.Message(
             message_id=f"{self.id}-{name}",
             task_id=self.id,
-            context_id=self.ticket.context,
+            context_id=self.stored.context,
             role=a2a.Role.ROLE_AGENT,
             parts=[a2a.Part(text=sendable(text))],
         )
@@ -154,7 +155,7 @@ class View:
         self, status: a2a.TaskStatus, metadata: dict[str, Any] | None
     ) -> a2a.TaskStatusUpdateEvent:
         return a2a.TaskStatusUpdateEvent(
-            task_id=self.id, context_id=self.ticket.context, status=status, metadata=metadata
+            task_id=self.id, context_id=self.stored.context, status=status, metadata=metadata
         )
 
     def progress(self, entry: Entry) -> a2a.TaskStatusUpdateEvent | None:

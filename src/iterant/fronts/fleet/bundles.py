@@ -1,6 +1,6 @@
-"""A workspace travels in parcels: its new snapshots as a git pack, kept in the store.
+"""A workspace travels in bundles: its new snapshots as a git pack, kept in the store.
 
-A run's journal lists its parcels, so the files that go with any point in it can be put together
+A run's journal lists its bundles, so the files that go with any point in it can be put together
 on any machine.
 """
 
@@ -22,10 +22,10 @@ KIND = "parcel"  # of a journal entry
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Bundle:
     name: str
     now: str  # the snapshot of the files when it was made
-    snapshots: list[str]  # those that no earlier parcel holds
+    snapshots: list[str]  # those that no earlier bundle holds
     pack: list[str]  # blobs
     empty_folders: list[str]
     # Only in a run's first: the ignore rules, and where the dependencies are, which stay behind.
@@ -33,11 +33,11 @@ class Parcel:
     links: dict[str, str] = field(default_factory=dict)
 
 
-def parcels_of(store: Store, run: str, after: int = 0) -> list[Parcel]:
-    return [codec.load(Parcel, entry.data) for entry in store.entries(run, after, kind=KIND)]
+def bundles_of(store: Store, run: str, after: int = 0) -> list[Bundle]:
+    return [codec.load(Bundle, entry.data) for entry in store.entries(run, after, kind=KIND)]
 
 
-class Depot(Snapshots):
+class WorkspaceCopy(Snapshots):
     """Where one machine's copy of a run's workspace is packed and unpacked."""
 
     def __init__(self, root: Path, store: Store, run: str) -> None:
@@ -45,9 +45,9 @@ class Depot(Snapshots):
         self._blobs = BinaryBlobs(store.database, run)
         self._ids: dict[str, str] = {}  # by the name of a ref
 
-    def pack(self, earlier: Sequence[Parcel]) -> Parcel:
+    def pack(self, earlier: Sequence[Bundle]) -> Bundle:
         now = self.take()
-        sent = {id for parcel in earlier for id in parcel.snapshots}
+        sent = {id for bundle in earlier for id in bundle.snapshots}
         new, pack = sorted(self._snapshots() - sent), []
         if new:
             # Snapshots have no parents, so git must be told by their trees what to leave out.
@@ -58,27 +58,27 @@ class Depot(Snapshots):
                 requests.close()
                 pack = self._blobs.put(answers)
         rules, links = (None, {}) if earlier else (self._rules.inventory, self._links())
-        return Parcel(Store.new_id(), now, new, pack, self._scanner.empty_folders(), rules, links)
+        return Bundle(Store.new_id(), now, new, pack, self._scanner.empty_folders(), rules, links)
 
-    def note(self, parcel: Parcel) -> None:
-        """Record that the folder has been as this parcel has it."""
-        self._refer(parcel.name, parcel.now)
+    def mark_applied(self, bundle: Bundle) -> None:
+        """Record that the folder has been as this bundle has it."""
+        self._refer(bundle.name, bundle.now)
 
-    def unpack(self, parcels: Sequence[Parcel]) -> None:
+    def unpack(self, bundles: Sequence[Bundle]) -> None:
         """Make the changes that the folder has not had yet. Other edits to it stay."""
-        had = [n for n, p in enumerate(parcels, 1) if (self._store / self._refs / p.name).exists()]
+        had = [n for n, p in enumerate(bundles, 1) if (self._store / self._refs / p.name).exists()]
         start = max(had, default=0)
-        if start == len(parcels):
+        if start == len(bundles):
             return
-        first, last = parcels[0], parcels[-1]
+        first, last = bundles[0], bundles[-1]
         self.root.mkdir(parents=True, exist_ok=True)
         with self._using_store():
             if first.survey and not self._inventory_file.exists():
                 git.write_whole(self._inventory_file, json.dumps(asdict(first.survey)))
-            for parcel in parcels[start:]:
-                self._take_in(parcel)
+            for bundle in bundles[start:]:
+                self._take_in(bundle)
         now = self.take()
-        before = parcels[start - 1].now if start else now
+        before = bundles[start - 1].now if start else now
         self.rewrite(now, last.now, [change.path for change in self.changes(before, last.now)])
         for folder in filter(self._is_free, last.empty_folders):
             (self.root / folder).mkdir(parents=True)
@@ -86,7 +86,7 @@ class Depot(Snapshots):
             if self._is_free(path) and os.path.isdir(target):
                 (self.root / path).parent.mkdir(parents=True, exist_ok=True)
                 (self.root / path).symlink_to(target, target_is_directory=True)
-        self.note(last)
+        self.mark_applied(last)
 
     def remove(self) -> None:
         """The folder and all of its snapshots: for a worker's copy."""
@@ -100,13 +100,13 @@ class Depot(Snapshots):
         nearest = next(parent for parent in location.parents if os.path.lexists(parent))
         return not os.path.lexists(location) and nearest.is_dir() and nearest.resolve() == nearest
 
-    def _take_in(self, parcel: Parcel) -> None:
-        if parcel.pack:
+    def _take_in(self, bundle: Bundle) -> None:
+        if bundle.pack:
             with git.pipe(self._store, "index-pack", "--stdin") as (requests, answers):
-                requests.writelines(self._blobs.get(parcel.pack))
+                requests.writelines(self._blobs.get(bundle.pack))
                 requests.close()
                 answers.read()
-        for id in parcel.snapshots:
+        for id in bundle.snapshots:
             self._refer(f"snapshot-{id}", id)
 
     def _refer(self, name: str, id: str) -> None:

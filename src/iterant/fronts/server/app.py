@@ -1,4 +1,4 @@
-"""Putting the parts together, and listening."""
+"""The HTTP server: its routes and middleware, its socket, and its start and shutdown."""
 
 import gc
 import logging
@@ -19,20 +19,15 @@ from iterant.api.launch import LocalRunner, Runner
 from iterant.api.request import Caller, new_request
 from iterant.api.strategies import load_strategy
 from iterant.errors import UsageError
-from iterant.fronts.page.routes import page_routes
 from iterant.fronts.server.auth import OWNER
-from iterant.fronts.server.backend import PageBackend
-from iterant.fronts.server.desk import Desk
-from iterant.fronts.server.guard import Guard, refusal
-from iterant.fronts.server.policy import (
-    Operator,
-    ServerPolicy,
-    new_job,
-)
+from iterant.fronts.server.middleware import RequestChecks, error_response
+from iterant.fronts.server.policy import Operator, ServerPolicy, new_job
+from iterant.fronts.server.scheduler import Scheduler
+from iterant.fronts.server.ui import page_routes
 from iterant.store.opening import open_store
 from iterant.store.runs import Store
 
-logger = logging.getLogger("iterant.fronts.server")
+logger = logging.getLogger("iterant.server")
 LAST_REQUESTS_SECONDS = 1
 BACKLOG = 2048
 OPEN_FILES = 10_240
@@ -42,21 +37,21 @@ class Server(uvicorn.Server):
     """With a keyed operator it speaks A2A. Without, it is the owner's page alone."""
 
     def __init__(self, operator: Operator, store: Store, runner: Runner) -> None:
-        self._desk = Desk(store, runner, operator)
+        self._scheduler = Scheduler(store, runner, operator)
         routes: list[BaseRoute] = [
             Route("/health", _health),
-            *page_routes(PageBackend(self._desk, operator)),
+            *page_routes(self._scheduler, operator),
         ]
         if operator.keyed:
             from iterant.fronts.server.a2a.routes import a2a_routes
 
-            routes += a2a_routes(self._desk)
+            routes += a2a_routes(self._scheduler)
         else:
             routes.append(Route("/", RedirectResponse("ui/"), methods=["GET"]))
-        app = Starlette(routes=routes, exception_handlers={HTTPException: refusal})
+        app = Starlette(routes=routes, exception_handlers={HTTPException: error_response})
         super().__init__(
             uvicorn.Config(
-                Guard(app, operator),
+                RequestChecks(app, operator),
                 interface="asgi3",
                 lifespan="off",
                 ws="none",
@@ -69,12 +64,12 @@ class Server(uvicorn.Server):
         )
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        if left := self._desk.open():
+        if left := self._scheduler.open():
             logger.info("Going on with %d unfinished %s.", left, "run" if left == 1 else "runs")
         await super().startup(sockets)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await self._desk.close()  # first, as open requests wait for their runs
+        await self._scheduler.close()  # first, as open requests wait for their runs
         await super().shutdown(sockets)
 
 
@@ -89,7 +84,7 @@ async def serve(
 
             runner = await fleet.connect(temporal, store)
         elif operator.keyed:
-            _rehearse(operator.policy)
+            _preflight(operator.policy)
         server = Server(operator, store, runner)
         _allow_many_connections()
         gc.freeze()  # else each full collection walks every imported module, and requests wait
@@ -98,7 +93,7 @@ async def serve(
         await server.serve([listener])
 
 
-def _rehearse(policy: ServerPolicy) -> None:
+def _preflight(policy: ServerPolicy) -> None:
     """Refuse bad flags now, rather than every task later, and do the slow imports."""
     job = new_job(policy, OWNER, "A task", {})
     options = job.options

@@ -1,11 +1,14 @@
-"""Every task of a sitting and its latest result, kept on disk so that memory stays flat."""
+"""Every task of a batch and its latest result, kept on disk so that memory stays flat."""
 
+import asyncio
 import json
 import sqlite3
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from iterant.errors import UsageError
+from iterant.fronts.batch.defaults import TaskDefaults, digest
 from iterant.fronts.batch.tasks import Task
 
 Result = dict[str, Any]
@@ -35,7 +38,7 @@ class Item:
         return f"row-{self.position}" if self.task.id is None else self.task.id
 
 
-class Plan:
+class Manifest:
     def __init__(self) -> None:
         # With no name, SQLite uses a file that is gone when the process is.
         self._db = sqlite3.connect("", isolation_level=None)
@@ -62,7 +65,7 @@ class Plan:
         self._db.execute("INSERT INTO tasks VALUES (?, ?, ?, ?)", row)
 
     def adopt(self, result: Result) -> bool:
-        """Take a result from an earlier sitting. False if its task is not in this one."""
+        """Take a result from an earlier invocation. False if its task is no longer in the sheet."""
         sql = "REPLACE INTO results SELECT position, ? FROM tasks WHERE fingerprint = ?"
         return bool(self._db.execute(sql, (json.dumps(result), result["fingerprint"])).rowcount)
 
@@ -106,3 +109,58 @@ class Plan:
                 yield Item(
                     position, fingerprint, Task(**json.loads(task)), json.loads(result or "null")
                 )
+
+
+async def yield_to_loop(position: int) -> None:
+    """Let Ctrl-C, and whatever else shares the event loop, in on a long sheet."""
+    if position % 500 == 0:
+        await asyncio.sleep(0)
+
+
+async def read_into(
+    manifest: Manifest, tasks: Iterable[Task], defaults: Callable[[str], TaskDefaults], name: str
+) -> list[Task]:
+    """Returns the first good task of each strategy. `name` is what errors call the sheet."""
+    samples: dict[str, Task] = {}
+    first_bad: Task | None = None
+    unchecked, first_unchecked = 0, ""
+    for position, given in enumerate(tasks, 1):
+        await yield_to_loop(position)
+        task = _validated(manifest, given, defaults)
+        if task.problem:
+            first_bad = first_bad or task
+            manifest.add(Item(position, digest("bad row", position), task))
+            continue
+        common = defaults(task.strategy)
+        if task.strategy == "iterate" and not task.criteria and not common.has_criteria:
+            unchecked, first_unchecked = unchecked + 1, first_unchecked or task.place
+        samples.setdefault(task.strategy, task)
+        content = digest(common.meaning, task.text, task.criteria)
+        # Without an id a row is known by its content, so that rows can be put in above it.
+        identity = manifest.count_content(content) if task.id is None else str(task.id)
+        manifest.add(Item(position, digest(content, identity), task))
+    if unchecked:
+        others = f" (nor have {unchecked - 1:,} more)" * (unchecked > 1)
+        raise UsageError(
+            f"{name}, {first_unchecked} has no criteria{others}; fill in `criteria`, "
+            "give --criterion, --check or --schema for all rows, or use the strategy ask."
+        )
+    if not samples and first_bad:
+        raise UsageError(f"No row can be run. {name}, {first_bad.place}: {first_bad.problem}")
+    if not samples:
+        raise UsageError(f"{name} holds no tasks; add some.")
+    return list(samples.values())
+
+
+def _validated(manifest: Manifest, task: Task, defaults: Callable[[str], TaskDefaults]) -> Task:
+    if task.id is not None and (other := manifest.place_of(task.id)):
+        problem = f"Its id {task.id!r:.60} is also that of {other}; give each row its own."
+        return replace(task, id=None, problem=problem)
+    if task.problem:
+        return task
+    common = defaults(task.strategy)
+    try:
+        common.examine(task)
+    except UsageError as error:
+        return replace(task, problem=str(error))
+    return task

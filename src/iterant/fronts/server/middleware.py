@@ -15,18 +15,18 @@ from iterant.errors import UsageError
 from iterant.fronts.server.auth import Principal, is_loopback
 from iterant.fronts.server.policy import Operator
 
-logger = logging.getLogger("iterant.fronts.server")
+logger = logging.getLogger("iterant.server")
 MOST_BUCKETS = 10_000
 
 
-class Guard:
-    """Leaves the policy in `request.state.policy`, and who is asking for `holder_of`."""
+class RequestChecks:
+    """Leaves the policy in `request.state.policy`, and who is asking for `principal_of`."""
 
     def __init__(self, app: ASGIApp, operator: Operator) -> None:
         self._app = app
         self._operator = operator
-        self._rates = Rates()
-        self._complaint = ""
+        self._rate_limiter = RateLimiter()
+        self._config_error = ""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -36,7 +36,7 @@ class Guard:
             else:
                 receive = _replaying(await self._admit(request), receive)
         except HTTPException as error:
-            await refusal(request, error)(scope, receive, send)
+            await error_response(request, error)(scope, receive, send)
         except ClientDisconnect:
             pass
         else:
@@ -46,24 +46,24 @@ class Guard:
         try:
             policy = self._operator.refresh()
         except UsageError as error:
-            if str(error) != self._complaint:
-                self._complaint = str(error)
+            if str(error) != self._config_error:
+                self._config_error = str(error)
                 logger.error("Requests are refused until the config is mended. %s", error)
             raise HTTPException(503, "The server's config is broken; its log says how.") from None
-        self._complaint = ""
+        self._config_error = ""
         self._check_source(request, policy.server)
-        holder = policy.keys.holder(request)
-        request.state.policy, request.state.holder = policy, holder
-        who = holder.name if holder else request.client.host if request.client else ""
+        principal = policy.keys.authenticate(request)
+        request.state.policy, request.state.principal = policy, principal
+        who = principal.name if principal else request.client.host if request.client else ""
         limit = policy.server.requests_per_minute
-        if wait := self._rates.take(who, limit):
+        if wait := self._rate_limiter.take(who, limit):
             raise HTTPException(
                 429,
                 f"The limit is {limit} requests a minute; try again in {wait} s.",
                 {"Retry-After": str(wait)},
             )
         if request.method not in ("GET", "HEAD"):
-            holder_of(request)  # before a stranger's body is read
+            principal_of(request)  # before a stranger's body is read
         return await _body(request, policy.server.max_body_bytes)
 
     def _check_source(self, request: Request, server: Serving) -> None:
@@ -82,7 +82,7 @@ class Guard:
             raise HTTPException(403, "Pages from another origin may not call this server.")
 
 
-class Rates:
+class RateLimiter:
     """For each caller, a bucket that holds a minute's requests and refills evenly."""
 
     def __init__(self) -> None:
@@ -99,9 +99,9 @@ class Rates:
         return 0 if left >= 1 else math.ceil((1 - left) * 60 / per_minute)
 
 
-def holder_of(request: Request) -> Principal:
-    holder: Principal | None = request.state.holder
-    if holder is None:
+def principal_of(request: Request) -> Principal:
+    principal: Principal | None = request.state.principal
+    if principal is None:
         api_key = request.state.policy.keys.api_key
         other = f", or as {api_key.header_name}" if api_key else ""
         raise HTTPException(
@@ -109,10 +109,10 @@ def holder_of(request: Request) -> Principal:
             f"The key is missing or wrong; send it as a bearer token{other}.",
             {"WWW-Authenticate": 'Bearer realm="iterant"'},
         )
-    return holder
+    return principal
 
 
-def refusal(_request: Request, error: Exception) -> JSONResponse:
+def error_response(_request: Request, error: Exception) -> JSONResponse:
     assert isinstance(error, HTTPException)
     return JSONResponse({"error": error.detail}, error.status_code, error.headers)
 

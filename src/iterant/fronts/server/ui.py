@@ -4,6 +4,7 @@ import functools
 import re
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -14,12 +15,17 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from iterant.api import history
+from iterant.api.launch import Job
 from iterant.durations import parse_duration
 from iterant.errors import IterantError, UsageError
 from iterant.fronts.page import feed
 from iterant.fronts.page.assets import LOCKED_DOWN, assets, media_type
-from iterant.fronts.page.backend import Backend, Unstarted
-from iterant.fronts.page.comparing import Against, Comparisons
+from iterant.fronts.page.diffs import Against, Comparisons
+from iterant.fronts.server.auth import OWNER
+from iterant.fronts.server.job_store import UNDER_WAY, StoredJob
+from iterant.fronts.server.middleware import principal_of
+from iterant.fronts.server.policy import Operator, new_job, resumed_job
+from iterant.fronts.server.scheduler import Scheduler
 from iterant.outcome import Status
 from iterant.store.runs import Record
 
@@ -77,36 +83,40 @@ class _Comparing(_Form):
     against: Against
 
 
-def page_routes(backend: Backend) -> list[Route]:
-    api = _Api(backend)
+def page_routes(scheduler: Scheduler, operator: Operator) -> list[Route]:
+    api = _Api(scheduler, operator)
     run = "/ui/api/runs/{run}"
     return [
         Route("/ui", lambda request: RedirectResponse("ui/")),
         Route("/ui/", _asset),
         Route("/ui/{name}", _asset),
-        Route("/ui/api/access", _answering(api.access)),
-        Route("/ui/api/runs", _answering(api.runs)),
-        Route("/ui/api/runs", _answering(api.start), methods=["POST"]),
-        Route(run, _answering(api.run)),
-        Route(f"{run}/changes", _answering(api.changes)),
-        Route(f"{run}/resume", _answering(api.resume), methods=["POST"]),
-        Route(f"{run}/cancel", _answering(api.cancel), methods=["POST"]),
+        Route("/ui/api/access", _json_endpoint(api.access)),
+        Route("/ui/api/runs", _json_endpoint(api.runs)),
+        Route("/ui/api/runs", _json_endpoint(api.start), methods=["POST"]),
+        Route(run, _json_endpoint(api.run)),
+        Route(f"{run}/changes", _json_endpoint(api.changes)),
+        Route(f"{run}/resume", _json_endpoint(api.resume), methods=["POST"]),
+        Route(f"{run}/cancel", _json_endpoint(api.cancel), methods=["POST"]),
     ]
 
 
 class _Api:
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+    def __init__(self, scheduler: Scheduler, operator: Operator) -> None:
+        self._scheduler = scheduler
+        self._store = scheduler.store
+        self._operator = operator
 
     async def access(self, request: Request) -> Any:
         """Open to all: the page must know where to put a key before it has one."""
-        return {"key_header": self._backend.key_header}
+        api_key = self._operator.policy.keys.api_key
+        header = api_key.header_name if api_key and api_key.location == "header" else None
+        return {"key_header": header}  # None means `Authorization: Bearer`
 
     async def runs(self, request: Request) -> Any:
-        caller = self._backend.caller(request)
+        caller = _caller(request)
         asked = _Listing.model_validate(dict(request.query_params))
         found = await run_in_threadpool(
-            self._backend.store.newest,
+            self._store.newest,
             RUNS_AT_ONCE + 1,
             caller=caller,
             before=asked.before or None,
@@ -122,18 +132,20 @@ class _Api:
         # The record first: whoever sees that a run has ended has then seen all of its journal.
         record = await self._find(request)
         if record is None:
-            return {"unstarted": self._unstarted(request)._asdict()}
+            stored = self._unstarted(request)
+            shown = {"task": stored.job.text, "status": stored.status(None)}
+            return {"unstarted": shown | {"reason": stored.reason}}
         after = _Following.model_validate(dict(request.query_params)).after
-        entries = await run_in_threadpool(self._backend.store.entries, record.id, after)
+        entries = await run_in_threadpool(self._store.entries, record.id, after)
         return {
-            "run": feed.heading(record, whole_path=self._backend.caller(request) is None),
+            "run": feed.heading(record, whole_path=_caller(request) is None),
             "items": feed.items(entries, after),
             "position": after + len(entries),
             "now": time.time(),
         }
 
     async def changes(self, request: Request) -> Any:
-        record, store = await self._own_run(request), self._backend.store
+        record, store = await self._own_run(request), self._store
         asked = _Comparing.model_validate(dict(request.query_params))
 
         def compare() -> dict[str, Any]:
@@ -143,32 +155,52 @@ class _Api:
         return await run_in_threadpool(compare)
 
     async def start(self, request: Request) -> Any:
-        self._backend.caller(request)
+        principal = principal_of(request)
         form = await _posted(request, _Start)
-        asked = (form.strategy, form.text, form.criteria, form.max_iterations)
-        return {"run": await self._backend.start(request, *asked)}
+        asked = form.model_dump(exclude={"text"}) | {"criteria": form.criteria or None}
+        job = new_job(
+            request.state.policy, principal, form.text, asked, capped=principal is not OWNER
+        )
+        await self._scheduler.submit(StoredJob(job))
+        return {"run": job.run}
 
     async def resume(self, request: Request) -> Any:
-        record = await self._own_run(request)
+        principal, run = principal_of(request), (await self._own_run(request)).id
         form = await _posted(request, _Resume)
         limits = form.model_dump(exclude_none=True, exclude={"answer"})
         if form.timeout is not None:
             limits["timeout"] = parse_duration(form.timeout)
-        await self._backend.resume(request, record.id, form.answer, limits)
-        return {"run": record.id}
+        # Read again with no wait before the submission, since the run may have moved on.
+        stored, record = self._scheduler.jobs.get(run), self._store.get(run)
+        if record is None:
+            raise HTTPException(404, NO_SUCH_RUN)
+        if record.status in ("done", "running"):
+            raise UsageError(f"Run {run} is {record.status}, so there is nothing to resume.")
+        if stored is None:  # it was started on the command line or from Python
+            stored = StoredJob(Job(run, record.strategy, record.title, caller=record.caller))
+        job = resumed_job(request.state.policy, stored.job, limits, capped=principal is not OWNER)
+        # The owner may go on with a caller's run, but that lends it none of the owner's tools.
+        scopes = job.scopes if principal is OWNER else principal.scopes
+        job = replace(job, answer=form.answer, scopes=scopes)
+        await self._scheduler.submit(replace(stored, job=job))
+        return {"run": run}
 
     async def cancel(self, request: Request) -> Any:
         if await self._find(request) is None:
             self._unstarted(request)
         await _posted(request, _Form)
-        await self._backend.cancel(request, request.path_params["run"])
-        return {"run": request.path_params["run"]}
+        run = request.path_params["run"]
+        stored, record = self._scheduler.jobs.get(run), self._store.get(run)
+        status = stored.status(record) if stored else record and record.status
+        if status in (*UNDER_WAY, "needs_input"):
+            await self._scheduler.cancel(run)
+        return {"run": run}
 
     async def _find(self, request: Request) -> Record | None:
-        caller, run = self._backend.caller(request), request.path_params["run"]
+        caller, run = _caller(request), request.path_params["run"]
         if not re.fullmatch(RUN_ID, run):
             raise HTTPException(404, NO_SUCH_RUN)
-        record = await run_in_threadpool(self._backend.store.get, run)
+        record = await run_in_threadpool(self._store.get, run)
         if record and caller not in (None, record.caller):
             raise HTTPException(404, NO_SUCH_RUN)
         return record
@@ -178,10 +210,18 @@ class _Api:
             return record
         raise HTTPException(404, NO_SUCH_RUN)
 
-    def _unstarted(self, request: Request) -> Unstarted:
-        if found := self._backend.unstarted(request, request.path_params["run"]):
-            return found
-        raise HTTPException(404, NO_SUCH_RUN)
+    def _unstarted(self, request: Request) -> StoredJob:
+        """The job of a run that was accepted, and has no record in the store."""
+        stored = self._scheduler.jobs.get(request.path_params["run"])
+        if stored is None or _caller(request) not in (None, stored.job.caller):
+            raise HTTPException(404, NO_SUCH_RUN)
+        return stored
+
+
+def _caller(request: Request) -> str | None:
+    """None is the local owner, who sees every run. Raises a 401 where a key is missing."""
+    principal = principal_of(request)
+    return None if principal is OWNER else principal.name
 
 
 async def _asset(request: Request) -> Response:
@@ -198,7 +238,7 @@ async def _posted(request: Request, form: type[Form]) -> Form:
     return form.model_validate_json(await request.body())
 
 
-def _answering(
+def _json_endpoint(
     handler: Callable[[Request], Awaitable[Any]],
 ) -> Callable[[Request], Awaitable[Response]]:
     """An endpoint that answers in JSON, and refuses with one sentence under `error`."""

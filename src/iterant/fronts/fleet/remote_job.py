@@ -13,7 +13,8 @@ from iterant.api.launch import Job
 from iterant.checks.base import Criterion
 from iterant.engine import codec
 from iterant.errors import UsageError
-from iterant.fronts.fleet.parcels import Parcel
+from iterant.fronts.fleet.bundles import Bundle
+from iterant.fronts.handover import fence_of, has_begun
 from iterant.store.blobs import map_strings
 from iterant.store.runs import Record
 
@@ -21,16 +22,16 @@ _NO_KEY = "none"  # what a server gives, to keep the operator's key from a calle
 
 
 @dataclass(frozen=True)
-class Order:
+class RemoteJob:
     job: Job  # without `dir`
     folder: str | None  # the workspace, on the submitter's machine
-    # Where the run stood. Anything later is this order's doing.
+    # Where the run stood. Anything later is this job's doing.
     fence: int
     length: int
-    parcel: Parcel | None = None  # the workspace as it was handed over
+    parcel: Bundle | None = None  # the workspace as it was handed over
 
     @classmethod
-    def of(cls, job: Job, record: Record | None) -> "Order":
+    def of(cls, job: Job, record: Record | None) -> "RemoteJob":
         options = portable(job.strategy, job.options)
         folder = options.pop("dir", None)
         if record:
@@ -40,23 +41,19 @@ class Order:
         elif folder and not os.path.isdir(folder):
             raise UsageError(f"The workspace {folder} is not a folder; create it or correct --dir.")
         job = replace(job, text=arguments.text_of(job.text, "task"), options=options)
-        return cls(job, folder, record.fence if record else 0, record.length if record else 0)
+        return cls(job, folder, fence_of(record), record.length if record else 0)
 
     @classmethod
-    def read(cls, document: Any) -> "Order":
+    def load(cls, document: Any) -> "RemoteJob":
         return codec.load(cls, document)
 
-    def written(self) -> Any:
+    def dump(self) -> Any:
         secrets = keys.known_secrets()
         return map_strings(codec.dump(self), lambda text: keys.redact(text, secrets))
 
-    def has_begun(self, record: Record | None) -> bool:
-        return record is not None and record.fence > self.fence
-
     def has_ended(self, record: Record | None) -> bool:
-        return (
-            self.has_begun(record) and record is not None and record.status not in history.UNDER_WAY
-        )
+        ended = record is not None and record.status not in history.UNDER_WAY
+        return ended and has_begun(record, self.fence)
 
     def job_left(self, record: Record | None) -> Job:
         """An answer that the run has had must not be given to a later question too."""

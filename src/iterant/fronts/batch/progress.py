@@ -1,46 +1,22 @@
-"""How far a batch has come and what it has spent, earlier sittings included."""
+"""How far a batch has come and what it has spent, earlier invocations included."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from iterant.errors import UsageError
 from iterant.outcome import Usage
 
 
-@dataclass(frozen=True, kw_only=True)
-class BatchOutcome:
-    out: Path
-    ok: bool  # every task is done, and verified too if that was required
-    total: int
-    statuses: dict[str, int]  # how many tasks have each; "pending" for those never begun
-    verified: int
-    failed_criteria: dict[str, int]  # the ten that fail most, and in how many tasks
-    usage: Usage
-    stopped: str | None  # "budget", "error" or "cancelled", if the batch ended early
-    reason: str
-    _read: Callable[[], Iterator[dict[str, Any]]] = field(repr=False, compare=False)
-
-    def rows(self) -> Iterator[dict[str, Any]]:
-        """The results, in the order of the tasks, read from the file one at a time."""
-        return self._read()
-
-    def to_dict(self) -> dict[str, Any]:
-        """The document that `--json` prints."""
-        public = {name: value for name, value in vars(self).items() if name != "_read"}
-        return public | {"out": str(self.out), "usage": asdict(self.usage)}
-
-
 @dataclass
-class Tally:
+class Progress:
     total_tokens: int | None = None
     total_cost: float | None = None
     total: int = 0
-    waiting: int = 0  # tasks that this sitting has yet to end
+    waiting: int = 0  # tasks that this invocation has yet to end
     running: int = 0
-    ran: int = 0  # tasks whose runs have ended, in any sitting
+    ran: int = 0  # tasks whose runs have ended, in any invocation
     done: int = 0
     spent: Counter[str] = field(default_factory=Counter)
     cost: float = 0.0

@@ -10,7 +10,7 @@ from support.batches import loaf_of, run_batch, write_tasks
 from support.chat_server import ChatServer, Failure, Turn
 
 import iterant
-from iterant.fronts.batch.pace import Pace
+from iterant.fronts.batch.dispatch import ConcurrencyLimit
 from iterant.testing import ScriptedModel
 
 
@@ -74,14 +74,14 @@ def test_it_backs_off_when_the_service_refuses_calls(batch, monkeypatch):
     assert max(at_each_start) == 24 and max(at_each_start[-20:]) < 18
 
 
-def test_one_burst_of_refusals_halves_the_pace_once_and_it_comes_back():
-    pace = Pace(16)
+def test_one_burst_of_refusals_halves_the_limit_once_and_it_comes_back():
+    limit = ConcurrencyLimit(16)
     for _ in range(10):
-        pace.pushed_back(since=0, running=16)
-    assert pace.allowed == 8
+        limit.throttled(since=0, running=16)
+    assert limit.allowed == 8
     for _ in range(200):
-        pace.went_well()
-    assert pace.allowed == 16
+        limit.succeeded()
+    assert limit.allowed == 16
 
 
 def test_a_service_that_fails_every_task_stops_the_batch(batch):
@@ -102,7 +102,7 @@ def test_tasks_that_always_fail_do_not_bar_the_rest(tmp_path):
     assert run_batch(*arguments, jobs=1)[0].statuses == {"error": 10, "done": 5}
 
 
-def test_total_tokens_hold_across_sittings(batch):
+def test_total_tokens_hold_across_invocations(batch):
     with ChatServer(lambda body: Turn("bread", usage=(90, 10))) as server:
         for _ in range(2):
             outcome = batch(30, server, jobs=8, total_tokens=1000)
