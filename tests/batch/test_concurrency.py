@@ -50,7 +50,7 @@ def test_over_a_hundred_calls_can_be_open_at_once(batch):
 
 
 def test_it_backs_off_when_the_service_refuses_calls(batch, monkeypatch):
-    monkeypatch.setattr("iterant.models.steady.FIRST_WAIT", 0.1)
+    monkeypatch.setattr("iterant.models.retry.FIRST_WAIT", 0.1)
     room, begun, ended, at_each_start = threading.Semaphore(3), set(), set(), []
 
     def script(body):

@@ -14,7 +14,7 @@ from iterant.config import load_config
 from iterant.config.json_schema import json_schema
 from iterant.config.scaffold import write_project
 from iterant.errors import UsageError
-from iterant.tools.named import open_tools
+from iterant.tools.loading import open_tools
 
 ROOT = Path(__file__).parents[2]
 AGENTUP_FILES = sorted((ROOT.parent / "shared/cases/agentup").glob("*.yml"))

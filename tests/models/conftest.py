@@ -3,4 +3,4 @@ import pytest
 
 @pytest.fixture
 def short_waits(monkeypatch):
-    monkeypatch.setattr("iterant.models.steady.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("iterant.models.retry.FIRST_WAIT", 0.001)

@@ -9,7 +9,7 @@ from support.chat_server import ChatServer, Failure, Raw, Turn, chunk
 from support.responses_server import ResponsesServer
 from support.talk import Talk, talking
 
-from iterant.models import steady
+from iterant.models import retry
 from iterant.models.base import ModelError
 from iterant.models.registry import open_model
 
@@ -22,7 +22,7 @@ def waits(monkeypatch):
     async def record(seconds):
         asked.append(seconds)
 
-    monkeypatch.setattr(steady, "sleep", record)
+    monkeypatch.setattr(retry, "sleep", record)
     return asked
 
 
@@ -177,7 +177,7 @@ async def test_pings_alone_are_a_stall(waits, monkeypatch):
 
 @pytest.mark.parametrize("turn", [Turn("whole", drop_after=3), Turn("whole", stall_after=3)])
 async def test_a_whole_reply_is_kept_whatever_follows(turn, monkeypatch):
-    monkeypatch.setattr("iterant.models.stream.LINGER_FOR_USAGE", 0.05)
+    monkeypatch.setattr("iterant.models.remote.LINGER_FOR_USAGE", 0.05)
     async with talking(ChatServer([turn])) as talk:
         reply = await talk.ask()
     assert (reply.message.text, reply.tokens.estimated, talk.restarts) == ("whole", True, 0)
@@ -196,7 +196,7 @@ async def test_a_server_that_is_not_there_fails_soon(name, waits):
 
 @pytest.mark.parametrize(("rest", "third"), [(60, "openai:gpt-4o"), (0, "openai:test")])
 async def test_the_fallback_takes_over_for_a_while(rest, third, waits, monkeypatch):
-    monkeypatch.setattr(steady, "REST", rest)
+    monkeypatch.setattr(retry, "COOLDOWN", rest)
     with ChatServer(lambda _: "spare") as spare:
         fallback = open_model("gpt-4o", base_url=spare.url)
         script = [Failure(503), Turn("half " * 20, drop_after=3), "back"]

@@ -8,10 +8,10 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from iterant.models.failures import ServerError
 from iterant.models.providers import Endpoint
 from iterant.models.replies import read_arguments
-from iterant.models.stream import UnreadableError, decoded
+from iterant.models.server_errors import ServerError
+from iterant.models.transport import UnreadableError, parse_events
 
 KEY = "a-key-0123456789"
 WORDS = [
@@ -35,7 +35,7 @@ def events_in(data, cuts):
             yield data[start:end]
 
     async def read():
-        return [event async for event in decoded(chunks())]
+        return [event async for event in parse_events(chunks())]
 
     return asyncio.run(read())
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.chat_server import Call, ChatServer, Raw, Turn, call, chunk
 from support.talk import HELLO, READ, Ears, answered, talking
 
-from iterant.models import chat_wire
+from iterant.models.adapters import openai_chat
 from iterant.models.base import Message, Request, ToolCall, ToolSpec
 
 DONE = b"data: [DONE]\n\n"
@@ -18,10 +18,10 @@ A, B = {"path": "a"}, {"path": "b"}
 
 def assembled(*chunks, tools=(READ,), history=(HELLO,)):
     ears = Ears()
-    assembler = chat_wire.Assembler(Request(history, tools), ears)
+    accumulator = openai_chat.Accumulator(Request(history, tools), ears)
     for each in chunks:
-        assembler.feed(each)
-    return assembler.reply().message, ears
+        accumulator.feed(each)
+    return accumulator.reply().message, ears
 
 
 def part(arguments, name=None, **fields):

@@ -1,6 +1,6 @@
 import pytest
 
-from iterant.sandbox import Access, Shell, confine, sandbox, sandbox_kind
+from iterant.sandbox import Access, Shell, backends, confine, sandbox_kind
 
 # "bare" is Landlock where namespaces are forbidden, as in a container. "old" is a kernel whose
 # Landlock cannot close Unix sockets. Both use less than this kernel offers, and run for real.
@@ -33,8 +33,8 @@ def open_shell(root, monkeypatch):
         if kind != "none" and sandbox_kind() is None:
             pytest.skip(f"{kind} does not work on this machine")
         if "bare" in variants:
-            monkeypatch.setattr(sandbox, "has_namespaces", lambda: False)
-        elif kind == "landlock" and not sandbox.has_namespaces():
+            monkeypatch.setattr(backends, "has_namespaces", lambda: False)
+        elif kind == "landlock" and not backends.has_namespaces():
             pytest.skip("this machine forbids namespaces")
         if "old" in variants:
             version = min(confine.landlock_version(), 4)

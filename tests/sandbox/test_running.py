@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from iterant.errors import MachineError, UsageError
 from iterant.sandbox import Access, Shell, run_agent, sandbox_kind
-from iterant.sandbox.output import Capture
+from iterant.sandbox.process import Capture
 
 KEY = "sk-test-0123456789abcdefghij"
 

@@ -10,7 +10,7 @@ from support.command import wait_until
 
 import iterant
 from iterant.errors import MachineError, UsageError
-from iterant.store import owner, runs
+from iterant.store import runs
 from iterant.store.opening import open_store
 from iterant.store.runs import Entry, LeaseLostError
 from iterant.store.submissions import PIECE, BinaryBlobs, Submission, Submissions
@@ -152,7 +152,7 @@ def test_an_abandoned_run_is_free_at_once(store):
 
 
 def test_another_machines_process_is_judged_by_its_lease(store, monkeypatch):
-    monkeypatch.setattr(owner, "this_process", lambda: '["elsewhere", 4194305, 0]')
+    monkeypatch.setattr(runs, "this_process", lambda: '["elsewhere", 4194305, 0]')
     store.create("a", "", SETTINGS)
     assert store.get("a").status == "running"
 

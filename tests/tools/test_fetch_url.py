@@ -16,9 +16,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from iterant.tools.base import ToolResult
-from iterant.tools.named import open_tools
-from iterant.tools.sources import ToolSources
+from iterant.tools.base import ToolResult, ToolSources
+from iterant.tools.loading import open_tools
 
 HTML = """<!doctype html><title>Menu</title><meta charset="latin-1"><style>p {}</style>
 <script>let a = "<p>no</p>"</script><![odd]><h2>Caf\xe9   &amp; bar</h2>

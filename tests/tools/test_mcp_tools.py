@@ -9,9 +9,8 @@ import psutil
 import pytest
 
 from iterant.errors import UsageError
-from iterant.tools.base import ToolResult
-from iterant.tools.named import open_tools
-from iterant.tools.sources import McpServer, ToolSources
+from iterant.tools.base import McpServer, ToolResult, ToolSources
+from iterant.tools.loading import open_tools
 
 SCRIPT = str(Path(__file__).parents[1] / "support/mcp_server.py")
 STDIO = McpServer("one", "stdio", sys.executable, (SCRIPT, "stdio"))

@@ -3,8 +3,8 @@ import sys
 import pytest
 
 from iterant.errors import UsageError
-from iterant.tools.named import open_tools
-from iterant.tools.sources import ToolSources
+from iterant.tools.base import ToolSources
+from iterant.tools.loading import open_tools
 
 
 @pytest.fixture(autouse=True)

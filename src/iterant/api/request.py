@@ -152,9 +152,11 @@ def assemble(
         )
     open_tools = None
     if config and not modelless:
-        from iterant.tools import named
+        from iterant.tools import loading
 
-        open_tools = partial(named.open_tools, replace(config.tool_sources(), scopes=caller.scopes))
+        open_tools = partial(
+            loading.open_tools, replace(config.tool_sources(), scopes=caller.scopes)
+        )
     dependencies = Dependencies(
         choice.models,
         functions,

@@ -18,7 +18,7 @@ from iterant.errors import UsageError
 from iterant.models.providers import PROVIDERS
 from iterant.models.registry import base_url_in_use
 from iterant.text_files import read_text_file
-from iterant.tools.sources import TOOL_REFERENCE, McpServer, ToolSources
+from iterant.tools.base import TOOL_REFERENCE, McpServer, ToolSources
 
 MAX_BYTES = 512 * 1024
 

@@ -11,7 +11,7 @@ from iterant.engine.commands import Commands
 from iterant.engine.files import Files
 from iterant.engine.run import Run
 from iterant.engine.verdict import Verdict
-from iterant.sandbox import Completed, private
+from iterant.sandbox import Completed, tempdirs
 
 OUTPUT_LIMIT = 200_000  # characters; test results are read from it, so it is generous
 LARGEST_REPORT = 32_000_000  # bytes
@@ -46,7 +46,9 @@ async def check_command(
             limit=OUTPUT_LIMIT,
         )
     fresh = [path for path in named if _modified(path) not in (None, stale[path])]
-    written = filter(None, (private.read_report(p, commands.folder, LARGEST_REPORT) for p in fresh))
+    written = filter(
+        None, (tempdirs.read_report(p, commands.folder, LARGEST_REPORT) for p in fresh)
+    )
     # Paths in the workspace are shown as the file tools take them.
     prefix = f"{commands.shell.root}{os.sep}"
     done = replace(done, output=done.output.replace(prefix, ""))

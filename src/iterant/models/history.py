@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from iterant.models.base import Message, Request, ToolCall
-from iterant.models.quirks import Quirks
+from iterant.models.providers import Quirks
 
 NO_RESULT = "No result was recorded for this call, so its outcome is unknown."
 NO_OUTPUT = "(no output)"

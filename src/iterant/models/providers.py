@@ -1,9 +1,56 @@
-"""The providers, one row each."""
+"""The providers, one row each: addresses, keys, headers, and departures from their formats."""
 
+import os
 import re
 from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-from iterant.models.quirks import Quirks
+from iterant.errors import UsageError
+
+Structure = Literal["schema", "object", "words"]
+ANTHROPIC_VERSION = "2026-10-21"
+_OPENAI_VARIABLES = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+
+
+@dataclass(frozen=True)
+class Quirks:
+    """How one server departs from its format.
+
+    A provider's row gives the first guess, and each refusal corrects it (see `server_errors`).
+    """
+
+    adapter: Literal["chat", "responses", "anthropic", "ollama"] = "chat"
+    # Fields of the request body that the server refuses.
+    dropped: frozenset[str] = frozenset()
+    max_tokens_field: str = "max_tokens"
+    max_output: int | None = None
+    # How a reply's shape is asked for: by schema, as any JSON object, or in words alone.
+    structured: Structure = "schema"
+    # Schemas that were refused by a server that takes others.
+    refused_schemas: tuple[dict[str, Any], ...] = ()
+    # Keep tools' schemas to the few keywords that every provider reads.
+    plain_tools: bool = False
+    refused_tools: frozenset[str] = frozenset()
+    # Without native tools, they are described in the prompt and calls are read from the text.
+    native_tools: bool = True
+    system_role: bool = True
+    user_after_tool: bool = True
+    # The call ids that the server takes, as a regular expression.
+    call_ids: str = r".+"
+    # "nested" is OpenRouter's object; "budget" is Claude's before it took an effort.
+    effort: Literal["plain", "nested", "budget"] = "plain"
+    # Whether reasoning goes back at all, and what stands in for it on another model's turns.
+    takes_reasoning: bool = True
+    stand_in: Literal["signature", "reasoning"] | None = None
+    # Prompt caching has to be asked for.
+    cache_marks: bool = False
+    # The context to ask for, where the request chooses it.
+    window: int | None = None
+
+    def structure(self, schema: dict[str, Any]) -> Structure:
+        refused = self.structured == "schema" and schema in self.refused_schemas
+        return "object" if refused else self.structured
 
 
 @dataclass(frozen=True)
@@ -136,3 +183,55 @@ class Endpoint:
         if self.provider == "openrouter" and self.model.startswith("anthropic/"):
             return replace(self.row.quirks, cache_marks=True)
         return self.row.quirks
+
+
+def address(endpoint: Endpoint) -> tuple[str, str]:
+    """What stands before and after a route's path. A test holds this to the providers' SDKs."""
+    parts = urlsplit(endpoint.url)
+    path, query = parts.path, dict(parse_qsl(parts.query))
+    if endpoint.provider in ("anthropic", "ollama"):
+        path = path.removesuffix("/v1").removesuffix("/api" * (endpoint.provider == "ollama"))
+    elif endpoint.provider == "azure" and not path.endswith("/v1"):
+        # A dated version means the older route, which has the deployment in its path.
+        version = query.get("api-version") or os.environ.get("OPENAI_API_VERSION", "")
+        dated = version[:1].isdigit()
+        if dated:
+            query["api-version"] = version
+        if "/deployments/" not in path:
+            route = f"deployments/{quote(endpoint.model, safe='')}" if dated else "v1"
+            path = f"{path.removesuffix('/openai')}/openai/{route}"
+    return parts._replace(path=path, query="").geturl(), f"?{urlencode(query)}" if query else ""
+
+
+def request_headers(endpoint: Endpoint) -> dict[str, str]:
+    """A provider's variables go to that provider alone."""
+    key = endpoint.key
+    found = {"accept": "application/json", "content-type": "application/json"}
+    found["user-agent"] = "iterant"
+    if key:
+        found["authorization"] = f"Bearer {key}"
+    if endpoint.provider == "anthropic":
+        found |= {"anthropic-version": ANTHROPIC_VERSION} | _listed("ANTHROPIC_CUSTOM_HEADERS")
+    elif endpoint.provider.startswith("openai"):
+        named = {name: os.environ.get(variable) for name, variable in _OPENAI_VARIABLES.items()}
+        found |= {name: value for name, value in named.items() if value}
+        found |= _listed("OPENAI_CUSTOM_HEADERS")
+    elif key and endpoint.provider == "azure" and endpoint.key_variable != "AZURE_OPENAI_AD_TOKEN":
+        found["api-key"] = key
+        # The older route takes a key in that header alone.
+        if "/deployments/" in address(endpoint)[0]:
+            del found["authorization"]
+    for name, value in found.items():
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+:[\t -~]*", f"{name}:{value}", re.ASCII):
+            prefix = endpoint.provider.partition("-")[0].upper()
+            raise UsageError(
+                f"A header from the {prefix}_ variables has a character that HTTP does not allow; "
+                f"{prefix}_CUSTOM_HEADERS takes one `Name: value` a line, in ASCII."
+            )
+    return found
+
+
+def _listed(variable: str) -> dict[str, str]:
+    """One `Name: value` a line."""
+    lines = (line.partition(":") for line in os.environ.get(variable, "").split("\n"))
+    return {name.strip().lower(): value.strip() for name, colon, value in lines if colon}

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from iterant.errors import UsageError
 from iterant.models.base import Model
 from iterant.models.providers import PROVIDERS, Endpoint
-from iterant.models.steady import SteadyModel
+from iterant.models.retry import RetryingModel
 
 _KNOWN = ("local", *PROVIDERS)
 _OTHER_SPELLINGS = {"google": "gemini", "claude": "anthropic", "hf": "local"}
@@ -30,10 +30,10 @@ def open_model(
             )
         from iterant.models.local import LocalModel
 
-        return SteadyModel(LocalModel(model or None), fallback)
+        return RetryingModel(LocalModel(model or None), fallback)
     from iterant.models.remote import RemoteModel
 
-    return SteadyModel(RemoteModel(_endpoint(provider, model, base_url, api_key)), fallback)
+    return RetryingModel(RemoteModel(_endpoint(provider, model, base_url, api_key)), fallback)
 
 
 def base_url_in_use(name: str, base_url: str | None) -> str | None:

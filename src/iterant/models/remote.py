@@ -2,12 +2,15 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
-from iterant.models import anthropic_wire, chat_wire, ollama_wire, refusals, responses_wire
+from iterant.models import server_errors
+from iterant.models.accumulator import BaseAccumulator
+from iterant.models.adapters import ADAPTERS, Adapter
 from iterant.models.base import (
     Listener,
     Message,
@@ -18,34 +21,24 @@ from iterant.models.base import (
     Tokens,
     estimate_prompt,
 )
-from iterant.models.draft import Draft
-from iterant.models.failures import ServerError
-from iterant.models.prices import Listing, find_listing
-from iterant.models.providers import Endpoint
-from iterant.models.quirks import Quirks
-from iterant.models.stream import receive
-from iterant.models.survey import Survey, ask_server, traits_from_name
-from iterant.models.toolbox import Toolbox, call_schema
-from iterant.models.transport import Transport, stall_seconds
+from iterant.models.capabilities import (
+    Capabilities,
+    Listing,
+    find_listing,
+    probe_server,
+    traits_from_name,
+)
+from iterant.models.providers import Endpoint, Quirks
+from iterant.models.server_errors import ServerError
+from iterant.models.tool_names import ToolNames, call_schema
+from iterant.models.transport import DONE, Event, Transport, stall_seconds
 from iterant.threads import in_thread
 
 MOST_CORRECTIONS = 12
-
-
-class Wire(Protocol):
-    @property
-    def PATH(self) -> str: ...
-    @property
-    def Assembler(self) -> Callable[[Request, Listener, str], Draft]: ...
-    def encode(self, request: Request, model: str, quirks: Quirks) -> dict[str, Any]: ...
-
-
-WIRES: dict[str, Wire] = {
-    "chat": chat_wire,
-    "responses": responses_wire,
-    "anthropic": anthropic_wire,
-    "ollama": ollama_wire,
-}
+# Seconds to wait, once the reply is whole, for its usage and then for the response to close.
+LINGER_FOR_USAGE, LINGER_FOR_CLOSE = 10.0, 1.0
+# Pings show that a server is up, not that it is working, so they excuse only so much silence.
+STALLS_OF_PINGS = 3
 
 
 class RemoteModel(Model):
@@ -57,8 +50,8 @@ class RemoteModel(Model):
         self._stall = stall_seconds()
         self._transport: Transport | None = None
         self._preparing = asyncio.Lock()
-        self._surveyed = False
-        self._toolbox = Toolbox((), plain=False)
+        self._probed = False
+        self._names = ToolNames((), plain=False)
         self._stale: set[str] = set()  # native data that the server no longer takes
         self._shared_context: int | None = None  # where prompt plus output limit must fit
         self._told: set[str] = set()
@@ -71,26 +64,28 @@ class RemoteModel(Model):
         request, quirks = self._fitted(request), self._quirks
         tried: list[dict[str, Any]] = []
         while True:
-            toolbox = self._tools(request, quirks)
+            tool_names = self._tools(request, quirks)
             sent, body = self._encoded(request, quirks)
             tried.append(body)
-            wire = WIRES[quirks.wire]
-            draft = wire.Assembler(sent, listener, self.name)
+            adapter = ADAPTERS[quirks.adapter]
+            accumulator = adapter.Accumulator(sent, listener, self.name)
             try:
-                await receive(transport.events(self._path(wire), body), draft, self._stall)
+                await _receive(
+                    transport.events(self._path(adapter), body), accumulator, self._stall
+                )
             except ServerError as error:
-                refused = refusals.Refused(error, sent, body, quirks)
+                refused = server_errors.Refused(error, sent, body, quirks)
                 request, quirks = self._corrected(request, refused, tried)
                 listener.restart()
                 continue
             # A guess is kept only once it has worked.
-            for sentence in refusals.losses(self._quirks, quirks, self.name):
+            for sentence in server_errors.correction_notices(self._quirks, quirks, self.name):
                 self._tell(listener, sentence)
-            for name in toolbox.unusable:
+            for name in tool_names.unusable:
                 self._tell(listener, f"The tool {name} has no valid schema, so it is left out.")
             if len(tried) > 1:
                 self._quirks = quirks
-            return toolbox.inward(draft.reply())
+            return tool_names.from_provider(accumulator.reply())
 
     def price(self, tokens: Tokens) -> float | None:
         if self._endpoint.free:
@@ -110,10 +105,10 @@ class RemoteModel(Model):
     async def _ready(self, listener: Listener) -> Transport:
         async with self._preparing:
             transport = self._transport = self._transport or await in_thread(self._load)
-            if not self._surveyed:
-                known = Survey(self.traits, self._quirks)
-                if found := await ask_server(self._endpoint, transport, known):
-                    self.traits, self._quirks, self._surveyed = found.traits, found.quirks, True
+            if not self._probed:
+                known = Capabilities(self.traits, self._quirks)
+                if found := await probe_server(self._endpoint, transport, known):
+                    self.traits, self._quirks, self._probed = found.traits, found.quirks, True
                     if found.warning:
                         listener.notice(found.warning)
             return transport
@@ -129,10 +124,13 @@ class RemoteModel(Model):
             self._told.add(sentence)
             listener.notice(sentence)
 
-    def _tools(self, request: Request, quirks: Quirks) -> Toolbox:
-        if (self._toolbox.tools, self._toolbox.plain) != (tuple(request.tools), quirks.plain_tools):
-            self._toolbox = Toolbox(request.tools, quirks.plain_tools)
-        return self._toolbox
+    def _tools(self, request: Request, quirks: Quirks) -> ToolNames:
+        if (self._names.tools, self._names.plain) != (
+            tuple(request.tools),
+            quirks.plain_tools,
+        ):
+            self._names = ToolNames(request.tools, quirks.plain_tools)
+        return self._names
 
     def _fitted(self, request: Request) -> Request:
         """The request without what earlier refusals have ruled out."""
@@ -144,28 +142,28 @@ class RemoteModel(Model):
             request = replace(request, messages=messages)
         if self._shared_context and request.max_tokens:
             room = self._shared_context - estimate_prompt(request.messages, request.tools) * 5 // 4
-            limit = min(request.max_tokens, max(room, refusals.LEAST_REPLY))
+            limit = min(request.max_tokens, max(room, server_errors.LEAST_REPLY))
             request = replace(request, max_tokens=limit)
         return request
 
     def _encoded(self, request: Request, quirks: Quirks) -> tuple[Request, dict[str, Any]]:
-        sent = self._tools(request, quirks).outward(request, quirks.refused_tools)
+        sent = self._tools(request, quirks).to_provider(request, quirks.refused_tools)
         if sent.must_call and sent.tools and not quirks.native_tools:
             sent = replace(sent, schema=call_schema(sent.tools))  # the one way left to enforce it
-        return sent, WIRES[quirks.wire].encode(sent, self.name, quirks)
+        return sent, ADAPTERS[quirks.adapter].encode(sent, self.name, quirks)
 
     def _corrected(
-        self, request: Request, refused: refusals.Refused, tried: list[dict[str, Any]]
+        self, request: Request, refused: server_errors.Refused, tried: list[dict[str, Any]]
     ) -> tuple[Request, Quirks]:
         """Something that has not been tried yet, or the error for the user."""
         error = refused.error
-        options = [(request, quirks) for quirks in refusals.remedies(refused)]
+        options = [(request, quirks) for quirks in server_errors.corrections(refused)]
         if error.context:
             self.traits = replace(self.traits, context=error.context)
-        if room := refusals.room_for_reply(refused):
+        if room := server_errors.room_for_reply(refused):
             self._shared_context = error.context
             options = [(replace(request, max_tokens=room), refused.quirks)]
-        if refusals.is_stale_reasoning(error):
+        if server_errors.is_stale_reasoning(error):
             self._stale |= {_fingerprint(m) for m in request.messages if m.native}
             options = [(self._fitted(request), refused.quirks)]
         for option in options if len(tried) <= MOST_CORRECTIONS else ():
@@ -181,11 +179,72 @@ class RemoteModel(Model):
             failure = ModelError("overflow", sentence, context=failure.context or window)
         raise failure from None
 
-    def _path(self, wire: Wire) -> str:
+    def _path(self, adapter: Adapter) -> str:
         # Ollama's address is kept without the /v1 under which it speaks Chat Completions.
-        under_v1 = self._endpoint.provider == "ollama" and wire is not ollama_wire
-        return f"/v1{wire.PATH}" if under_v1 else wire.PATH
+        under_v1 = self._endpoint.provider == "ollama" and adapter is not ADAPTERS["ollama"]
+        return f"/v1{adapter.PATH}" if under_v1 else adapter.PATH
 
 
 def _fingerprint(message: Message) -> str:
     return json.dumps(message.native, sort_keys=True) if message.native else ""
+
+
+async def _receive(
+    events: AsyncGenerator[Event], accumulator: BaseAccumulator, stall: float
+) -> None:
+    """Feed the accumulator until its reply is whole, or raise an outage."""
+    listener, relay = accumulator.listener, _Relay()
+    accumulator.listener = relay
+    now = asyncio.get_running_loop().time
+    timeout = asyncio.timeout(stall * STALLS_OF_PINGS)
+    try:
+        async with timeout, aclosing(events):
+            while (event := await _next(events, accumulator)) is not None:
+                relay.pass_on(listener)
+                if accumulator.ended:
+                    wait = LINGER_FOR_CLOSE if event is DONE else LINGER_FOR_USAGE
+                    timeout.reschedule(now() + wait)
+                elif event.get("type") != "ping":
+                    timeout.reschedule(now() + stall * STALLS_OF_PINGS)
+    except TimeoutError:
+        if not timeout.expired():
+            raise
+    accumulator.listener = listener
+    if not accumulator.ended:
+        how = "stalled" if timeout.expired() else "broke off"
+        raise ModelError("outage", f"The reply from {accumulator.model} {how} before its end.")
+
+
+async def _next(events: AsyncIterator[Event], accumulator: BaseAccumulator) -> Event | None:
+    try:
+        event = await anext(events, None)
+    except ModelError:
+        if not accumulator.ended:
+            raise
+        return None  # the connection broke too late to matter
+    if event is not None:
+        accumulator.ended |= event is DONE
+        try:
+            accumulator.feed(event)
+        except (KeyError, TypeError, AttributeError):
+            message = f"{accumulator.model} sent a reply that is not in its provider's format."
+            raise ModelError("outage", message) from None
+    return event
+
+
+class _Relay(Listener):
+    """Holds an event's output, so that a listener's own error is never blamed on the server."""
+
+    def __init__(self) -> None:
+        self._held: list[tuple[bool, str]] = []
+
+    def text(self, piece: str) -> None:
+        self._held.append((True, piece))
+
+    def unseen(self, piece: str) -> None:
+        self._held.append((False, piece))
+
+    def pass_on(self, listener: Listener) -> None:
+        held, self._held = self._held, []
+        for visible, piece in held:
+            (listener.text if visible else listener.unseen)(piece)

@@ -1,4 +1,4 @@
-"""Reading JSON from what a model wrote: a reply's text, or a call's arguments."""
+"""Reading what a model wrote: JSON in a reply or in a call's arguments, and its reasoning."""
 
 import ast
 import json
@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from iterant.models.base import Reply
-from iterant.models.reasoning import answer_of
 
 # json-repair is slow on long, badly broken text.
 LONGEST_REPAIR = 20_000
@@ -21,6 +20,20 @@ _STRING = r'"(?:[^"\\]|\\.)*+"'
 _TOKEN = re.compile(rf"""{_STRING}|(?<=[{{\[(,:=])\s*+'(?:[^'\\]|\\.)*+'|["{{}}\[\]()]""", re.S)
 _LIST_ITEM = re.compile(r"^[ \t]*(?:[-*•]|\d+[.)])[ \t]+(\S.*)$", re.M)
 _LAST_COMMA = re.compile(rf"({_STRING}?)|,\s*(?=[}}\]])", re.S)
+_REASONING_TAGS = {
+    "<think>": "</think>",
+    "<thinking>": "</thinking>",
+    "<thought>": "</thought>",
+    "<reasoning>": "</reasoning>",
+    "<seed:think>": "</seed:think>",
+    "[THINK]": "[/THINK]",
+    "◁think▷": "◁/think▷",
+    "<|channel>thought": "<channel|>",
+    "<|channel|>analysis<|message|>": "<|end|>",
+    # What gpt-oss writes between its reasoning and its answer.
+    "<|start|>assistant<|channel|>final": "<|message|>",
+    "<|channel|>final": "<|message|>",
+}
 
 
 def read_json(reply: Reply) -> Any:
@@ -36,7 +49,7 @@ def read_json(reply: Reply) -> Any:
             return value
     if reply.cut_off:
         raise ValueError("The reply hit the length limit before its JSON ended. Write less.")
-    text = answer_of(text).strip()
+    text = _without_reasoning(text).strip()
     if not text:
         raise ValueError("The reply was empty. Answer with JSON.")
     for candidate in _candidates(text):
@@ -49,7 +62,7 @@ def read_json(reply: Reply) -> Any:
 
 def list_items(reply: Reply) -> list[str]:
     """The items of a Markdown list, less one that the length limit may have cut."""
-    items = _LIST_ITEM.findall(answer_of(reply.message.text))
+    items = _LIST_ITEM.findall(_without_reasoning(reply.message.text))
     return items[:-1] if reply.cut_off else items
 
 
@@ -145,7 +158,7 @@ def _candidates(text: str) -> Iterator[str]:
     while found := opener.search(text, position):
         end = closing(text, found.start())
         if end is None:
-            spans.clear()  # neither its parts nor an earlier draft is the answer
+            spans.clear()  # neither its parts nor an earlier accumulator is the answer
             break
         spans.append(text[found.start() : end])
         position = end
@@ -176,3 +189,61 @@ def _repaired(text: str) -> Any:
     if not value or not isinstance(value, dict | list):
         raise ValueError("it is beyond repair")
     return _strict(json.dumps(value))
+
+
+class ReasoningSplitter:
+    """Splits a stream into reasoning and text. Only leading blocks count as reasoning."""
+
+    def __init__(self) -> None:
+        self._held = ""
+        self._closer: str | None = None
+        self._reasoned = False
+        self._answering = False
+
+    def feed(self, piece: str) -> tuple[str, str]:
+        """The reasoning and the text that this piece settles."""
+        if self._answering:
+            return "", piece
+        self._held += piece
+        thought = ""
+        while True:
+            if self._closer:
+                before, found, after = self._held.partition(self._closer)
+                if not found:  # the end may be the first part of the closing tag
+                    keep = len(self._closer)
+                    self._held = before[-keep:]
+                    return thought + before[:-keep], ""
+                thought += before
+                self._held, self._closer, self._reasoned = after, None, True
+            start = self._held.lstrip()
+            if opener := next((tag for tag in _REASONING_TAGS if start.startswith(tag)), None):
+                self._held, self._closer = start[len(opener) :], _REASONING_TAGS[opener]
+            elif any(tag.startswith(start) for tag in _REASONING_TAGS):
+                return thought, ""
+            else:
+                self._answering = True
+                return thought, self.flush()[1]
+
+    def flush(self) -> tuple[str, str]:
+        """What is still held when the stream ends. A block that never closed is reasoning."""
+        held, self._held = self._held, ""
+        if self._closer:
+            return held, ""
+        return "", held.lstrip() if self._reasoned else held
+
+
+def without_unopened_reasoning(text: str) -> str:
+    """Drop reasoning whose opening tag was in the prompt. A tag that is only quoted stays."""
+    before, found, after = text.partition("</think>")
+    if not found or "<think>" in before:
+        return text
+    line = re.sub(r"\\.", "", before.rpartition("\n")[2])
+    quoted = line.count('"') % 2 or before.count("`") % 2 or line.endswith("'")
+    in_a_sentence = line.endswith(" ") and re.match(r" \w|[.,;:)]", after)
+    return text if quoted or in_a_sentence else after.lstrip()
+
+
+def _without_reasoning(text: str) -> str:
+    """A whole reply without its reasoning."""
+    splitter = ReasoningSplitter()
+    return without_unopened_reasoning(splitter.feed(text)[1] + splitter.flush()[1])

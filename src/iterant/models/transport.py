@@ -7,23 +7,28 @@ call and raises on replies that real servers send, and importing one doubles the
 import json
 import os
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from iterant.errors import UsageError
-from iterant.models import addressing
+from iterant.models import providers
 from iterant.models.base import ModelError
-from iterant.models.failures import ServerError, shown
 from iterant.models.providers import Endpoint
-from iterant.models.steady import AbsentError
-from iterant.models.stream import Event, UnreadableError, decoded
+from iterant.models.retry import UnreachableError
+from iterant.models.server_errors import ServerError, printable
 
 if TYPE_CHECKING:
     import httpx2
 
 CONNECT_SECONDS = 5.0
 PROBE_SECONDS = 3.0
+Event = dict[str, Any]
+DONE: Event = {}  # stands for the line that ends a Chat Completions stream
+
+
+class UnreadableError(Exception):
+    """Part of a response is not JSON. The argument is the start of that part."""
 
 
 def stall_seconds() -> float:
@@ -43,9 +48,9 @@ class Transport:
         self._endpoint = endpoint
         self._stall = stall
         self._answered = False
-        self._base, self._query = addressing.address(endpoint)
+        self._base, self._query = providers.address(endpoint)
         self._urls: dict[str, httpx2.URL] = {}  # slow to parse
-        self._headers = httpx2.Headers(addressing.headers(endpoint))
+        self._headers = httpx2.Headers(providers.request_headers(endpoint))
         self._timeout = httpx2.Timeout(stall, connect=CONNECT_SECONDS).as_dict()
         self._client = _client(endpoint)
 
@@ -63,7 +68,7 @@ class Transport:
             if not response.is_success:
                 await response.aread()
                 raise ServerError(response.status_code, _body(response.text), response.headers)
-            async for event in decoded(response.aiter_bytes()):
+            async for event in parse_events(response.aiter_bytes()):
                 yield event
         except (httpx2.HTTPError, OSError) as error:
             raise self._lost(error) from None
@@ -107,7 +112,7 @@ class Transport:
         )
 
     def _unreadable(self, text: str) -> ModelError:
-        sample = shown(text, self._endpoint)[:80]
+        sample = printable(text, self._endpoint)[:80]
         if text.startswith("<"):
             fault = (
                 f"a web page ({sample})" + ", so the base URL may be wrong" * self._endpoint.custom
@@ -120,7 +125,7 @@ class Transport:
         import httpx2
 
         name, host = self._endpoint.name, self._endpoint.host
-        reason = shown(str(cause), self._endpoint) or type(cause).__name__
+        reason = printable(str(cause), self._endpoint) or type(cause).__name__
         if "CERTIFICATE_VERIFY_FAILED" in reason:  # trying again would not help
             return ModelError(
                 "refused",
@@ -130,7 +135,7 @@ class Transport:
         if isinstance(cause, httpx2.ProxyError):
             reason = f"the proxy said: {reason}"
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-            kind = ModelError if self._answered else AbsentError
+            kind = ModelError if self._answered else UnreachableError
             return kind("outage", f"Could not connect to {host} for {name} ({reason}).")
         if isinstance(cause, httpx2.TimeoutException):
             return ModelError("outage", f"{name} sent nothing for {self._stall:g} s.")
@@ -184,3 +189,55 @@ def _body(text: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         return text.strip()
+
+
+async def parse_events(chunks: AsyncIterator[bytes]) -> AsyncGenerator[Event]:
+    """Read server-sent events, JSON lines or one JSON document, whatever the header says."""
+    pending: list[str] = []  # lines that are not a whole value yet
+    async for line in _lines(chunks):
+        data = line.removeprefix("data:").strip()
+        if not data or line.startswith((":", "event:", "id:", "retry:")):
+            continue
+        if line.startswith("error:"):  # older llama.cpp
+            raise ServerError(200, _parsed(line.removeprefix("error:")) or line)
+        if pending or (data[0] in "{[" and data != "[DONE]") or not line.startswith("data:"):
+            pending.append(data)
+            # Only a line at the margin can be the last of its value.
+            if not line[0].isspace() and (event := _parsed("\n".join(pending))) is not None:
+                pending.clear()
+                yield _unless_error(event)
+        elif data == "[DONE]":
+            yield DONE
+    if pending:
+        text = "\n".join(pending)
+        if (event := _parsed(text)) is None:
+            raise UnreadableError(text[:2000])
+        yield _unless_error(event)
+
+
+async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[str]:
+    """Split as bytes: `str.splitlines` would also split at U+2028 inside a JSON string."""
+    held: list[bytes] = []
+    async for chunk in chunks:
+        *ended, rest = chunk.split(b"\n")
+        for line in ended:
+            yield b"".join((*held, line)).decode(errors="replace").lstrip("\ufeff")
+            held.clear()
+        held.append(rest)
+    yield b"".join(held).decode(errors="replace").lstrip("\ufeff")
+
+
+def _parsed(text: str) -> Event | None:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    value = value[0] if isinstance(value, list) and value else value  # Gemini's errors
+    return value if isinstance(value, dict) else None
+
+
+def _unless_error(event: Event) -> Event:
+    """A response that began as a 200 can still carry an error."""
+    if event.get("error") or "error" in (event.get("type"), event.get("object")):
+        raise ServerError(200, event)
+    return event

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from iterant.sandbox.access import Policy, real, within
+from iterant.paths import real, within
+from iterant.sandbox.policy import Policy
 
 _NETWORK = re.compile(
     r"network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED|connection refused"

@@ -6,24 +6,48 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
 from iterant import keys
 from iterant.errors import MachineError, UsageError
-from iterant.sandbox import blocked, environment, hidden, private, sandbox
-from iterant.sandbox.access import Access, Policy, real, within
-from iterant.sandbox.layout import Layout
-from iterant.sandbox.output import Capture
-from iterant.sandbox.process import Confinement, NotStarted, Process
+from iterant.paths import real, within
+from iterant.sandbox import backends, blocked, tempdirs
+from iterant.sandbox.policy import Access, Layout, Policy
+from iterant.sandbox.process import Capture, Confinement, NotStarted, Process
+from iterant.sandbox.secrets import variables_in
 from iterant.threads import in_thread
 
 _SHELL = shutil.which("bash", path=os.defpath) or "/bin/sh"
 _LONGEST_ARGUMENT = 100_000  # bytes; Linux refuses one of 128 KiB
 _LARGEST_REPORT = 32_000_000
 _AGENT_OUTPUT, _AGENT_ERRORS = 4_000_000, 8_000
+_NO_PROMPTS = {
+    "EDITOR": "false",
+    "VISUAL": "false",
+    "GIT_EDITOR": "false",
+    "GIT_SEQUENCE_EDITOR": "false",
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",  # or `git status` rewrites the user's index
+    "SSH_ASKPASS_REQUIRE": "never",
+    "DEBIAN_FRONTEND": "noninteractive",
+    "PIP_NO_INPUT": "1",
+    "TERM": "dumb",
+    "PYTHONUNBUFFERED": "1",  # so that a command that hangs shows how far it got
+}
+_DROPPED = ("FORCE_COLOR", "CLICOLOR_FORCE", "PYTHONDONTWRITEBYTECODE", "OLDPWD", "ITERANT_STORE")
+# These tools record their own location, and would rebuild everything if it seemed to move.
+_TOOL_HOMES = {
+    "CARGO_HOME": ".cargo",
+    "RUSTUP_HOME": ".rustup",
+    "PYENV_ROOT": ".pyenv",
+    "GOPATH": "go",
+}
+_CACHES = {"npm_config_cache": "npm", "MPLCONFIGDIR": "matplotlib", "UV_CACHE_DIR": "uv"}
 
 
 @dataclass(frozen=True)
@@ -44,19 +68,19 @@ class Shell:
     ) -> None:
         _require_posix()
         self.root = real(root)
-        self.kind = sandbox.sandbox_kind() if access.sandbox else None
+        self.kind = backends.sandbox_kind() if access.sandbox else None
         if access.sandbox and not self.kind:
             raise UsageError(
                 "No sandbox works on this machine: install bubblewrap, "
                 "or pass --no-sandbox to run commands with all your own rights."
             )
         self._access = access
-        self._covers = self.kind == "bubblewrap" or (bool(self.kind) and sandbox.has_namespaces())
+        self._covers = self.kind == "bubblewrap" or (bool(self.kind) and backends.has_namespaces())
         self._given_secrets = secrets
         with _machine_errors():
             self._layout = Layout(self.root, access, writable=writable)
-            self._private = private.PrivateFolder()
-        dotenvs = [hidden.variables_in(path) for path in self._layout.own_env_files]
+            self._temp = tempdirs.TempRoot()
+        dotenvs = [variables_in(path) for path in self._layout.own_env_files]
         self._secrets = (*secrets, *(key for each in dotenvs for key in keys.secrets_in(each)))
         # A one-word name, such as DEBUG, turns up in output by chance.
         self._dotenv_names = [name for each in dotenvs for name in each if "_" in name]
@@ -67,7 +91,7 @@ class Shell:
             if self.kind != "bubblewrap" or os.path.islink(path) or not os.path.exists(path)
         ) + tuple(() if self._covers else self._layout.own_env_files)
         self._finalizers = [
-            weakref.finalize(self, part.close) for part in (self._private, self._layout)
+            weakref.finalize(self, part.close) for part in (self._temp, self._layout)
         ]
 
     def close(self) -> None:
@@ -97,10 +121,10 @@ class Shell:
             return Completed(126, "A command cannot contain a NUL character.")
         secrets = keys.known_secrets(*self._secrets)
         capture = functools.partial(Capture, limit, secrets, on_output)
-        with _machine_errors(), self._private.for_command() as folder:
-            scratch, caches = folder / "tmp", self._private.cache(cache)
+        with _machine_errors(), self._temp.for_command() as folder:
+            scratch, caches = folder / "tmp", self._temp.cache(cache)
             scratch.mkdir()
-            variables, withheld = environment.without_keys(self._access.env, self._given_secrets)
+            variables, withheld = _environment(self._access.env, self._given_secrets)
             variables |= self._private_variables(folder, caches)
             variables |= {k: os.environ[k] for k in self._access.env if k in os.environ}
             variables |= {k: v.replace("{scratch}", str(scratch)) for k, v in env.items()}
@@ -113,7 +137,7 @@ class Shell:
             collected = {
                 name: keys.redact(text, secrets)
                 for name, file in collect.items()
-                if (text := private.read_report(scratch / file, scratch, _LARGEST_REPORT))
+                if (text := tempdirs.read_report(scratch / file, scratch, _LARGEST_REPORT))
                 is not None
             }
             reason = None
@@ -137,8 +161,8 @@ class Shell:
     ) -> tuple[int | None, str, Policy]:
         policy, confinement = Policy(), Confinement()
         if self.kind:
-            policy = self._layout.policy(self._private.path, [folder, caches])
-            confinement = sandbox.confinement(self.kind, policy, _write(folder / "empty", ""))
+            policy = self._layout.policy(self._temp.path, [folder, caches])
+            confinement = backends.confinement(self.kind, policy, _write(folder / "empty", ""))
         with _input(stdin, folder) as source, Process(confinement, source, merge=True) as process:
             await in_thread(lambda: process.start(argv, self.root, variables))
             code = await process.finish(timeout, output)
@@ -149,8 +173,8 @@ class Shell:
         # With a prefix, Python ignores every __pycache__ folder, stale or planted.
         variables |= {"PYTHONPYCACHEPREFIX": str(caches / "bytecode"), "PWD": str(self.root)}
         if self.kind and not within(real(Path.home() / ".cache"), self._layout.writable):
-            private.make_home(folder / "home", caches, self._layout.writable)
-            variables |= environment.for_private_home(folder / "home", caches)
+            tempdirs.make_home(folder / "home", caches, self._layout.writable)
+            variables |= _home_variables(folder / "home", caches)
         return variables
 
 
@@ -216,3 +240,27 @@ def _machine_errors() -> Iterator[None]:
         yield
     except OSError as error:
         raise MachineError(f"A command could not be set up ({error}).") from error
+
+
+def _environment(
+    passed: Collection[str], secrets: Collection[str]
+) -> tuple[dict[str, str], list[str]]:
+    """The user's variables made fit for a command, and the names held back as keys."""
+    withheld = [
+        name
+        for name, value in os.environ.items()
+        if name not in passed and (keys.holds_secret(name, value) or value in secrets)
+    ]
+    env = {k: v for k, v in os.environ.items() if k not in withheld and k not in _DROPPED}
+    return env | _NO_PROMPTS, withheld
+
+
+def _home_variables(home: Path, cache: Path) -> dict[str, str]:
+    actual = Path.home()
+    env = {
+        name: str(actual / folder)
+        for name, folder in _TOOL_HOMES.items()
+        if name not in os.environ and os.path.isdir(actual / folder)
+    }
+    env |= {name: str(cache / folder) for name, folder in _CACHES.items()}
+    return env | {"HOME": str(home), "XDG_CACHE_HOME": str(cache)}

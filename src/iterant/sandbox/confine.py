@@ -1,6 +1,6 @@
 """The system calls by which a process gives up its rights just before it becomes the command.
 
-Like the supervisor, this runs in a bare interpreter. `sandbox.py` decides what to give up.
+Like the supervisor, this runs in a bare interpreter. `backends.py` decides what to give up.
 """
 
 import ctypes

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from iterant import paths
 from iterant.errors import UsageError
+from iterant.store.database import SQLite
 from iterant.store.runs import Store
-from iterant.store.sqlite import SQLite
 
 FILE_NAME = "runs.db"
 FILE_ENDINGS = (".db", ".sqlite", ".sqlite3")

@@ -12,7 +12,7 @@ from psycopg.rows import dict_row
 
 from iterant.errors import MachineError, UsageError
 from iterant.store import migrations
-from iterant.store.database import PATIENCE, Database, Row, Statement
+from iterant.store.database import WAIT_SECONDS, Database, Row, Statement
 
 T = TypeVar("T")
 
@@ -22,10 +22,10 @@ _DEFAULTS: dict[str, Any] = {
     "connect_timeout": 10,
     "keepalives_idle": 10,
     "keepalives_interval": 5,
-    "tcp_user_timeout": PATIENCE * 1000,
+    "tcp_user_timeout": WAIT_SECONDS * 1000,
 }
 _SESSION = (
-    f"SET search_path = iterant; SET lock_timeout = '{PATIENCE}s';"
+    f"SET search_path = iterant; SET lock_timeout = '{WAIT_SECONDS}s';"
     " SET default_transaction_isolation = 'read committed'"
 )
 _TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtext('iterant'))"
@@ -71,7 +71,7 @@ class Postgres(Database):
             return self._reconnecting(send)[alone:]
 
     def _reconnecting(self, send: Callable[[], T]) -> T:
-        give_up, pause = time.monotonic() + PATIENCE, 0.0
+        give_up, pause = time.monotonic() + WAIT_SECONDS, 0.0
         while True:
             try:
                 if self._connection.closed and not self._closed:

@@ -4,18 +4,22 @@ Each write leaves a random mark in the run's row. A write that is sent again, be
 connection dropped before its answer came, finds its own mark and does not take effect twice.
 """
 
+import functools
 import json
 import os
 import secrets
+import socket
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from iterant.durations import parse_duration
 from iterant.errors import MachineError, UsageError
-from iterant.store import blobs, owner
+from iterant.store import blobs
 from iterant.store.database import Database, Row, Statement, marks
 
 LEASE_SECONDS = 60
@@ -91,7 +95,7 @@ class Store:
             "INSERT INTO runs (id, strategy, title, caller, tag, settings, owner, last_write,"
             " lease_until, status, created, updated, fence) VALUES (?, ?, ?, ?, ?, ?, ?, ?,"
             " clock() + ?, 'running', clock(), clock(), 1) ON CONFLICT DO NOTHING",
-            (*named, owner.this_process(), mark, self.lease_seconds),
+            (*named, this_process(), mark, self.lease_seconds),
         )
         return self._take(run, mark, insert, "exists already; resume it instead")
 
@@ -101,7 +105,7 @@ class Store:
         # A holder that wakes and writes between these two calls changes the mark, and keeps it.
         seen = rows[0]["last_write"] if rows and _status(rows[0]) != "running" else None
         mark = self.new_id()
-        holder = (owner.this_process(), mark, self.lease_seconds)
+        holder = (this_process(), mark, self.lease_seconds)
         update = (
             "UPDATE runs SET settings = ?, owner = ?, last_write = ?, lease_until = clock() + ?,"
             " status = 'running', fence = fence + 1, cancel_requested = 0"
@@ -295,7 +299,7 @@ def _status(row: Row) -> str:
     if status != "running":
         return status
     lapsed = row["lease_until"] < row["now"] or (row["id"], row["fence"]) in _disowned
-    return "interrupted" if lapsed or owner.is_gone(row["owner"]) else status
+    return "interrupted" if lapsed or is_gone(row["owner"]) else status
 
 
 def _entry(row: Row, texts: dict[str, str]) -> Entry:
@@ -319,3 +323,39 @@ def _record(row: Row) -> Record:
         length=row["length"],
         cancel_requested=bool(row["cancel_requested"]),
     )
+
+
+def this_process() -> str:
+    return _describe_process(os.getpid())
+
+
+@functools.cache  # by number, since a forked child is another process
+def _describe_process(pid: int) -> str:
+    return json.dumps([_machine(), pid, psutil.Process(pid).create_time()])
+
+
+def is_gone(owner: str) -> bool:
+    """True only when that is certain. A process on another machine is judged by its lease."""
+    machine, pid, started = json.loads(owner)
+    if machine != _machine():
+        return False
+    try:
+        process = psutil.Process(pid)
+        # Start times move a little when the clock is set; a reused number is further off.
+        reused = bool(abs(process.create_time() - started) > 5)
+        return reused or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+    except psutil.Error:
+        return False
+
+
+@functools.cache
+def _machine() -> str:
+    # Machines made from one image share a host name, and containers on one machine number their
+    # processes differently.
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{socket.gethostname()} {boot} {os.readlink('/proc/self/ns/pid')}"
+    except OSError:
+        return socket.gethostname()

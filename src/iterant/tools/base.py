@@ -1,10 +1,15 @@
-"""A tool: what the model is told of it, and the function behind it."""
+"""A tool, its result, and where a config's tools come from before any is started or imported."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from iterant.models.base import ToolSpec
+
+# An entry point's name, or a module or a file with a function's name.
+TOOL_REFERENCE = re.compile(r"[\w.-]+(?<!\.py)|(?:[\w.]+|.+\.py):[\w.]+")
 
 
 @dataclass(frozen=True)
@@ -19,3 +24,34 @@ class Tool:
     # Bad arguments and the tool's own failures come back as results; only cancellation raises.
     call: Callable[[dict[str, Any]], Awaitable[ToolResult]]
     read_only: bool = False  # may run beside other read-only calls, and again after a crash
+
+
+@dataclass(frozen=True)
+class McpServer:
+    name: str
+    transport: str  # stdio, streamable_http or sse
+    command: str = ""
+    args: tuple[str, ...] = field(default=(), repr=False)
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    folder: Path | None = None
+    url: str = field(default="", repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    timeout: float = 30
+    tool_scopes: Mapping[str, Sequence[str]] | None = None  # None offers every tool
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)  # masked in what it says
+
+    def scopes_for(self, tool: str) -> Sequence[str] | None:
+        """The scopes that a caller needs for a tool, or None if nobody may use it."""
+        if self.tool_scopes is None:
+            return ()
+        return self.tool_scopes.get(f"{self.name}:{tool}", self.tool_scopes.get(tool))
+
+
+@dataclass(frozen=True)
+class ToolSources:
+    folder: Path  # what references are relative to
+    references: tuple[str, ...] = ()
+    servers: tuple[McpServer, ...] = ()
+    allow_private_hosts: tuple[str, ...] = ()
+    # What the caller holds, with patterns such as "files:*". The config's owner holds every scope.
+    scopes: frozenset[str] = frozenset({"*"})

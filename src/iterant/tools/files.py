@@ -14,8 +14,8 @@ from pathlib import Path
 
 from iterant import keys, paths
 from iterant.errors import UsageError
-from iterant.sandbox.access import real, within
-from iterant.sandbox.hidden import credential_paths
+from iterant.paths import real, within
+from iterant.sandbox.secrets import credential_paths
 from iterant.tools import text_edit
 from iterant.tools.base import Tool
 from iterant.tools.functions import LIMIT, function_tool

@@ -11,7 +11,7 @@ from typing import Any
 from iterant import keys
 from iterant.errors import IterantError, UsageError
 from iterant.models.base import ToolSpec
-from iterant.sandbox.output import shorten
+from iterant.sandbox.process import shorten
 from iterant.threads import call_any, in_thread
 from iterant.tools.base import Tool, ToolResult
 

@@ -4,24 +4,33 @@ import asyncio
 import contextlib
 import json
 import logging
+import os
 import re
+import shutil
+import signal
+import sys
 from collections.abc import AsyncIterator, Callable, Collection
 from fnmatch import fnmatchcase
 from typing import Any
 
+import anyio
 import httpx2
+from anyio.abc import Process
+from anyio.streams.buffered import BufferedByteReceiveStream
+from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp import Client, types
 from mcp.client.sse import sse_client
+from mcp.client.stdio import get_default_environment
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.shared.message import SessionMessage
+from mcp.types import jsonrpc_message_adapter
 
 from iterant.keys import known_secrets, redact
 from iterant.models.base import ToolSpec
-from iterant.sandbox.output import shorten
-from iterant.tools.base import Tool, ToolResult
+from iterant.sandbox.process import shorten
+from iterant.tools.base import McpServer, Tool, ToolResult
 from iterant.tools.functions import LIMIT
-from iterant.tools.mcp_process import MAX_MESSAGE_BYTES, process_transport
-from iterant.tools.sources import McpServer
 
 MAX_TOOLS = 1000
 MAX_RESTARTS = 3
@@ -30,6 +39,10 @@ LEAST_START_SECONDS = 15.0  # a short limit for calls must not cut off an interp
 # Without a handler, Python prints the SDK's tracebacks over the progress display.
 for _logger in ("mcp", "client"):
     logging.getLogger(_logger).addHandler(logging.NullHandler())
+MAX_MESSAGE_BYTES = 16 * 1024 * 1024
+_KEPT_STDERR_BYTES = 4096
+_GRACE_SECONDS = 1.0
+_PIPE_CLOSED = (anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.IncompleteRead, OSError)
 
 
 class Connection:
@@ -174,7 +187,7 @@ class _Session:
         server = self._server
         async with contextlib.AsyncExitStack() as stack:
             if server.transport == "stdio":
-                transport = process_transport(server, self._stderr)
+                transport = _process_transport(server, self._stderr)
             elif server.transport == "sse":
                 transport = sse_client(
                     server.url,
@@ -247,3 +260,111 @@ def _describe(error: BaseException) -> str:
 
 def _one_line(text: str) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in text[:1000]).split())
+
+
+@contextlib.asynccontextmanager
+async def _process_transport(server: McpServer, stderr: bytearray) -> AsyncIterator[Any]:
+    """The SDK's pair of message streams. `stderr` is kept holding the end of the server's.
+
+    The SDK has a stdio transport too, but it leaves a server's own children running when the server
+    exits or crashes, and it reads a line of any length.
+    """
+    env = {**get_default_environment(), **server.env}
+    process = await anyio.open_process(
+        [_program(server, env), *server.args], env=env, cwd=server.folder, start_new_session=True
+    )
+    deliver, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
+    listener = asyncio.create_task(_keep_stderr(process, stderr))
+    tasks = [
+        listener,
+        asyncio.create_task(_read(process, deliver, stderr)),
+        asyncio.create_task(_write(process, to_send)),
+        asyncio.create_task(_end_group_with_server(process)),
+    ]
+    try:
+        with deliver, incoming, outgoing, to_send:
+            yield incoming, outgoing
+    finally:
+        try:
+            await _ask_to_stop(process)
+        finally:
+            _stop_group(process, force=True)
+            await asyncio.wait([listener], timeout=_GRACE_SECONDS)
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            with anyio.move_on_after(_GRACE_SECONDS):
+                await process.aclose()
+
+
+def _program(server: McpServer, env: dict[str, str]) -> str:
+    command = os.path.expanduser(server.command)
+    if os.path.dirname(command):
+        return os.path.join(server.folder or "", command)
+    # Windows finds npx.cmd only this way.
+    return shutil.which(command, path=env.get("PATH")) or command
+
+
+async def _read(
+    process: Process, deliver: MemoryObjectSendStream[SessionMessage | Exception], stderr: bytearray
+) -> None:
+    assert process.stdout
+    lines = BufferedByteReceiveStream(process.stdout)
+    with deliver, contextlib.suppress(*_PIPE_CLOSED):
+        while True:
+            try:
+                line = await lines.receive_until(b"\n", MAX_MESSAGE_BYTES)
+                message = jsonrpc_message_adapter.validate_json(line.decode(errors="replace"))
+            except ValueError:
+                continue  # a banner or a stray print
+            except anyio.DelimiterNotFound:
+                stderr += f"\nA message passed {MAX_MESSAGE_BYTES:,} bytes.".encode()
+                return
+            await deliver.send(SessionMessage(message))
+
+
+async def _write(process: Process, to_send: MemoryObjectReceiveStream[SessionMessage]) -> None:
+    assert process.stdin
+    async for item in to_send:
+        line = item.message.model_dump_json(by_alias=True, exclude_unset=True) + "\n"
+        with contextlib.suppress(*_PIPE_CLOSED):  # the reader reports the server's death
+            await process.stdin.send(line.encode())
+
+
+async def _keep_stderr(process: Process, stderr: bytearray) -> None:
+    assert process.stderr
+    async for chunk in process.stderr:
+        stderr += chunk
+        del stderr[:-_KEPT_STDERR_BYTES]
+
+
+async def _exit_of(process: Process, *, poll: float) -> None:
+    # Not process.wait(), which also waits for every child that inherited the pipes.
+    while process.returncode is None:
+        await asyncio.sleep(poll)
+
+
+async def _end_group_with_server(process: Process) -> None:
+    """A child that outlived the server would hold its pipes open, and hide its death."""
+    await _exit_of(process, poll=0.2)
+    _stop_group(process, force=True)
+
+
+async def _ask_to_stop(process: Process) -> None:
+    assert process.stdin
+    with anyio.move_on_after(_GRACE_SECONDS):
+        with contextlib.suppress(*_PIPE_CLOSED):
+            await process.stdin.aclose()
+        await _exit_of(process, poll=0.01)
+    _stop_group(process, force=False)
+    with anyio.move_on_after(_GRACE_SECONDS):
+        await _exit_of(process, poll=0.01)
+
+
+def _stop_group(process: Process, *, force: bool) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL if force else signal.SIGTERM)

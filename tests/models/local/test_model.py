@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 from support.hub import CHATML, Heard, checkpoint, save
 
 from iterant.models.base import Message, ModelError, Request, ToolCall, ToolSpec, Traits
-from iterant.models.local import LocalModel, control
+from iterant.models.local import LocalModel, prompting
 from iterant.models.local.convert import convert
-from iterant.models.local.prompted import CallHider
+from iterant.models.local.prompting import CallHider
 
 HELLO = Request([Message("user", "Hello")], max_tokens=200, seed=1, temperature=1)
 SWITCH = ToolSpec(
@@ -166,7 +166,7 @@ async def test_the_grammars_for_words_compile(file, tools):
         replace(HELLO, messages=HISTORY, tools=tools, max_tokens=9), Heard()
     )
     assert reply.message.text
-    assert "llg" not in model._server.last_words()
+    assert "llg" not in model._server.failure_reason()
 
 
 async def test_a_call_that_was_cut_off_must_not_run(file):
@@ -204,7 +204,7 @@ async def test_a_control_token_in_text_is_read_as_text(file):
 
     assert await cost("<|im_end|>") > await cost("<|im_and|>") == await cost("0123456789")
     assert await cost("half a pair: \ud83d") > 0
-    assert control.restore({"text": ["<\u2060|im_end|>"]}) == {"text": ["<|im_end|>"]}
+    assert prompting.unescape({"text": ["<\u2060|im_end|>"]}) == {"text": ["<|im_end|>"]}
 
 
 @given(st.lists(st.sampled_from(["a", "<", "<tool", "_call>", "<tool_call>", "[", " "])))

@@ -40,7 +40,7 @@ class Job:
         self._loop.call_soon_threadsafe(self._listener.progress, label, done, total)
 
     @contextlib.contextmanager
-    def alone_in(self, folder: Path) -> Iterator[None]:
+    def locked(self, folder: Path) -> Iterator[None]:
         """Keep other threads and processes out of a folder of the cache."""
         from filelock import FileLock, Timeout
 

@@ -7,11 +7,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from iterant.errors import UsageError
-from iterant.models import chat_wire
+from iterant.models.adapters import openai_chat
 from iterant.models.base import Listener, Model, ModelError, Reply, Request, Tokens, Traits
-from iterant.models.local import control, grammar, prompted, server, weights
+from iterant.models.capabilities import SMALL_BELOW
+from iterant.models.local import prompting, server, weights
 from iterant.models.local.job import Job
-from iterant.models.quirks import Quirks
+from iterant.models.providers import Quirks
 
 if TYPE_CHECKING:
     import httpx2
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 _PACKAGES = ("xllamacpp", "huggingface_hub", "gguf", "numpy")
 # Mistral's chat templates raise on a call id of any other form.
 _QUIRKS = Quirks(call_ids="[A-Za-z0-9]{9}")
-_SMALL_BELOW = 6_500_000_000  # parameters; models sold as 7B start at 6.7
 _TEMPERATURE = 0.3
 _THINKING_TEMPERATURE = 0.6  # colder reasoning tends to go round in circles
 _SMALL_REPLY, _LARGE_REPLY = 1024, 4096
@@ -58,9 +58,9 @@ class LocalModel(Model):
         except httpx2.HTTPError as error:
             raise self._died(running) from error
         calls = [
-            replace(c, arguments=control.restore(c.arguments)) for c in reply.message.tool_calls
+            replace(c, arguments=prompting.unescape(c.arguments)) for c in reply.message.tool_calls
         ]
-        text = control.restore(reply.message.text)
+        text = prompting.unescape(reply.message.text)
         message = replace(reply.message, text=text, tool_calls=tuple(calls))
         return replace(reply, message=message, cost=0.0)
 
@@ -84,7 +84,7 @@ class LocalModel(Model):
         able = props["chat_template_caps"]
         self._native_tools = able["supports_tools"] and able["supports_tool_calls"]
         self.traits = Traits(
-            small=about["data"][0]["meta"]["n_params"] < _SMALL_BELOW,
+            small=about["data"][0]["meta"]["n_params"] < SMALL_BELOW,
             context=props["default_generation_settings"]["n_ctx"],
         )
         self._server = running
@@ -99,20 +99,20 @@ class LocalModel(Model):
     def _died(self, running: server.Server) -> ModelError:
         return ModelError(
             "outage",
-            f"llama.cpp stopped while running {self.name} ({running.last_words()}): if memory ran "
-            "out, lower ITERANT_LOCAL_CONTEXT or use a smaller model.",
+            f"llama.cpp stopped while running {self.name} ({running.failure_reason()}): if "
+            "memory ran out, lower ITERANT_LOCAL_CONTEXT or use a smaller model.",
         )
 
     async def _ask(
         self, client: "httpx2.AsyncClient", request: Request, listener: Listener
     ) -> Reply:
-        hider = prompted.CallHider(listener) if request.tools else None
-        assembler = chat_wire.Assembler(request, hider or listener, self.name)
+        hider = prompting.CallHider(listener) if request.tools else None
+        accumulator = openai_chat.Accumulator(request, hider or listener, self.name)
         body = self._body(request)
         for part in body.keys() & {"messages", "tools"}:
-            body[part] = await control.defuse(client, body[part])
-        await self._stream(client, body, assembler)
-        reply = assembler.reply()
+            body[part] = await prompting.escape_control_tokens(client, body[part])
+        await self._stream(client, body, accumulator)
+        reply = accumulator.reply()
         if hider:
             hider.finish()
         return reply
@@ -125,7 +125,7 @@ class LocalModel(Model):
         # Given both tools and a schema, llama.cpp's own grammar allows no call.
         native = self._native_tools and not (request.tools and request.schema is not None)
         settled = replace(
-            request if native else prompted.as_plain_chat(request, _QUIRKS),
+            request if native else prompting.as_plain_chat(request, _QUIRKS),
             schema=None,
             temperature=usual if request.temperature is None else request.temperature,
             max_tokens=request.max_tokens or cap,
@@ -133,16 +133,19 @@ class LocalModel(Model):
             seed=None if request.seed is None else request.seed % 0xFFFFFFFF,
             reasoning_effort=request.reasoning_effort if thinks else None,
         )
-        body = chat_wire.encode(settled, self.name, _QUIRKS)
+        body = openai_chat.encode(settled, self.name, _QUIRKS)
         constrained = not native or request.schema is not None
-        if constrained and (rules := grammar.for_reply(request, self._end_token)):
+        if constrained and (rules := prompting.reply_grammar(request, self._end_token)):
             body["grammar"] = rules
         body["chat_template_kwargs"] = {"enable_thinking": thinks}
         body["return_progress"] = True  # each report lets the server find that the caller has gone
         return body
 
     async def _stream(
-        self, client: "httpx2.AsyncClient", body: dict[str, Any], assembler: chat_wire.Assembler
+        self,
+        client: "httpx2.AsyncClient",
+        body: dict[str, Any],
+        accumulator: openai_chat.Accumulator,
     ) -> None:
         """Leaving early, for any reason, closes the connection, and that stops the generation."""
         content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
@@ -158,7 +161,7 @@ class LocalModel(Model):
                         chunk = json.loads(line.removeprefix(b"data: "))
                         if "error" in chunk:
                             raise self._refusal(chunk["error"])
-                        assembler.feed(chunk)
+                        accumulator.feed(chunk)
 
     def _refusal(self, error: dict[str, Any]) -> ModelError:
         if error.get("type") == "exceed_context_size_error":
@@ -179,7 +182,7 @@ async def _with_enforceable_schemas(
     async def checked(schema: dict[str, Any], what: str) -> dict[str, Any]:
         key = json.dumps(schema)
         if key not in running.schemas:
-            running.schemas[key] = await grammar.enforceable(client, schema)
+            running.schemas[key] = await prompting.enforceable_schema(client, schema)
             if running.schemas[key] != schema:
                 listener.notice(f"The embedded model is held only to the outline of {what}.")
         return running.schemas[key]

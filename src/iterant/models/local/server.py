@@ -74,7 +74,7 @@ class Server:
         if not self._address:
             raise ModelError(
                 "unknown_model",
-                f"llama.cpp cannot load {self._file} ({self.last_words()}): check that it is a "
+                f"llama.cpp cannot load {self._file} ({self.failure_reason()}): check that it is a "
                 "whole GGUF file of a chat model that fits in memory, or upgrade xllamacpp.",
             )
 
@@ -90,7 +90,7 @@ class Server:
             verify=False,  # plain HTTP, so loading certificates would only cost time
         )
 
-    def last_words(self) -> str:
+    def failure_reason(self) -> str:
         """The likeliest cause of its death."""
         self._log.seek(0)
         lines = self._log.read().decode(errors="replace").strip().splitlines()

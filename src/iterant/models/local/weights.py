@@ -146,7 +146,7 @@ def _from_hub(wanted: HubName, job: Job) -> Weights:
 
     listing = hub.list_files(wanted.repo)
     folder = _folder_of(wanted.repo)
-    with job.alone_in(folder):
+    with job.locked(folder):
         if made_meanwhile := _cached(wanted):
             return made_meanwhile
         if any(map(_is_gguf, listing.files)) or wanted.selector.startswith("/"):
@@ -189,7 +189,7 @@ def _from_folder(folder: Path, job: Job) -> Weights:
     home = cache() / "converted" / _digest(str(folder))
     state = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     path = home / f"{_digest(repr(state))}.gguf"
-    with job.alone_in(home):
+    with job.locked(home):
         if not path.exists():
             for stale in home.glob("*.gguf"):
                 stale.unlink()

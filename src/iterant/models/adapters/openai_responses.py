@@ -2,12 +2,18 @@
 
 from typing import Any
 
+from iterant.models.accumulator import BaseAccumulator, count
+from iterant.models.adapters.openai_chat import (
+    accepted,
+    data_url,
+    function_tool,
+    output_limit,
+    reply_format,
+)
 from iterant.models.base import Listener, Message, Request, Tokens, ToolCall
-from iterant.models.chat_wire import accepted, data_url, function_tool, output_limit, reply_format
-from iterant.models.draft import Draft, count
-from iterant.models.failures import ServerError
 from iterant.models.history import as_json, laid_out, native_of, sendable
-from iterant.models.quirks import Quirks
+from iterant.models.providers import Quirks
+from iterant.models.server_errors import ServerError
 from iterant.models.text_calls import RawCall
 
 PATH = "/responses"
@@ -77,7 +83,7 @@ def _item(slot: dict[str, Any], part: str | ToolCall | None) -> dict[str, Any]:
     } | kept
 
 
-class Assembler(Draft):
+class Accumulator(BaseAccumulator):
     def __init__(self, request: Request, listener: Listener, model: str) -> None:
         super().__init__(request, listener, model)
         self._done: list[dict[str, Any]] = []

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from iterant import keys
-from iterant.sandbox.access import real
+from iterant.paths import real
 
 _IN_HOME = """
     .ssh .gnupg .aws .azure .kube .docker .oci .netrc .git-credentials .pgpass .my.cnf .npmrc

@@ -10,7 +10,7 @@ import time
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from iterant.sandbox.access import real, within
+from iterant.paths import real, within
 
 _PREFIX = "iterant-sh-"
 _INSTALLED = re.compile(r"(?:site|dist)-packages|(?:python|pypy)3\.\d+t?")
@@ -20,7 +20,7 @@ _OPEN_FOLDERS = (".config", ".local", ".local/share", ".local/state")
 _DOWNLOADS = "pypoetry huggingface torch ms-playwright puppeteer Cypress node deno selenium yarn"
 
 
-class PrivateFolder:
+class TempRoot:
     """One shell's folder in the system's temporary folder."""
 
     def __init__(self) -> None:

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+from iterant.models.accumulator import BaseAccumulator, count
+from iterant.models.adapters.openai_chat import accepted
 from iterant.models.base import Listener, Message, Request, Tokens, ToolCall
-from iterant.models.chat_wire import accepted
-from iterant.models.draft import Draft, count
 from iterant.models.history import laid_out, native_of, sendable
-from iterant.models.quirks import Quirks
+from iterant.models.providers import Quirks
 from iterant.models.schemas import closed
 from iterant.models.text_calls import RawCall
 
@@ -116,7 +116,7 @@ def _user_blocks(message: Message) -> list[dict[str, Any]]:
     return [*blocks, {"type": "text", "text": message.text}] if message.text.strip() else blocks
 
 
-class Assembler(Draft):
+class Accumulator(BaseAccumulator):
     def __init__(self, request: Request, listener: Listener, model: str) -> None:
         super().__init__(request, listener, model)
         self._blocks: dict[int, dict[str, Any]] = {}

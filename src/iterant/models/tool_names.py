@@ -36,7 +36,7 @@ def call_schema(tools: Sequence[ToolSpec]) -> Schema:
     return {"anyOf": forms}
 
 
-class Toolbox:
+class ToolNames:
     def __init__(self, tools: Sequence[ToolSpec], plain: bool) -> None:
         self.tools = tuple(tools)
         self.plain = plain
@@ -51,14 +51,14 @@ class Toolbox:
             else:
                 self._offered.append(ToolSpec(wire_name(tool.name), tool.description, schema))
 
-    def outward(self, request: Request, skipped: frozenset[str]) -> Request:
+    def to_provider(self, request: Request, skipped: frozenset[str]) -> Request:
         return replace(
             request,
             messages=[_renamed(message, wire_name) for message in request.messages],
             tools=[tool for tool in self._offered if tool.name not in skipped],
         )
 
-    def inward(self, reply: Reply) -> Reply:
+    def from_provider(self, reply: Reply) -> Reply:
         return replace(reply, message=_renamed(reply.message, self.real_name))
 
     def real_name(self, name: str) -> str:

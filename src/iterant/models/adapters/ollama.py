@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from iterant.models.accumulator import BaseAccumulator, count
+from iterant.models.adapters.openai_chat import accepted, function_tool, output_limit
 from iterant.models.base import Message, Request, Tokens
-from iterant.models.chat_wire import accepted, function_tool, output_limit
-from iterant.models.draft import Draft, count
 from iterant.models.history import native_of, sendable
-from iterant.models.quirks import Quirks
+from iterant.models.providers import Quirks
 from iterant.models.text_calls import RawCall
 
 PATH = "/api/chat"
@@ -57,7 +57,7 @@ def _message(message: Message, native: dict[str, Any], names: dict[str, str]) ->
     return turn
 
 
-class Assembler(Draft):
+class Accumulator(BaseAccumulator):
     _thinking = ""
 
     def feed(self, event: dict[str, Any]) -> None:

@@ -1,15 +1,38 @@
-"""Which paths a workspace's commands may write, may only read, and may not see."""
+"""Which paths a command may write, only read, or not see: as the user states it, and resolved."""
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from iterant import paths
 from iterant.errors import UsageError
-from iterant.sandbox import hidden
-from iterant.sandbox.access import Access, Policy, real, within
+from iterant.paths import real, within
+from iterant.sandbox import secrets
 
 _ALWAYS_READ_ONLY = (".git", "iterant.yml", "agentup.yml")
+
+
+@dataclass(frozen=True)
+class Access:
+    """Relative paths start at the workspace."""
+
+    sandbox: bool = True
+    allow_network: bool = False
+    allow_write: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()  # variables to pass on even though they look like keys
+    hidden: tuple[str, ...] = ()  # cannot be read
+    read_only: tuple[str, ...] = ()  # in the workspace, but cannot be changed
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Real, existing paths. Where two nest, the inner one decides. All else is read-only."""
+
+    writable: tuple[Path, ...] = ()
+    read_only: tuple[Path, ...] = ()
+    hidden: tuple[Path, ...] = ()
+    network: bool = False
 
 
 class Layout:
@@ -26,10 +49,10 @@ class Layout:
             for path in located((*_ALWAYS_READ_ONLY, *access.read_only))
             if within(path, self.writable) and real(path) not in allowed
         ]
-        env_files = hidden.env_files(root, deep=writable)
+        env_files = secrets.env_files(root, deep=writable)
         self.own_env_files = sorted({path for path in env_files if path.is_relative_to(root)})
         self._hidden = [paths.home(), *located(access.hidden), *env_files]
-        self._tracker = hidden.Tracker()
+        self._tracker = secrets.Tracker()
         if not access.sandbox:
             return
         if root in map(real, self._hidden):
@@ -53,7 +76,7 @@ class Layout:
 
         always = (private, *self._hidden, *self._tracker.paths())
         wanted = {real(path) for path in always if os.path.exists(path)}
-        usual = {real(path) for path in hidden.credential_paths() if os.path.exists(path)}
+        usual = {real(path) for path in secrets.credential_paths() if os.path.exists(path)}
         wanted |= {path for path in usual - shown if not path.is_char_device()}
         hide: list[Path] = []
         for path in sorted(wanted):

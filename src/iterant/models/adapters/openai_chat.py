@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
+from iterant.models.accumulator import BaseAccumulator, count
 from iterant.models.base import Image, Listener, Message, ModelError, Request, Tokens, ToolSpec
-from iterant.models.draft import Draft, count
 from iterant.models.history import native_of, sendable
-from iterant.models.quirks import Quirks
+from iterant.models.providers import Quirks
 from iterant.models.schemas import is_strict
 from iterant.models.text_calls import RawCall
 
@@ -106,7 +106,7 @@ def _assistant(message: Message, native: dict[str, Any], quirks: Quirks) -> dict
     return turn
 
 
-class Assembler(Draft):
+class Accumulator(BaseAccumulator):
     """Builds a reply from stream chunks, or from one whole completion."""
 
     def __init__(self, request: Request, listener: Listener, model: str = "") -> None:

@@ -1,4 +1,4 @@
-"""A reply while it arrives. Every wire format builds on this, so all read a model alike."""
+"""Builds a reply as its stream arrives. Every adapter extends this, so all read a model alike."""
 
 import json
 from abc import ABC, abstractmethod
@@ -6,8 +6,7 @@ from typing import Any
 
 from iterant.models.base import Listener, Message, ModelError, Reply, Request, Tokens, ToolCall
 from iterant.models.history import fresh_id
-from iterant.models.reasoning import Splitter, after_unopened
-from iterant.models.replies import read_arguments
+from iterant.models.replies import ReasoningSplitter, read_arguments, without_unopened_reasoning
 from iterant.models.text_calls import RawCall, recover
 
 CUT_OFF = (
@@ -17,7 +16,7 @@ CUT_OFF = (
 UNREADABLE = "This call was not run, because its arguments could not be read: {}. Send it again."
 
 
-class Draft(ABC):
+class BaseAccumulator(ABC):
     """Takes a response's events with `feed`, then gives the `reply`."""
 
     def __init__(self, request: Request, listener: Listener, model: str = "") -> None:
@@ -29,7 +28,7 @@ class Draft(ABC):
         self.cost: float | None = None
         self.cut_off = False
         self.ended = False  # the server said that the reply is over
-        self._splitter = Splitter()
+        self._splitter = ReasoningSplitter()
         self._text: list[str] = []
 
     @abstractmethod
@@ -66,7 +65,7 @@ class Draft(ABC):
     def reply(self) -> Reply:
         self._emit(*self._splitter.flush())
         streamed = "".join(self._text)
-        text = after_unopened(streamed)
+        text = without_unopened_reasoning(streamed)
         if text != streamed:  # only the closing tag shows that what came before was reasoning
             self.listener.restart()
             self.add_unseen(streamed[: len(streamed) - len(text)])

@@ -1,15 +1,17 @@
-"""What a model can do, from its name and from what its server says of it."""
+"""What a model can do and what it costs: from its name, its server, and genai-prices' list."""
 
 import os
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from iterant.models.base import Traits
-from iterant.models.draft import count
-from iterant.models.providers import Endpoint
-from iterant.models.quirks import Quirks
+from iterant.models.accumulator import count
+from iterant.models.base import Tokens, Traits
+from iterant.models.providers import Endpoint, Quirks
 from iterant.models.transport import Transport
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, Provider
 
 SMALL_BELOW = 6.5e9  # parameters; models sold as 7B start at 6.7
 OLLAMA_WINDOW = 16_384  # Ollama's own default can be 4,096, and a model's limit may not fit in RAM
@@ -21,7 +23,7 @@ _BLIND = re.compile(r"gpt-3\.?5|gpt-4(-\d{4})?$|o[13]-mini")
 
 
 @dataclass(frozen=True)
-class Survey:
+class Capabilities:
     traits: Traits
     quirks: Quirks
     warning: str | None = None
@@ -39,7 +41,9 @@ def traits_from_name(endpoint: Endpoint) -> Traits:
     return Traits(small, images=bool(_SEES.search(name) or (hosted and not _BLIND.search(name))))
 
 
-async def ask_server(endpoint: Endpoint, transport: Transport, known: Survey) -> Survey | None:
+async def probe_server(
+    endpoint: Endpoint, transport: Transport, known: Capabilities
+) -> Capabilities | None:
     """None where the server is not there to ask."""
     if endpoint.provider == "ollama":
         return await _ollama(endpoint, transport, known)
@@ -48,7 +52,9 @@ async def ask_server(endpoint: Endpoint, transport: Transport, known: Survey) ->
     return known
 
 
-async def _compatible(endpoint: Endpoint, transport: Transport, known: Survey) -> Survey | None:
+async def _compatible(
+    endpoint: Endpoint, transport: Transport, known: Capabilities
+) -> Capabilities | None:
     listing = await transport.probe("/models")
     if listing is None:
         return None
@@ -74,10 +80,12 @@ async def _compatible(endpoint: Endpoint, transport: Transport, known: Survey) -
         )
     if parameters := count(entry, "meta", "n_params"):
         traits = replace(traits, small=parameters < SMALL_BELOW)
-    return Survey(replace(traits, context=context or traits.context), quirks, warning)
+    return Capabilities(replace(traits, context=context or traits.context), quirks, warning)
 
 
-async def _ollama(endpoint: Endpoint, transport: Transport, known: Survey) -> Survey | None:
+async def _ollama(
+    endpoint: Endpoint, transport: Transport, known: Capabilities
+) -> Capabilities | None:
     version = await transport.probe("/api/version")
     if version is None:
         return None
@@ -86,7 +94,7 @@ async def _ollama(endpoint: Endpoint, transport: Transport, known: Survey) -> Su
             f"{endpoint.host} does not offer Ollama's own API, so the start of a prompt that is "
             "too long may be dropped without an error."
         )
-        return Survey(known.traits, replace(known.quirks, wire="chat"), warning)
+        return Capabilities(known.traits, replace(known.quirks, adapter="chat"), warning)
     shown = await transport.probe("/api/show", {"model": endpoint.model}) or {}
     facts = _part(shown, "model_info")
     trained = count(facts, f"{facts.get('general.architecture')}.context_length")
@@ -100,9 +108,47 @@ async def _ollama(endpoint: Endpoint, transport: Transport, known: Survey) -> Su
     if isinstance(able := shown.get("capabilities"), list):
         traits = replace(traits, images="vision" in able)
         quirks = replace(quirks, native_tools="tools" in able)
-    return Survey(traits, quirks)
+    return Capabilities(traits, quirks)
 
 
 def _part(document: dict[str, Any], key: str) -> dict[str, Any]:
     part = document.get(key)
     return part if isinstance(part, dict) else {}
+
+
+@dataclass(frozen=True)
+class Listing:
+    provider: "Provider"
+    model: "ModelInfo"
+
+    def price(self, tokens: Tokens) -> float:
+        from genai_prices import Usage
+
+        usage = Usage(
+            # Some servers leave cached tokens out of the total.
+            input_tokens=max(tokens.input, tokens.cache_read + tokens.cache_write),
+            output_tokens=tokens.output,
+            cache_read_tokens=tokens.cache_read,
+            cache_write_tokens=tokens.cache_write,
+        )
+        return float(self.model.calc_price(usage, self.provider).total_price)
+
+
+def find_listing(endpoint: Endpoint) -> Listing | None:
+    """The list ships with the library and is slow to load, so only a likely model loads it."""
+    searches: list[tuple[str | None, str | None]] = []  # by provider's id, or by address
+    if endpoint.custom and endpoint.url.startswith("https:"):
+        searches.append((None, endpoint.url))
+    if endpoint.row.price_list and not (endpoint.compatible and not endpoint.well_known):
+        searches.append((endpoint.row.price_list, None))
+    if endpoint.compatible and endpoint.well_known:  # a gateway to any of the big providers
+        searches.append((None, None))
+    for provider_id, url in searches:
+        from genai_prices.data_snapshot import get_snapshot
+
+        try:
+            name = endpoint.model.removeprefix("models/")
+            return Listing(*get_snapshot().find_provider_model(name, None, provider_id, url))
+        except LookupError:
+            continue
+    return None

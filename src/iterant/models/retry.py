@@ -20,22 +20,22 @@ from iterant.models.base import (
 
 FIRST_WAIT = 0.5  # seconds; it doubles with each try
 TRIES = 7
-TRIES_IF_ABSENT = 3
+TRIES_IF_UNREACHABLE = 3
 TRIES_BEFORE_FALLBACK = 2
 LONGEST_WAIT = 600.0  # for a request without a deadline
 LONGEST_WAIT_BEFORE_FALLBACK = 5.0
-REST = 60.0  # how long the fallback answers before the first model is tried again
+COOLDOWN = 60.0  # how long the fallback answers before the first model is tried again
 
 
-class AbsentError(ModelError):
+class UnreachableError(ModelError):
     """Nothing has ever answered at the address, so long waits are unlikely to help."""
 
 
-class SteadyModel(Model):
+class RetryingModel(Model):
     def __init__(self, model: Model, fallback: Model | None = None) -> None:
         self._model = model
         self._fallback = fallback
-        self._resting_until = 0.0
+        self._cooldown_until = 0.0
         self._told_of_estimates = False
 
     def __repr__(self) -> str:
@@ -60,13 +60,13 @@ class SteadyModel(Model):
     async def complete(self, request: Request, listener: Listener) -> Reply:
         if self._fallback is None:
             return await self._retrying(request, listener)
-        if time.monotonic() >= self._resting_until:
+        if time.monotonic() >= self._cooldown_until:
             try:
                 return await self._retrying(request, listener)
             except ModelError as error:
                 if error.kind != "outage":
                     raise
-                self._resting_until = time.monotonic() + max(REST, error.retry_after or 0)
+                self._cooldown_until = time.monotonic() + max(COOLDOWN, error.retry_after or 0)
                 listener.restart()
                 listener.outage(
                     f"{error} {self._fallback.name} takes over.", throttled=error.throttled
@@ -75,7 +75,7 @@ class SteadyModel(Model):
             await self._fallback.prepare(listener)
             reply = await self._fallback.complete(request, listener)
         except ModelError:
-            self._resting_until = 0.0
+            self._cooldown_until = 0.0
             raise
         return replace(reply, model=reply.model or self._fallback.name)
 
@@ -93,10 +93,10 @@ class SteadyModel(Model):
         tries = 0
         while True:
             tries += 1
-            budget = _Meter(listener)
+            counter = _OutputCounter(listener)
             try:
                 await self._model.prepare(listener)
-                reply = await self._model.complete(request, budget)
+                reply = await self._model.complete(request, counter)
             except ModelError as error:
                 if error.kind != "outage":
                     raise
@@ -105,7 +105,7 @@ class SteadyModel(Model):
                 listener.outage(f"{error} Trying again in {wait:.1f} s.", throttled=error.throttled)
                 await sleep(wait)
             else:
-                return self._accounted(request, reply, budget)
+                return self._accounted(request, reply, counter)
 
     def _wait(self, error: ModelError, tries: int, deadline: float | None) -> float:
         """How long to wait before the next try. Raises where there should be none."""
@@ -123,7 +123,7 @@ class SteadyModel(Model):
                 if asked > left
                 else "There is no time left to try again"
             )
-        elif isinstance(error, AbsentError) and tries >= TRIES_IF_ABSENT:
+        elif isinstance(error, UnreachableError) and tries >= TRIES_IF_UNREACHABLE:
             remedy = "Check the address and that the server is running"
             raise ModelError("outage", f"{error} {remedy}.") from None
         elif tries >= TRIES:
@@ -136,11 +136,11 @@ class SteadyModel(Model):
             "outage", message, retry_after=error.retry_after, throttled=throttled
         ) from None
 
-    def _accounted(self, request: Request, reply: Reply, budget: "_Meter") -> Reply:
+    def _accounted(self, request: Request, reply: Reply, counter: "_OutputCounter") -> Reply:
         tokens = reply.tokens
-        spoke = bool(budget.characters or reply.message.text or reply.message.tool_calls)
+        spoke = bool(counter.characters or reply.message.text or reply.message.tool_calls)
         if not tokens.input or (spoke and not tokens.output):
-            written = max(estimate_tokens(budget.characters), estimate_message(reply.message))
+            written = max(estimate_tokens(counter.characters), estimate_message(reply.message))
             tokens = replace(
                 tokens,
                 input=tokens.input or estimate_prompt(request.messages, request.tools),
@@ -149,12 +149,12 @@ class SteadyModel(Model):
             )
             if not self._told_of_estimates:
                 self._told_of_estimates = True
-                budget.notice(f"{self.name} reports no usage, so its token counts are estimates.")
+                counter.notice(f"{self.name} reports no usage, so its token counts are estimates.")
         cost = self.price(tokens) if reply.cost is None else reply.cost
         return replace(reply, tokens=tokens, model=self.name, cost=cost)
 
 
-class _Meter(Listener):
+class _OutputCounter(Listener):
     """Passes everything on, and counts the output for a server that does not."""
 
     def __init__(self, listener: Listener) -> None:
