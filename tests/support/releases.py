@@ -1,5 +1,6 @@
 """Reading what a release left behind, through iterant's public surface only."""
 
+import functools
 import io
 import json
 import os
@@ -33,17 +34,26 @@ def empty_place():
             shutil.rmtree(PLACE)
 
 
-def printed(*arguments, code=0):
-    """The command's output. It runs in this process, since a new one takes a second to start."""
+@functools.cache
+def console_script():
     (script,) = entry_points(group="console_scripts", name="iterant")
+    return script.load()
+
+
+def run_here(*arguments):
+    """The command's exit code and output, without the second that a new process takes to start."""
     out = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)
     with mock.patch.object(sys, "argv", ["iterant", *map(str, arguments)]), redirect_stdout(out):
         try:
-            ended = script.load()()
+            code = console_script()()
         except SystemExit as stop:
-            ended = stop.code
-    text = out.buffer.getvalue().decode()
-    assert (ended or 0) == code, (arguments, text)
+            code = stop.code
+    return code or 0, out.buffer.getvalue().decode()
+
+
+def printed(*arguments, code=0):
+    ended, text = run_here(*arguments)
+    assert ended == code, (arguments, text)
     return text
 
 
