@@ -12,7 +12,7 @@ from iterant.checks.functions import function_criterion
 from iterant.checks.phrases import read_rule
 from iterant.errors import UsageError
 from iterant.outcome import Basis
-from iterant.runners.discover import find_test_command
+from iterant.runners import find_test_command
 
 _COMMAND = re.compile(r"\s*passes\s*:\s*(?:`(?P<quoted>[^`]+)`|(?P<bare>.*?))\s*", re.I | re.S)
 _TESTS = r"(?:all )?(?:of )?(?:the )?(?:existing |unit |project'?s )?(?:tests|test suite)"

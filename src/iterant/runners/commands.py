@@ -1,4 +1,4 @@
-"""Following a check's command to the programs and scripts that it runs."""
+"""Reading shell scripts, Makefiles and package.json for the commands that they lead to."""
 
 import contextlib
 import fnmatch
@@ -7,6 +7,9 @@ import posixpath
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+
+from iterant.runners.base import project_text
 
 _ASSIGNMENT = re.compile(r"\w+=")
 _WRAPPERS = re.compile(
@@ -17,9 +20,28 @@ _VALUE_OPTIONS = {"-W", "-X", "-o", "--with", "--extra", "--group", "--python", 
 _SHELLS = re.compile(r"(ba|da|z|k)?sh|source|\.")
 _INTERPRETERS = re.compile(r"python|coverage|node|tsx|ts-node|deno|ruby|perl|php|lua|Rscript|bats")
 _CONFIG_OPTIONS = re.compile(r"-c|--(config(-file)?|rcfile|project|require|import|settings)")
-_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_PACKAGE_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock*": "bun run"}
 # The ways in which a script names its own folder.
 _OWN_FOLDER = re.compile(r"""\$\(dirname [^()]*\)|`dirname [^`]*`|\$\{0%/\*\}""")
+
+
+def make_test_command(root: Path) -> str | None:
+    texts = (project_text(root / name) for name in MAKEFILES)
+    rules = re.findall(r"(?m)^([\w -]+)::?(?![:=])", next(filter(None, texts), ""))
+    targets = " ".join(rules).split()
+    return next((f"make {name}" for name in ("test", "tests", "check") if name in targets), None)
+
+
+def npm_test_command(root: Path) -> str | None:
+    try:
+        script = json.loads(project_text(root / "package.json"))["scripts"]["test"]
+    except (ValueError, KeyError, TypeError):
+        return None
+    if not isinstance(script, str) or not script.strip() or "no test specified" in script:
+        return None
+    tools = (tool for lock, tool in _PACKAGE_MANAGERS.items() if any(root.glob(lock)))
+    return f"{next(tools, 'npm')} test"
 
 
 def _simple_commands(script: str) -> Iterator[list[str]]:
@@ -53,9 +75,12 @@ def _value(words: list[str], *options: str) -> str | None:
 class Trace:
     """What some commands run, as far as reading them can tell."""
 
-    def __init__(self, files: Collection[str], read: Callable[[str], str]) -> None:
+    def __init__(
+        self, files: Collection[str], read: Callable[[str], str], takes_tests: Collection[str]
+    ) -> None:
         self._files = files
         self._read = read
+        self._takes_tests = takes_tests  # the programs whose arguments are test files
         self._followed: set[tuple[str, str]] = set()
         self.programs: set[str] = set()  # by bare name, modules included
         self.modules: set[str] = set()  # run with `python -m`
@@ -120,7 +145,7 @@ class Trace:
             self._interpreter(arguments, folder)
 
     def _note_inputs(self, program: str, arguments: list[str], folder: str) -> None:
-        runs_tests = program in ("pytest", "unittest", "jest", "mocha", "vitest", "rspec")
+        runs_tests = program in self._takes_tests
         runs_tests &= not any(word.startswith("--doctest") for word in arguments)
         words = [part for word in arguments for part in word.split("=", 1)]
         for before, word in zip(["", *words], words, strict=False):
@@ -184,7 +209,7 @@ class Trace:
         for path in (path for name in names for path in self._find(name, folder)):
             if path not in seen:
                 seen.add(path)
-                own = self._read(path).replace("\r\n", "\n").replace("\\\n", " ")
+                own = self._read(path).replace("\\\n", " ")
                 included = " ".join(re.findall(r"(?m)^[-s]?include (.*)", own)).split()
                 # One that is not there yet would be read as soon as it was.
                 self.inputs.update(
@@ -198,7 +223,7 @@ class Trace:
     def _make(self, arguments: list[str], folder: str) -> None:
         named = _value(arguments, "-f", "--file")
         makefiles: set[str] = set()
-        text = self._makefile([named] if named else list(_MAKEFILES), folder, makefiles)
+        text = self._makefile([named] if named else list(MAKEFILES), folder, makefiles)
         self.scripts |= makefiles
         variables = {"MAKE": "make", "CURDIR": "."}
         variables |= dict(re.findall(r"(?m)^(?:export +)?(\w+) *[:?]*= *(.*)", text))

@@ -1,11 +1,21 @@
-"""Picking the input, the expected and the actual value out of one failure's text."""
+"""Reading a failure out of a log, and telling the next attempt of it in few words.
 
+The same failure always gives the same words, so that a run can tell when it is repeating itself.
+"""
+
+import os
 import re
+import tempfile
 
-from iterant.runners.report import Failure
+from iterant.runners.report import Failure, Report
+
+_ERROR_LINES = 8
+_LINE_LENGTH = 300
+_LONGEST_LINE = 2000
+_TRACEBACK = "Traceback (most recent call last):\n"
 
 _FRAME = re.compile(r'(?m)^ *File "(.+)", line (\d+).*(?:\n {4,}(\S.*))?')
-_LIBRARY = re.compile(r"site-packages|[/\\]lib[/\\]python\d|^<frozen")
+LIBRARY_PATH = re.compile(r"site-packages|[/\\]lib[/\\]python\d|^<frozen")
 _COMPARISONS = (
     r"assert (?P<actual>.+?) (?:==|is(?! not)) (?P<expected>.+)",
     # unittest names neither side; by custom the value under test is the first.
@@ -16,9 +26,98 @@ _COMPARISONS = (
 )
 _LITERAL = re.compile(r"""(?:[-\d\s.,:()\[\]{}]|'[^']*'|"[^"]*"|True|False|None)+""")
 
+_ESCAPES = re.compile(r"(?:\x1b|#x1B)(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_SECONDS = r"\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b"
+_NOISE = (
+    (r"\bat 0x[0-9a-fA-F]{6,}|(?<=\.\.\.)[0-9a-fx]{4,}(?=>)|\b0x[0-9a-f]{9,}\b", "0x…"),
+    (r"(<\w*Mock [^>]*?) ?id='\d+'", r"\1"),
+    (
+        rf" (?:in|after|took) {_SECONDS}(?: \(\d+:\d\d:\d\d\))?"
+        rf"| ?[(\[]{_SECONDS}[)\]]|\t{_SECONDS}",
+        "",
+    ),
+    (r"(?im)^[^\w\n]{0,8}(?:duration(?:_ms)?|time|elapsed|start at)\b:? +[\d.:]+.*\n?", ""),
+    (r"(?m)^\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.,]*Z?\]? *", ""),
+    (r"(?i)\b(pid[ =:]+|node:|random(?:ly)?[ -]seed[ =:]+)\d+", r"\1…"),
+    (r"(thread '[^']*') \(\d+\)", r"\1"),
+)
 
-def _sides(error: str, line: str) -> tuple[str, str]:
-    """The expected and the actual value."""
+
+def feedback(report: Report | None, output: str, limit: int = 2000) -> str:
+    """What failed, in at most `limit` characters."""
+    if report and report.failures:
+        return _failures(report, limit)
+    text = strip_terminal_codes(output[-200_000:])
+    printed, traceback, _ = text.rpartition(_TRACEBACK)
+    if traceback:
+        error = _describe(from_traceback("", text))[:limit]
+        # What the program printed first may be all that says which input it was on.
+        lead = printed.partition(_TRACEBACK)[0].strip().splitlines()[-3:]
+        return _tail("\n".join([*(_short(_without_noise(line)) for line in lead), error]), limit)
+    lines = (_short(line.rstrip()) for line in _without_noise(text).splitlines())
+    return _tail("\n".join(filter(None, lines)), limit)
+
+
+def _failures(report: Report, limit: int) -> str:
+    text = f"{report.failed} failed, {report.passed} passed."
+    described = list(dict.fromkeys(map(_describe, report.failures)))
+    for index, description in enumerate(described):
+        rest = f"\n… and {len(described) - index} more."
+        if index and len(text) + 1 + len(description) + len(rest) > limit:
+            return (text + rest)[:limit]
+        text += "\n" + description
+    return text[:limit]
+
+
+def _describe(failure: Failure) -> str:
+    error = failure.error.splitlines()
+    fields = {
+        "line": failure.line,
+        "input": failure.input,
+        "expected": failure.expected,
+        "actual": failure.actual,
+        "at": failure.where,
+    }
+    lines = [f"{label}: {value}" for label, value in fields.items() if value]
+    # An exception's name comes last, after any lines that quote the source.
+    lines += error if len(error) <= _ERROR_LINES else [*error[: _ERROR_LINES - 2], "…", error[-1]]
+    return "\n  ".join(
+        _short(_without_noise(line)) for line in [f"FAILED {failure.test}".strip(), *lines]
+    )
+
+
+def _short(line: str) -> str:
+    return line if len(line) <= _LINE_LENGTH else line[: _LINE_LENGTH - 1] + "…"
+
+
+def _tail(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    tail = text[len(text) - limit + 2 :]
+    return ("…\n" + (tail.partition("\n")[2] or tail))[:limit]
+
+
+def from_traceback(test: str, text: str, message: str = "") -> Failure:
+    """From a plain Python traceback, or from whatever another runner wrote."""
+    text = text.rpartition(_TRACEBACK)[2]
+    frames = list(_FRAME.finditer(text))
+    if not frames or "Failed example:" in text:
+        body = [line for line in text.strip().splitlines() if not re.match(r"\s*at |\d{3} ", line)]
+        error = "\n".join(body if message in text else [message, *body]).strip() or message
+        return Failure(test, error, "", *compared_values(error, ""))
+    after = text[frames[-1].end() :].splitlines()
+    error = "\n".join(line for line in after if line.strip(" ^~")).strip()
+    own = [frame for frame in frames if not LIBRARY_PATH.search(frame[1])] or frames
+    line = own[0][3] or ""
+    where = f"{own[-1][1]}:{own[-1][2]}"
+    if own[-1] is not own[0] and own[-1][3]:
+        where += f": {own[-1][3]}"
+    return Failure(test, error, "", *compared_values(error, line), line, where)
+
+
+def compared_values(error: str, line: str) -> tuple[str, str]:
+    """The expected and the actual value. `line` is the line of the test that failed."""
     for pattern in _COMPARISONS:
         if match := re.search(pattern, error[:2000], re.MULTILINE):
             first = re.match(r"assert (.+?) ==|self\.assert\w+\((.+?), *[a-zA-Z_]", line)
@@ -28,39 +127,19 @@ def _sides(error: str, line: str) -> tuple[str, str]:
     return "", ""
 
 
-def from_pytest(test: str, text: str, message: str = "") -> Failure:
-    """From a traceback in any of pytest's styles, or from the one-line message alone."""
-    blocks = re.findall(r"(?m)(?:^E(?: .*)?(?:\n|\Z))+", text)
-    if not blocks:
-        return from_traceback(test, text, message)
-    lines = [line[1:].strip() for line in blocks[-1].splitlines()]
-    error = "\n".join(line for line in lines if line and not re.search(r"[uU]se '?-v+'? to", line))
-    marked = re.search(r"(?m)^> +(.+)", text) or re.search(r"(?m)^\S+:\d+: in .*\n +(.+)", text)
-    line = marked[1].strip() if marked else ""
-    places = re.findall(r"(?m)^(\S+:\d+):(?: |$)", text)
-    own = [place for place in places if not _LIBRARY.search(place)]
-    arguments = re.match(r"\s*((?:\w+ = .*\n)+)", text)
-    inputs = (
-        [a for a in arguments[1].splitlines() if not a.startswith("self = <")] if arguments else []
-    )
-    inputs += re.findall(r"(?m)^\+ +where .*? = ([\w.]+\(.*\))$", error)[:1]
-    expected, actual = _sides(error, line)
-    return Failure(test, error, ", ".join(inputs), expected, actual, line, "".join(own[-1:]))
+def strip_terminal_codes(output: str) -> str:
+    """The text as a terminal would leave it, without colour, and with no endless line."""
+    lines = _ESCAPES.sub("", output).split("\n")
+    shown = (line.rstrip("\r").rpartition("\r")[2][:_LONGEST_LINE] for line in lines)
+    return _CONTROLS.sub("", "\n".join(shown))
 
 
-def from_traceback(test: str, text: str, message: str = "") -> Failure:
-    """From a plain Python traceback, or from whatever another runner wrote."""
-    text = text.rpartition("Traceback (most recent call last):\n")[2]
-    frames = list(_FRAME.finditer(text))
-    if not frames or "Failed example:" in text:
-        body = [line for line in text.strip().splitlines() if not re.match(r"\s*at |\d{3} ", line)]
-        error = "\n".join(body if message in text else [message, *body]).strip() or message
-        return Failure(test, error, "", *_sides(error, ""))
-    after = text[frames[-1].end() :].splitlines()
-    error = "\n".join(line for line in after if line.strip(" ^~")).strip()
-    own = [frame for frame in frames if not _LIBRARY.search(frame[1])] or frames
-    line = own[0][3] or ""
-    where = f"{own[-1][1]}:{own[-1][2]}"
-    if own[-1] is not own[0] and own[-1][3]:
-        where += f": {own[-1][3]}"
-    return Failure(test, error, "", *_sides(error, line), line, where)
+def _without_noise(text: str) -> str:
+    """Without timings, addresses and the made-up names of temporary files."""
+    places = {"/tmp", "/var/tmp", "/dev/shm", tempfile.gettempdir().rstrip(os.sep)}
+    temporary = "|".join(map(re.escape, sorted(places, key=len, reverse=True)))
+    made_up = r"(?:/(?:pytest-|popen-gw|tmp|iterant-)[\w.-]*)*"
+    text = re.sub(rf"(?<![\w.])(?:/private)?(?:{temporary})/[\w.-]*[\w]{made_up}", "<tmp>", text)
+    for pattern, replacement in _NOISE:
+        text = re.sub(pattern, replacement, text)
+    return text

@@ -1,33 +1,39 @@
-"""Reading JUnit XML."""
+"""JUnit XML, the report that most test runners can write."""
 
-from xml.etree import ElementTree
+import shlex
+from collections.abc import Callable, Container
+from typing import TYPE_CHECKING
 
-from iterant.runners.cleaning import plain
-from iterant.runners.failures import from_pytest
-from iterant.runners.report import Report
+from iterant.runners.failures import strip_terminal_codes
+from iterant.runners.report import Failure, Report
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
 
 
-def _parse(xml: str) -> ElementTree.Element | None:
-    # Entities can be declared only in a document type, which no report needs.
-    class NoDoctype(ElementTree.TreeBuilder):
-        def doctype(self, name: str, public: str, system: str) -> None:
-            raise ValueError(name)
-
-    xml = xml.lstrip("\ufeff \r\n\t")
+def named_files(command: str, options: Container[str]) -> list[str]:
+    """The report files that the command asks for by one of these options, as it spells them."""
     try:
-        # In two pieces, since the parser finishes the piece it is in after the refusal above.
-        parser = ElementTree.XMLParser(target=NoDoctype())
-        prolog, mark, rest = xml.partition("<!ENTITY")
-        parser.feed(prolog)
-        parser.feed(mark + rest)
-        root: ElementTree.Element = parser.close()
-    except (ElementTree.ParseError, ValueError):
-        return None
-    return root if root.tag in ("testsuites", "testsuite") else None
+        lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+        lexer.whitespace_split = True
+        words = list(lexer)
+    except ValueError:
+        return []
+    paths = []
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        option, joined, value = word.partition("=")
+        path = (value if joined else following).removeprefix("xml:")
+        is_junit = "junit" in option.lower() or path.endswith(".xml")
+        if path and is_junit and option in options:
+            paths.append(path)
+    return list(dict.fromkeys(paths))
 
 
-def read_junit(xml: str) -> Report | None:
-    """The cases are counted; the totals that the file claims are not trusted."""
+def read_junit(xml: str, read_failure: Callable[[str, str, str], Failure]) -> Report | None:
+    """The cases are counted; the totals that the file claims are not trusted.
+
+    `read_failure` takes the id, the text and the message of a case that failed.
+    """
     root = _parse(xml)
     if root is None:
         return None
@@ -37,8 +43,8 @@ def read_junit(xml: str) -> Report | None:
         test = "::".join(filter(None, [case.get("classname"), case.get("name")]))
         problem = next((child for child in case if child.tag in ("failure", "error")), None)
         if problem is not None:
-            message = plain(problem.get("message", ""))
-            failures.append(from_pytest(test, plain(problem.text or ""), message))
+            message = strip_terminal_codes(problem.get("message", ""))
+            failures.append(read_failure(test, strip_terminal_codes(problem.text or ""), message))
             if message == "collection failure":
                 unloaded += 1
                 continue
@@ -52,3 +58,24 @@ def read_junit(xml: str) -> Report | None:
         ran.add(test)
     failures.sort(key=lambda failure: failure.test)  # parallel runs finish in any order
     return Report(passed, len(failures), skipped, sorted(ran), failures, unloaded, "junit")
+
+
+def _parse(xml: str) -> "Element | None":
+    from xml.etree import ElementTree
+
+    # Entities can be declared only in a document type, which no report needs.
+    class NoDoctype(ElementTree.TreeBuilder):
+        def doctype(self, name: str, public: str, system: str) -> None:
+            raise ValueError(name)
+
+    xml = xml.lstrip("\ufeff \r\n\t")
+    try:
+        # In two pieces, since the parser finishes the piece it is in after the refusal above.
+        parser = ElementTree.XMLParser(target=NoDoctype())
+        prolog, mark, rest = xml.partition("<!ENTITY")
+        parser.feed(prolog)
+        parser.feed(mark + rest)
+        root: Element = parser.close()
+    except (ElementTree.ParseError, ValueError):
+        return None
+    return root if root.tag in ("testsuites", "testsuite") else None

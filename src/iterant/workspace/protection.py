@@ -4,18 +4,26 @@ import functools
 import os
 import posixpath
 import re
+import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from iterant import runners
 from iterant.errors import UsageError
-from iterant.runners import table
+from iterant.runners import python
 from iterant.runners.commands import Trace
 from iterant.task.heuristics import named_as_work
+from iterant.text_files import as_text
 from iterant.workspace.globs import escape, folders_of, matches
 from iterant.workspace.snapshots import Snapshots
 
+_ITERANT_CONFIG = ["/iterant.yml", "/iterant.yaml", "/agentup.yml", "/agentup.yaml"]
+_EXPECTED_OUTPUT = re.compile(
+    r"(?:^|[/_.-])(?:expected|golden|fixtures?)(?:[_.-][^/]*)?\.(?:txt|out|jsonl?|[ct]sv|ya?ml|xml)$"
+    r"|(?:^|/)(?:expected|golden)/|\.expected$|(?:^|/)cases\.(?:txt|jsonl?|[ct]sv|ya?ml)$"
+)
 _MODULE = re.compile(r"(\w+)(?:\.pyc?|(?:\.[\w-]+)?\.(?:so|pyd)|/.+)?", re.DOTALL)
 # Ignored folders that runners do not look in, and where builds leave copies of tests and settings.
 _BUILT = (".*/", "build/", "_build/", "dist/", "target/", "venv/", "site-packages/")
@@ -90,7 +98,7 @@ class Protection:
             # A folder replaces a module only as a package. A bare name may be a link to one, but
             # is more often a program, so it counts only for the runner's own names.
             rest = module[0].removeprefix(module[1])
-            if module[1] in table.PYTHON_RUNNER or rest.startswith((".", "/__init__.")):
+            if module[1] in python.RUNNER_MODULES or rest.startswith((".", "/__init__.")):
                 return True
         return False
 
@@ -141,7 +149,7 @@ def _top_names(folder: str, files: Iterable[str]) -> set[str]:
 def _reserved_modules(
     trace: Trace, tests: list[str], files: Collection[str], task: str
 ) -> tuple[list[str], dict[str, list[str]]]:
-    if not table.runs_python(trace.programs):
+    if not python.RUNNER.is_among(trace.programs):
         return [], {}
     roots = {_folder(name) + inner for name in trace.folders for inner in ("", "src/")}
     # pytest puts a test's folder on the path, or the first one above it that is not a package.
@@ -153,8 +161,9 @@ def _reserved_modules(
     asked_for = set(re.findall(r"(\w+)(?:\.py\b|`? (?:module|package)\b)", task))
     # In `python -m NAME`, a name that the task uses and no known tool has is the work itself.
     asked_for |= trace.modules & set(re.findall(r"\w+", task))
-    asked_for -= table.PYTHON_RUNNER | table.PROGRAMS
-    imported = (table.PYTHON_IMPORTS | set(filter(str.isidentifier, trace.modules))) - asked_for
+    asked_for -= {*python.RUNNER_MODULES, *runners.known_programs()}
+    run = filter(str.isidentifier, trace.modules)
+    imported = {*python.RUNNER_MODULES, *sys.stdlib_module_names, *run} - asked_for
     sources = [path for path in files if path.endswith(".py")]
     # A copy of the project's own module, put beside a test, would be tested in its place.
     own = {name for root in roots for name in _top_names(root, sources)} - {"__init__"}
@@ -183,11 +192,13 @@ def choose_protection(
     commands = [command.replace(f"{root}/", "./") for command in commands]
     words = {posixpath.basename(word) for word in re.split(r"[\s;&|'\"]+", " ".join(commands))}
 
+    test_patterns = runners.test_patterns()
+
     def could_judge(path: str) -> bool:
         if path.endswith("/"):
             return not matches(_BUILT, path)
         return posixpath.basename(path) in words or (
-            path.endswith(".py") and matches(table.TESTS, path)
+            path.endswith(".py") and matches(test_patterns, path)
         )
 
     hidden = snapshots.take_ignored(could_judge)
@@ -196,21 +207,18 @@ def choose_protection(
     )
 
     def read(path: str) -> str:
-        content = (snapshots.read(files[path], path) or b"")[:200_000]
-        return "" if b"\0" in content else content.decode("utf-8-sig", errors="replace")
+        return as_text((snapshots.read(files[path], path) or b"")[:200_000]) or ""
 
-    trace = Trace(files, read)
-    for command in commands:
-        trace.follow(command)
-    tests = sorted(path for path in files if matches(table.TESTS, path))
-    expected = [path for path in files if table.EXPECTED_OUTPUT.search(path)]
+    trace = runners.trace_commands(commands, files, read)
+    tests = sorted(path for path in files if matches(test_patterns, path))
+    expected = [path for path in files if _EXPECTED_OUTPUT.search(path)]
     judges = {*trace.scripts, *expected}
     work = sorted(path for path in judges - set(tests) if named_as_work(task, path))
     allowed = [*chosen.allow_edit, *(escape(p) for p in work if not matches(chosen.protect, p))]
     tests += expected
     scripts = (trace.scripts | trace.inputs) - set(tests)
     tests += _link_targets(root, [*tests, *scripts], files)
-    local, anywhere = table.steering_files(trace.programs)
+    local, nested = runners.settings_patterns(trace.programs)
     present = [escape(path) for path in files if matches(local, path) and not path.endswith(".pth")]
     places = [*tests, *(_folder(name) + "." for name in trace.folders)]
     modules, import_folders = _reserved_modules(trace, tests, files, task)
@@ -218,7 +226,7 @@ def choose_protection(
         chosen,
         tests=sorted({path for path in tests if not matches(allowed, path)}),
         scripts=sorted(path for path in scripts if not matches(allowed, path)),
-        settings=[*anywhere, *table.ITERANT_CONFIG, *present],
+        settings=[*nested, *_ITERANT_CONFIG, *present],
         folder_settings=["/" + name for name in local],
         folders=sorted({"", *(folder for path in places for folder in folders_of(path))}),
         allow_edit=allowed,
@@ -238,7 +246,7 @@ def _link_targets(root: Path, paths: list[str], files: Collection[str]) -> list[
 def put_back(snapshots: Snapshots, protection: Protection, start: str) -> list[str]:
     """Return each protected path to its state at `start`, and name those that had changed."""
 
-    def mend(now: str, wanted: str) -> list[str]:
+    def revert(now: str, wanted: str) -> list[str]:
         changes = snapshots.changes(wanted, now)
         paths = {change.path for change in changes if protection.covers(change.path)}
         # What has taken the place of a protected file, or of its folder, goes too.
@@ -252,7 +260,7 @@ def put_back(snapshots: Snapshots, protection: Protection, start: str) -> list[s
             snapshots.rewrite(now, wanted, paths.union(in_the_way))
         return list(paths)
 
-    paths = mend(snapshots.take(), start)
+    paths = revert(snapshots.take(), start)
     if protection.ignored:
-        paths += mend(snapshots.take_ignored(protection._looks_at), protection.ignored)
+        paths += revert(snapshots.take_ignored(protection._looks_at), protection.ignored)
     return sorted(paths)

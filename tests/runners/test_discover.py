@@ -4,7 +4,7 @@ import sys
 import pytest
 from support.trees import quick_python, write
 
-from iterant.runners.discover import find_test_command
+from iterant.runners import find_test_command
 
 UNITTEST = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): import calc\n"
 NPM = '{"scripts": {"test": "jest"}}'
@@ -29,18 +29,18 @@ VENV = {".venv/pyvenv.cfg": "", ".venv/bin/python": ""}
         ({**VENV, "tests/test_a.py": UNITTEST}, ".venv/bin/python -m unittest discover -s tests"),
     ],
 )
-def test_the_projects_own_command_is_found(root, files, command):
-    assert find_test_command(write(root, files)) == command
+def test_the_projects_own_command_is_found(tmp_path, files, command):
+    assert find_test_command(write(tmp_path, files)) == command
 
 
 @pytest.mark.parametrize("with_venv", [False, True])
 @pytest.mark.parametrize("name", ["tests/test_a.py", "tests.py"])
-def test_the_command_runs_the_tests(root, name, with_venv):
-    write(root, {"calc.py": "", name: UNITTEST})
+def test_the_command_runs_the_tests(tmp_path, name, with_venv):
+    write(tmp_path, {"calc.py": "", name: UNITTEST})
     if with_venv:
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", root / "env"], check=True)
-    command = find_test_command(root)
-    env = quick_python(root.parent.parent)
-    done = subprocess.run(command, shell=True, cwd=root, env=env, capture_output=True, text=True)
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    command = find_test_command(tmp_path)
+    env = quick_python(tmp_path.parent.parent)
+    done = subprocess.run(command, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert "1 passed" in done.stdout or "Ran 1 test" in done.stderr
     assert done.returncode == 0

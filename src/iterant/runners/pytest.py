@@ -1,0 +1,134 @@
+"""pytest: its test command, asking it for JUnit XML, and reading what it prints."""
+
+import os
+import re
+import shlex
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from iterant.runners.base import ReportRequest, Runner, project_text, split_runs
+from iterant.runners.failures import LIBRARY_PATH, compared_values, from_traceback
+from iterant.runners.junit import named_files
+from iterant.runners.python import find_interpreter, find_tests, is_django
+from iterant.runners.report import Failure, Report
+
+_JUNIT_OPTIONS = "--junitxml --junit-xml"
+_COUNT = r"\d+ (?:subtests? )?(?:passed|failed|errors?|skipped|x\w+ed|deselected|warnings?|reruns?)"
+_SUMMARY = re.compile(
+    rf"(?m)^(?:=+ )?((?:{_COUNT})(?:, {_COUNT})*|no tests ran) in [\d.]+ ?s(?:econds)?\b.*$"
+)
+# The line before a real summary of pytest's.
+_RUN_IS_OVER = re.compile(r"(?m)^(?:.*%\]|[-=!]+ .*|(?:FAILED|ERROR|SKIPPED|XFAIL|PASSED) .*)\n+\Z")
+_CAPTURED = re.compile(r"(?ms)^-+ Captured [\w ]+ -+$.*?(?=^_+ .+? _+$|^=+ [^\n]+ =+$|\Z)")
+_NODE = r"[^\s:]+::[^\s\[]+(?:\[.*?\])?"
+
+
+def _detect(root: Path) -> str | None:
+    names = ("pyproject.toml", "setup.cfg", "tox.ini")
+    settings = "".join(project_text(root / name) for name in names)
+    configured = re.search(r"(?m)^\[(tool[.:])?pytest", settings) or any(root.glob("pytest.[it]*"))
+    tests = [] if configured else find_tests(root)
+    if not configured and (not tests or is_django(root)):
+        return None
+    python, pytest = find_interpreter(root)
+    finds_them = configured or any("_" in test.name for test in tests)
+    # Tests that need only unittest are left to it, unless pytest is at hand and would find them.
+    only_unittest = tests and all("unittest" in project_text(test) for test in tests)
+    if only_unittest and not (pytest and finds_them):
+        return None
+    named = [] if finds_them else [shlex.quote(str(tests[0].relative_to(root)))]
+    return " ".join([pytest or f"{python} -m pytest", "-q", *named])
+
+
+def _request(command: str) -> ReportRequest | None:
+    own = os.environ.get("PYTEST_ADDOPTS", "")
+    if named_files(own, _JUNIT_OPTIONS.split()) or "no:junitxml" in own + command:
+        return None
+    options = f'{own} "--junitxml={{scratch}}/junit.xml"'.strip()
+    return ReportRequest({"PYTEST_ADDOPTS": options}, {"junit": "junit.xml"})
+
+
+def _strip_captured(text: str) -> str:
+    last = [end[0] for end in _SUMMARY.finditer(text)][-1:]
+    text = _CAPTURED.sub("", text)
+    # With -q, nothing marks the end of the last captured output, so the summary goes with it.
+    return text + last[0] if last and last[0] not in text else text
+
+
+def _read(text: str) -> list[Report]:
+    found = list(_SUMMARY.finditer(text))
+    # A summary in the middle of a run was printed by a test.
+    ends = [
+        end
+        for end in found
+        if end is found[-1] or _RUN_IS_OVER.search(text[max(0, end.start() - 500) : end.start()])
+    ]
+    return [_report(run, end[1]) for run, end in split_runs(text, ends)]
+
+
+def _report(text: str, summary: str) -> Report:
+    counts = Counter({word: int(n) for n, word in re.findall(r"(\d+) (\w+?)s?\b", summary)})
+    passed, failed = counts["passed"] + counts["xpassed"], counts["failed"] + counts["error"]
+    verdict = "(?:PASSED|FAILED|ERROR|XPASS)"
+    named = re.findall(
+        rf"(?m)^({_NODE}) {verdict}\b|^(?:\[gw.*?%\] )?{verdict} ({_NODE})(?: |$)", text
+    )
+    ran = sorted({first or second for first, second in named})
+    unloaded = set(re.findall(r"(?m)^_+ ERROR collecting (\S+)|^ERROR (\S+\.py)(?: - |$)", text))
+    return Report(
+        passed,
+        failed,
+        counts["skipped"] + counts["xfailed"],
+        ran if len(ran) == passed + failed else [],
+        sorted(_failures(text), key=lambda failure: failure.test),
+        min(failed, len({first or second for first, second in unloaded})),
+    )
+
+
+def _failures(text: str) -> list[Failure]:
+    sections = re.split(r"(?m)^_+ (?!_ )(.+?) _+$", text)
+    failures = []
+    for title, body in zip(sections[1::2], sections[2::2], strict=True):
+        body = re.split(r"(?m)^(?:=+ .+ =+|-+ .+ -+)$", body)[0]
+        body = re.sub(r"(?m)^\[gw\d+\] .*\n", "", body)
+        if body.strip():  # with -rP, tests that passed have a title too
+            test = re.sub(r"^ERROR (at \w+ of|collecting) ", "", title)
+            failures.append(_read_failure(test, body) or from_traceback(test, body))
+    listed = re.findall(rf"(?m)^(?:FAILED|ERROR) ({_NODE}|\S+)(?: - (.*))?$", text)
+    ids = {test.partition("::")[2].replace("::", "."): test for test, _ in listed}
+    if len(ids) == len(listed):  # else two files have a test of one name, and the title must do
+        failures = [replace(f, test=ids.get(f.test, f.test)) for f in failures]
+    return failures or [from_traceback(test, "", message) for test, message in listed]
+
+
+def _read_failure(test: str, text: str) -> Failure | None:
+    """From a traceback in any of the styles that mark the error with `E`."""
+    blocks = re.findall(r"(?m)(?:^E(?: .*)?(?:\n|\Z))+", text)
+    if not blocks:
+        return None
+    lines = [line[1:].strip() for line in blocks[-1].splitlines()]
+    error = "\n".join(line for line in lines if line and not re.search(r"[uU]se '?-v+'? to", line))
+    marked = re.search(r"(?m)^> +(.+)", text) or re.search(r"(?m)^\S+:\d+: in .*\n +(.+)", text)
+    line = marked[1].strip() if marked else ""
+    places = re.findall(r"(?m)^(\S+:\d+):(?: |$)", text)
+    own = [place for place in places if not LIBRARY_PATH.search(place)]
+    arguments = re.match(r"\s*((?:\w+ = .*\n)+)", text)
+    inputs = (
+        [a for a in arguments[1].splitlines() if not a.startswith("self = <")] if arguments else []
+    )
+    inputs += re.findall(r"(?m)^\+ +where .*? = ([\w.]+\(.*\))$", error)[:1]
+    expected, actual = compared_values(error, line)
+    return Failure(test, error, ", ".join(inputs), expected, actual, line, "".join(own[-1:]))
+
+
+RUNNER = Runner(
+    "pytest",
+    takes_tests="pytest",
+    detect=_detect,
+    junit_options=_JUNIT_OPTIONS,
+    request=_request,
+    read_failure=_read_failure,
+    strip_captured=_strip_captured,
+    read=_read,
+)
