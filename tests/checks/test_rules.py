@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from iterant import checks
 from iterant.checks.phrases import CANONICAL, read_rule
-from iterant.checks.rules import apply_rule, patterns, payload, reply_schema, wants_payload
+from iterant.checks.rules import apply_rule, payload, reply_schema, wants_payload, wording
 
 
 def find(words, text):
@@ -108,7 +108,7 @@ def test_formats(name, valid, invalid):
 
 
 def test_a_runaway_pattern_fails_even_when_it_must_be_absent(monkeypatch):
-    monkeypatch.setattr(patterns, "TIMEOUT_SECONDS", 0.05)
+    monkeypatch.setattr(wording, "PATTERN_TIMEOUT", 0.05)
     text = "a" * 60 + "b"
     for finding in (
         find("does not match /^(a|aa)+$/", text),

@@ -38,9 +38,13 @@ def test_the_projects_own_command_is_found(tmp_path, files, command):
 def test_the_command_runs_the_tests(tmp_path, name, with_venv):
     write(tmp_path, {"calc.py": "", name: UNITTEST})
     if with_venv:
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True
+        )
     command = find_test_command(tmp_path)
-    env = quick_python(tmp_path.parent.parent)
-    done = subprocess.run(command, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True)
+    env = quick_python(tmp_path.parent)
+    done = subprocess.run(
+        command, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True
+    )
     assert "1 passed" in done.stdout or "Ran 1 test" in done.stderr
     assert done.returncode == 0

@@ -153,8 +153,19 @@ def test_any_tree_can_be_restored_and_the_diff_leads_back(first, second):
         after, b = plant(root, second), snapshots.take()
         snapshots.restore(a)
         assert state(root) == before
-        git(root, "apply", "--allow-empty", stdin=snapshots.diff(a, b).encode())
+        git(root, "apply", "--allow-empty", stdin=snapshots.patch(a, b))
         assert state(root) == after
+
+
+def test_a_file_that_is_not_utf8_is_patched_exactly_and_shown_as_text(root, snapshots):
+    write(root, {"menu.txt": b"caf\xe9\n", "notes.txt": "café\n"})
+    start = snapshots.take()
+    write(root, {"menu.txt": b"th\xe9\n", "notes.txt": "thé\n"})
+    after, end = state(root), snapshots.take()
+    snapshots.restore(start)
+    git(root, "apply", stdin=snapshots.patch(start, end))
+    assert state(root) == after
+    assert {"+th\ufffd", "+thé"} <= set(snapshots.diff(start, end).splitlines())
 
 
 def test_a_restore_killed_midway_leaves_whole_files_and_can_be_repeated(

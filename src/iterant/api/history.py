@@ -109,7 +109,8 @@ class Undone:
 def diff(store: Store, record: Record) -> str:
     snapshots, ledger = _open(store, record)
     stretches = ledger.stretches(ledger.end or snapshots.take())
-    return "".join(snapshots.diff(start, end) for start, end in stretches)
+    patch = b"".join(snapshots.patch(start, end) for start, end in stretches)
+    return patch.decode(errors="surrogateescape")
 
 
 def undo(store: Store, record: Record, agree: Callable[[Sequence[str]], bool]) -> Undone | None:

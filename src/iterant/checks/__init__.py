@@ -8,9 +8,9 @@ from typing import Any
 
 from iterant.checks.base import Criterion
 from iterant.checks.rules import rule_criterion
-from iterant.checks.rules.patterns import pattern_spec
+from iterant.checks.rules.counts import count_spec
 from iterant.checks.rules.schemas import read_schema, schema_spec
-from iterant.checks.rules.specs import count_spec, wording_spec
+from iterant.checks.rules.wording import pattern_spec, wording_spec
 from iterant.errors import UsageError
 
 __all__ = [

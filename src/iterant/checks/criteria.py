@@ -1,4 +1,4 @@
-"""From what a caller gives as criteria to `Criterion`s, as far as that needs no model."""
+"""Making `Criterion`s of what a caller gives, with no model, and telling what each one needs."""
 
 import re
 from collections.abc import Iterable

@@ -1,11 +1,34 @@
-"""Whether a model's rewording of a criterion into a rule says all that the criterion says.
+"""Which criteria a model should reword, and whether its rewording can be trusted.
 
-A model asked to turn "under 50 words and upbeat" into a rule will happily drop "upbeat", and the
-run would then be verified on half a criterion. So code decides: every word of the original must be
-one that rules can express, and the numbers, quotations, units and direction must all carry over.
+Vague words are made concrete, and words that come close to a rule are put as one. A model asked to
+turn "under 50 words and upbeat" into a rule will happily drop "upbeat", and the run would then be
+verified on half a criterion. So code decides: every word of the original must be one that rules
+can express, and the numbers, quotations, units and direction must all carry over.
 """
 
 import re
+
+_VAGUE = re.compile(
+    r"\b(?:good|great|nice(?:ly)?|fine|ok(?:ay)?|better|best|decent|excellent|perfect|awesome|cool"
+    r"|professional(?:ly)?|polished|elegant|beautiful|pretty|attractive|appealing|modern|slick"
+    r"|clean(?:ly)?|tidy|neat|solid|robust|reliable|quality|proper(?:ly)?|correctly|gracefully"
+    r"|appropriate(?:ly)?|reasonabl[ey]|sensible|effective|impressive|engaging|compelling"
+    r"|interesting|maintainable|readable|idiomatic|intuitive|usable|well|works?|working"
+    r"|(?:user|production)[ -](?:friendly|ready|grade)|best practices|makes? sense)\b",
+    re.I,
+)
+_FILLER = re.compile(
+    r"\b(?:it|its|the|an?|is|are|be|should|must|has|have|to|and|very|really|just|of|high|looks?"
+    r"|sounds?|feels?|reads?|seems?|written|everything|all|as|expected|enough|overall|follows?"
+    r"|result|output|text|response|answer|code)\b",
+    re.I,
+)
+# "Mentions her work" names something to look for, whatever its other words.
+_CONCRETE = re.compile(
+    r"[\d\"“`]|\b(?:mentions?|contains?|includes?|names?|lists?|says?|states?|explains?|cites?"
+    r"|describes?|avoids?|starts?|ends?|about|on|with|when|for|if)\b",
+    re.I,
+)
 
 _QUOTED = re.compile(r"\"([^\"]+)\"|“([^”]+)”|(?<!\w)['‘]([^'’]+)['’](?!\w)|`([^`]+)`")
 _NUMBERS = (
@@ -52,7 +75,14 @@ _KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split
 _NEGATED = {"above": "at most", "below": "at least"}
 _BOUNDS = {"below", "above", "at most", "at least", "exactly"}
 
-Gist = tuple[frozenset[str], tuple[int, ...], tuple[str, ...]]
+_Gist = tuple[frozenset[str], tuple[int, ...], tuple[str, ...]]
+
+
+def is_vague(words: str) -> bool:
+    """True for praise with at most a topic beside it, such as "handles errors properly"."""
+    if _CONCRETE.search(words) or not _VAGUE.search(words):
+        return False
+    return len(re.findall(r"\w+", _FILLER.sub(" ", _VAGUE.sub(" ", words)))) <= 2
 
 
 def could_be_a_rule(words: str) -> bool:
@@ -64,7 +94,7 @@ def says_the_same(words: str, reworded: str) -> bool:
     return gist is not None and gist == _gist(reworded)
 
 
-def _gist(words: str) -> Gist | None:
+def _gist(words: str) -> _Gist | None:
     """What the words say, or None if they say anything that is not accounted for here."""
     quoted = tuple("".join(groups) for groups in _QUOTED.findall(words))
     rest = re.sub(r"['’]|(?<=\d),(?=\d{3})", "", _QUOTED.sub(" ", words).lower())
@@ -90,33 +120,3 @@ def _gist(words: str) -> Gist | None:
     if numbers and not said & _BOUNDS:
         said.add("exactly")
     return (frozenset(said), tuple(numbers), quoted) if said or quoted else None
-
-
-_VAGUE = re.compile(
-    r"\b(?:good|great|nice(?:ly)?|fine|ok(?:ay)?|better|best|decent|excellent|perfect|awesome|cool"
-    r"|professional(?:ly)?|polished|elegant|beautiful|pretty|attractive|appealing|modern|slick"
-    r"|clean(?:ly)?|tidy|neat|solid|robust|reliable|quality|proper(?:ly)?|correctly|gracefully"
-    r"|appropriate(?:ly)?|reasonabl[ey]|sensible|effective|impressive|engaging|compelling"
-    r"|interesting|maintainable|readable|idiomatic|intuitive|usable|well|works?|working"
-    r"|(?:user|production)[ -](?:friendly|ready|grade)|best practices|makes? sense)\b",
-    re.I,
-)
-_FILLER = re.compile(
-    r"\b(?:it|its|the|an?|is|are|be|should|must|has|have|to|and|very|really|just|of|high|looks?"
-    r"|sounds?|feels?|reads?|seems?|written|everything|all|as|expected|enough|overall|follows?"
-    r"|result|output|text|response|answer|code)\b",
-    re.I,
-)
-# "Mentions her work" names something to look for, whatever its other words.
-_CONCRETE = re.compile(
-    r"[\d\"“`]|\b(?:mentions?|contains?|includes?|names?|lists?|says?|states?|explains?|cites?"
-    r"|describes?|avoids?|starts?|ends?|about|on|with|when|for|if)\b",
-    re.I,
-)
-
-
-def is_vague(words: str) -> bool:
-    """True for praise with at most a topic beside it, such as "handles errors properly"."""
-    if _CONCRETE.search(words) or not _VAGUE.search(words):
-        return False
-    return len(re.findall(r"\w+", _FILLER.sub(" ", _VAGUE.sub(" ", words)))) <= 2

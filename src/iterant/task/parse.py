@@ -87,7 +87,7 @@ def _tidy(text: str) -> str:
 
 def _split(text: str, separator: str) -> list[str]:
     parts, start = [], 0
-    for masked in mask(text).split(separator):
+    for masked in _mask(text).split(separator):
         parts.append(text[start : start + len(masked)])
         start += len(masked) + 1
     return parts
@@ -285,7 +285,7 @@ _SEPARATORS = str.maketrans(dict.fromkeys("|,\n", _HIDDEN))
 _MARKS = str.maketrans(dict.fromkeys("|,\n()[]{}（）", _HIDDEN))
 
 
-def mask(text: str) -> str:
+def _mask(text: str) -> str:
     """The text at the same length, with every `|`, `,` and line end that is only text hidden."""
     text = _SPAN.sub(lambda span: span[0].translate(_MARKS), text)
     parts, done = [], 0

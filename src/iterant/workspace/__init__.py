@@ -1,1 +1,1 @@
-"""The folder that a run works in: snapshots, protected paths and the sandbox."""
+"""The folder that a run works in: its snapshots, its protected paths and its lock."""

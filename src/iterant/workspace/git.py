@@ -1,4 +1,11 @@
-"""Running git, so that neither the environment nor the user's settings change what it does."""
+"""All use of git: questions to the user's repository, and snapshots as objects in iterant's own.
+
+Neither the environment nor the user's settings change what it does, and no index or work tree is
+involved, so git never filters a byte.
+
+A snapshot is a commit with no parent and a fixed date, so equal files give an equal id. Git keeps
+only whether a file is executable; the commit's message holds any other permissions, as JSON.
+"""
 
 import contextlib
 import json
@@ -14,10 +21,11 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from iterant.errors import MachineError
-from iterant.workspace import git
 
+LINK = 0o120000
+_CHUNK = 1 << 20
 # Any name that a file system takes is stored as it is, and a snapshot is on disk before it is used.
-SETTINGS = (
+_SETTINGS = (
     "core.ignoreCase=false",
     "core.protectNTFS=false",
     "core.protectHFS=false",
@@ -29,11 +37,35 @@ SETTINGS = (
     "fastimport.unpackLimit=0",
 )
 _DROPPED = ("GIT_", "ITERANT_STORE")  # the store's URL may hold a password
+_FILES = {
+    "config": "[core]\n\trepositoryformatversion = 0\n\tbare = true\n",
+    # `git archive` gives every file back as it was, whatever a stored .gitattributes says.
+    "info/attributes": (
+        "* -text -filter -ident -export-ignore -export-subst -working-tree-encoding\n"
+    ),
+    "HEAD": "ref: refs/heads/unused\n",
+}
 
 
-def _environment() -> dict[str, str]:
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED)}
-    return kept | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0"}
+class Entry(NamedTuple):
+    mode: int  # LINK, or a file's permissions
+    blob: str
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str = ""
+    tree: str = ""
+    modes: dict[str, int] = field(default_factory=dict)
+
+
+class FileShrankError(Exception):
+    """A file got shorter while it was being stored."""
+
+
+def head(root: Path) -> str | None:
+    """The commit that the user's repository is on, if there is one."""
+    return ask_user_repository(root, "rev-parse", "--quiet", "--verify", "HEAD")
 
 
 def ask_user_repository(folder: Path, *arguments: str) -> str | None:
@@ -49,15 +81,90 @@ def ask_user_repository(folder: Path, *arguments: str) -> str | None:
     return os.fsdecode(done.stdout).removesuffix("\n") if done.returncode == 0 else None
 
 
-def head(root: Path) -> str | None:
-    """The commit that the user's repository is on, if there is one."""
-    return ask_user_repository(root, "rev-parse", "--quiet", "--verify", "HEAD")
+def create(store: Path) -> None:
+    if not (store / "HEAD").exists():
+        store.mkdir(mode=0o700, exist_ok=True)
+        for folder in ("objects/pack", "refs"):
+            (store / folder).mkdir(parents=True, exist_ok=True)
+        for name, text in _FILES.items():
+            write_whole(store / name, text)
+
+
+def commit(
+    store: Path, refs: str, root: Path, base: Commit, paths: Iterable[str], gone: Set[str]
+) -> Commit:
+    """Store `base` less `gone`, with `paths` as they are on disk, under a new ref in `refs`."""
+    modes = {path: mode for path, mode in base.modes.items() if path not in gone}
+    removed, written = list(gone), []
+    with pipe(store, "fast-import", "--quiet", "--done", "--depth=0") as (requests, answers):
+        for mark, path in enumerate(paths, start=2):
+            modes.pop(path, None)
+            mode = _send_file(requests, root / path, mark)
+            if mode is None:
+                removed.append(path)
+                continue
+            kind = LINK if mode == LINK else 0o100755 if mode & 0o100 else 0o100644
+            written.append(b"M %o :%d %s\n" % (kind, mark, _quoted(path)))
+            if mode not in (LINK, 0o644, 0o755):
+                modes[path] = mode
+        message = json.dumps({"modes": modes}, sort_keys=True).encode()
+        # A new name each time: a lock that a killed git left behind is never in the way.
+        requests.write(f"commit {refs}/{uuid.uuid4().hex}\nmark :1\n".encode())
+        requests.write(b"committer iterant <> 0 +0000\ndata %d\n%s\n" % (len(message), message))
+        if base.tree:
+            requests.write(f'M 040000 {base.tree} ""\n'.encode())
+        requests.writelines(b"D %s\n" % _quoted(path) for path in removed)
+        requests.writelines([*written, b'\nget-mark :1\nls :1 ""\ndone\n'])
+        requests.close()
+        answer = answers.read().decode().split()
+    return Commit(answer[0], answer[3], modes)
+
+
+def entries(store: Path, snapshot: str) -> dict[str, Entry]:
+    message = run(store, "cat-file", "commit", snapshot).partition(b"\n\n")[2]
+    modes = json.loads(message)["modes"]
+    found = {}
+    for line in os.fsdecode(run(store, "ls-tree", "-rz", snapshot)).split("\0")[:-1]:
+        details, _, path = line.partition("\t")
+        kind, _, blob = details.split()
+        mode = int(kind, 8)
+        found[path] = Entry(modes.get(path, mode if mode == LINK else mode & 0o777), blob)
+    return found
+
+
+@contextlib.contextmanager
+def blobs(store: Path) -> Iterator[Callable[[str, IO[bytes]], None]]:
+    """A function that copies a blob to a stream."""
+    with pipe(store, "cat-file", "--batch") as (requests, answers):
+
+        def copy(blob: str, target: IO[bytes]) -> None:
+            requests.write(blob.encode() + b"\n")
+            requests.flush()
+            size = answers.readline().rpartition(b" ")[2].strip()
+            if not size.isdigit() or not _copy(answers, target, int(size)):
+                raise MachineError(f"The snapshots in {store} are damaged: start a new run.")
+            answers.read(1)
+
+        yield copy
+
+
+def write_whole(file: Path, text: str) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    partial = file.with_name(file.name + ".partial")
+    partial.write_text(text, encoding="utf-8")
+    partial.replace(file)
+
+
+def run(store: Path, *arguments: str) -> bytes:
+    with pipe(store, *arguments) as (requests, answers):
+        requests.close()
+        return answers.read()
 
 
 @contextlib.contextmanager
 def pipe(store: Path, *arguments: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
     """The input and output of a git command in iterant's own repository."""
-    settings = [word for setting in SETTINGS for word in ("-c", setting)]
+    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     alone = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
     with tempfile.TemporaryFile(dir=store) as errors:
         try:
@@ -93,66 +200,9 @@ def pipe(store: Path, *arguments: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
             )
 
 
-def run(store: Path, *arguments: str) -> bytes:
-    with pipe(store, *arguments) as (requests, answers):
-        requests.close()
-        return answers.read()
-
-
-LINK = 0o120000
-_CHUNK = 1 << 20
-_FILES = {
-    "config": "[core]\n\trepositoryformatversion = 0\n\tbare = true\n",
-    # `git archive` gives every file back as it was, whatever a stored .gitattributes says.
-    "info/attributes": (
-        "* -text -filter -ident -export-ignore -export-subst -working-tree-encoding\n"
-    ),
-    "info/as-binary": "* -diff\n",
-    "HEAD": "ref: refs/heads/unused\n",
-}
-
-
-class Entry(NamedTuple):
-    mode: int  # LINK, or a file's permissions
-    blob: str
-
-
-@dataclass(frozen=True)
-class Commit:
-    id: str = ""
-    tree: str = ""
-    modes: dict[str, int] = field(default_factory=dict)
-
-
-def write_whole(file: Path, text: str) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_name(file.name + ".partial")
-    partial.write_text(text, encoding="utf-8")
-    partial.replace(file)
-
-
-def create(store: Path) -> None:
-    if not (store / "HEAD").exists():
-        store.mkdir(mode=0o700, exist_ok=True)
-        for folder in ("objects/pack", "refs"):
-            (store / folder).mkdir(parents=True, exist_ok=True)
-        for name, text in _FILES.items():
-            write_whole(store / name, text)
-
-
-def _quoted(path: str) -> bytes:
-    return b'"%s"' % re.sub(rb'[\0-\x1f"\\]', lambda m: b"\\%03o" % m[0][0], os.fsencode(path))
-
-
-def _copy(source: IO[bytes], target: IO[bytes], size: int) -> bool:
-    while size and (chunk := source.read(min(size, _CHUNK))):
-        target.write(chunk)
-        size -= len(chunk)
-    return size == 0
-
-
-class FileShrankError(Exception):
-    """A file got shorter while it was being stored."""
+def _environment() -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED)}
+    return kept | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0"}
 
 
 def _send_file(requests: IO[bytes], location: Path, mark: int) -> int | None:
@@ -177,76 +227,12 @@ def _send_file(requests: IO[bytes], location: Path, mark: int) -> int | None:
     return kind & 0o777
 
 
-def commit(
-    store: Path, refs: str, root: Path, base: Commit, paths: Iterable[str], gone: Set[str]
-) -> Commit:
-    """Store `base` less `gone`, with `paths` as they are on disk, under a new ref in `refs`."""
-    modes = {path: mode for path, mode in base.modes.items() if path not in gone}
-    removed, written = list(gone), []
-    with git.pipe(store, "fast-import", "--quiet", "--done", "--depth=0") as (requests, answers):
-        for mark, path in enumerate(paths, start=2):
-            modes.pop(path, None)
-            mode = _send_file(requests, root / path, mark)
-            if mode is None:
-                removed.append(path)
-                continue
-            kind = LINK if mode == LINK else 0o100755 if mode & 0o100 else 0o100644
-            written.append(b"M %o :%d %s\n" % (kind, mark, _quoted(path)))
-            if mode not in (LINK, 0o644, 0o755):
-                modes[path] = mode
-        message = json.dumps({"modes": modes}, sort_keys=True).encode()
-        # A new name each time: a lock that a killed git left behind is never in the way.
-        requests.write(f"commit {refs}/{uuid.uuid4().hex}\nmark :1\n".encode())
-        requests.write(b"committer iterant <> 0 +0000\ndata %d\n%s\n" % (len(message), message))
-        if base.tree:
-            requests.write(f'M 040000 {base.tree} ""\n'.encode())
-        requests.writelines(b"D %s\n" % _quoted(path) for path in removed)
-        requests.writelines([*written, b'\nget-mark :1\nls :1 ""\ndone\n'])
-        requests.close()
-        answer = answers.read().decode().split()
-    return Commit(answer[0], answer[3], modes)
+def _copy(source: IO[bytes], target: IO[bytes], size: int) -> bool:
+    while size and (chunk := source.read(min(size, _CHUNK))):
+        target.write(chunk)
+        size -= len(chunk)
+    return size == 0
 
 
-def entries(store: Path, snapshot: str) -> dict[str, Entry]:
-    message = git.run(store, "cat-file", "commit", snapshot).partition(b"\n\n")[2]
-    modes = json.loads(message)["modes"]
-    found = {}
-    for line in os.fsdecode(git.run(store, "ls-tree", "-rz", snapshot)).split("\0")[:-1]:
-        details, _, path = line.partition("\t")
-        kind, _, blob = details.split()
-        mode = int(kind, 8)
-        found[path] = Entry(modes.get(path, mode if mode == LINK else mode & 0o777), blob)
-    return found
-
-
-@contextlib.contextmanager
-def blobs(store: Path) -> Iterator[Callable[[str, IO[bytes]], None]]:
-    """A function that copies a blob to a stream."""
-    with git.pipe(store, "cat-file", "--batch") as (requests, answers):
-
-        def copy(blob: str, target: IO[bytes]) -> None:
-            requests.write(blob.encode() + b"\n")
-            requests.flush()
-            size = answers.readline().rpartition(b" ")[2].strip()
-            if not size.isdigit() or not _copy(answers, target, int(size)):
-                raise MachineError(f"The snapshots in {store} are damaged: start a new run.")
-            answers.read(1)
-
-        yield copy
-
-
-def patch(store: Path, old: str, new: str) -> str:
-    def sections(*settings: str) -> list[bytes]:
-        output = git.run(store, *settings, "diff-tree", "-p", "--binary", old, new)
-        return re.split(rb"(?m)^(?=diff --git )", output)
-
-    # Text in another encoding would not survive being printed, so it goes as a binary patch.
-    texts = []
-    as_binary: list[bytes] = []
-    for index, section in enumerate(sections()):
-        try:
-            texts.append(section.decode())
-        except UnicodeDecodeError:
-            as_binary = as_binary or sections("-c", "core.attributesFile=info/as-binary")
-            texts.append(as_binary[index].decode(errors="replace"))
-    return "".join(texts)
+def _quoted(path: str) -> bytes:
+    return b'"%s"' % re.sub(rb'[\0-\x1f"\\]', lambda m: b"\\%03o" % m[0][0], os.fsencode(path))

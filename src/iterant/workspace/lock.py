@@ -52,7 +52,7 @@ class FolderLock:
             registry = _registry()
             with FileLock(registry / "turn"):
                 for claim in registry.glob("*.json"):
-                    self._give_way(claim)
+                    self._check_claim(claim)
                 claim = registry / f"{uuid.uuid4().hex}.json"
                 claim.write_text(json.dumps({"root": str(self._root), "run": self._run_id}))
                 self._held = FileLock(claim.with_suffix(".lock"), thread_local=False)
@@ -67,7 +67,7 @@ class FolderLock:
             self._held.release()
             self._held = None
 
-    def _give_way(self, claim: Path) -> None:
+    def _check_claim(self, claim: Path) -> None:
         """Refuse if this claim is live and overlaps ours; clear it away if it is dead."""
         from filelock import FileLock, Timeout
 

@@ -19,7 +19,7 @@ def _is_folder(location: Path) -> bool:
     return location.is_dir() and not location.is_symlink()
 
 
-def _open_up(folder: Path) -> None:
+def _make_writable(folder: Path) -> None:
     """The work may have made a folder read-only, to keep what it wrote there."""
     if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
         folder.chmod(folder.stat().st_mode | stat.S_IRWXU)
@@ -51,7 +51,7 @@ def _drop_bytecode(source: Path) -> None:
     if source.suffix == ".py" and _is_folder(cache):
         for name in list_folder(cache):
             if name.startswith(source.stem + ".") and name.endswith(".pyc"):
-                _open_up(cache)
+                _make_writable(cache)
                 (cache / name).unlink(missing_ok=True)
 
 
@@ -84,11 +84,11 @@ def rewrite(
 ) -> None:
     """Bring `paths` from `now`, which a snapshot has just taken, to `wanted`."""
     root.mkdir(exist_ok=True)
-    _open_up(root)
+    _make_writable(root)
     # Removals go first, since a file may be giving its name to a folder.
     removed = [path for path in paths if path not in wanted]
     for path in removed:
-        _open_up((root / path).parent)
+        _make_writable((root / path).parent)
         _drop_bytecode(root / path)
         (root / path).unlink(missing_ok=True)
     for folder in sorted({f for path in removed for f in folders_of(path)}, reverse=True):
@@ -100,7 +100,7 @@ def rewrite(
             if not _is_folder(root / folder):
                 _clear(root / folder)
                 (root / folder).mkdir()
-            _open_up(root / folder)
+            _make_writable(root / folder)
         if path not in now:
             _clear(location)
         _drop_bytecode(location)

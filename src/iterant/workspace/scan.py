@@ -1,4 +1,8 @@
-"""Listing a workspace's files, with enough of their status to tell which have changed."""
+"""Telling which files have changed from their status, without reading them.
+
+`Scanner` does so for the files that snapshots hold, and `fingerprint` for those that they do not:
+the user's repository and dependency folders.
+"""
 
 import contextlib
 import hashlib
@@ -14,9 +18,13 @@ from iterant.workspace.ignore import CACHES, IgnoreRules, list_folder
 
 # A program can set a file's modification time back, but not the time of its last status change.
 Signature = tuple[int, int, int, int]
-signature = operator.attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
+_signature = operator.attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
 
 _COARSEST_CLOCK_NS = 2_000_000_000
+
+# What ordinary use writes. In a repository, a new object matters only once a ref names it.
+_NOISE = {f"{name}/" for name in (*CACHES, ".cache", ".vite", ".vite-temp", ".vitest")}
+_GIT_NOISE = {"objects/", "logs/", "lfs/", "index", "index.lock", "FETCH_HEAD", "gc.log"}
 
 
 def settled(status: Signature, read_at: int) -> bool:
@@ -48,12 +56,12 @@ class Scanner:
             waiting += listing.folders
             self.skipped += listing.skipped
             try:
-                statuses = map(signature, map(os.lstat, listing.locations))
+                statuses = map(_signature, map(os.lstat, listing.locations))
                 found.update(zip(listing.files, statuses, strict=True))
             except OSError:
                 for path in listing.files:
                     with contextlib.suppress(OSError):
-                        found[path] = signature(os.lstat(self._root + path))
+                        found[path] = _signature(os.lstat(self._root + path))
         return found
 
     def empty_folders(self) -> list[str]:
@@ -63,7 +71,7 @@ class Scanner:
 
     def _list(self, folder: str) -> _Listing:
         try:
-            status = signature(os.lstat(self._root + folder))
+            status = _signature(os.lstat(self._root + folder))
         except OSError:
             return _Listing(None, [], [], [], [])
         known = self._listings.get(folder)
@@ -84,27 +92,6 @@ class Scanner:
         return listing
 
 
-# What ordinary use writes. In a repository, a new object matters only once a ref names it.
-_NOISE = {f"{name}/" for name in (*CACHES, ".cache", ".vite", ".vite-temp", ".vitest")}
-_GIT_NOISE = {"objects/", "logs/", "lfs/", "index", "index.lock", "FETCH_HEAD", "gc.log"}
-
-
-def _statuses(path: str, noise: set[str]) -> Iterator[tuple[str, object]]:
-    waiting = [path + "/" if os.path.isdir(path) else path]
-    while waiting:
-        path = waiting.pop()
-        if path.endswith("/"):
-            names = list_folder(path)
-            # `refs/heads/index` is a branch; only a repository's own `index` is noise.
-            skipped = noise if noise is _NOISE or "HEAD" in names else set()
-            waiting += [path + name for name in sorted(names) if name not in skipped]
-        elif os.path.lexists(path):
-            try:
-                yield path, signature(os.lstat(path))
-            except OSError:
-                yield path, None
-
-
 def fingerprint(paths: Sequence[Path]) -> dict[str, str]:
     """A digest for each path, of the status of the files under it. No content is read."""
     digests = {}
@@ -121,3 +108,19 @@ def fingerprint(paths: Sequence[Path]) -> dict[str, str]:
 
 def changed(before: dict[str, str], after: dict[str, str]) -> list[str]:
     return sorted({path for path, _ in before.items() ^ after.items()})
+
+
+def _statuses(path: str, noise: set[str]) -> Iterator[tuple[str, object]]:
+    waiting = [path + "/" if os.path.isdir(path) else path]
+    while waiting:
+        path = waiting.pop()
+        if path.endswith("/"):
+            names = list_folder(path)
+            # `refs/heads/index` is a branch; only a repository's own `index` is noise.
+            skipped = noise if noise is _NOISE or "HEAD" in names else set()
+            waiting += [path + name for name in sorted(names) if name not in skipped]
+        elif os.path.lexists(path):
+            try:
+                yield path, _signature(os.lstat(path))
+            except OSError:
+                yield path, None

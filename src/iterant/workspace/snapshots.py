@@ -1,4 +1,4 @@
-"""Snapshots of a workspace, in a git repository of iterant's own."""
+"""Taking, comparing and going back to snapshots, kept in a git repository of iterant's own."""
 
 import contextlib
 import functools
@@ -122,10 +122,15 @@ class Snapshots:
             for path in sorted({path for path, _ in old.items() ^ new.items()})
         ]
 
-    def diff(self, a: str, b: str) -> str:
-        """A patch from `a` to `b` that `git apply` takes."""
+    def patch(self, a: str, b: str) -> bytes:
+        """A patch from `a` to `b` that `git apply` takes. Each file keeps its own encoding."""
         with self._using_store():
-            return git.patch(self._store, self._known(a), self._known(b))
+            ids = self._known(a), self._known(b)
+            return git.run(self._store, "diff-tree", "-p", "--binary", *ids)
+
+    def diff(self, a: str, b: str) -> str:
+        """The patch as text, to be read and not applied."""
+        return self.patch(a, b).decode(errors="replace")
 
     def read(self, id: str, path: str) -> bytes | None:
         """A file's content, or a link's target. None if the snapshot has no such file."""
@@ -237,6 +242,7 @@ class UndoPlan:
 
 
 def plan_undo(snapshots: Snapshots, start: str, end: str) -> UndoPlan:
+    """What taking back the changes from `start` to `end`, and no others, would do."""
     now = snapshots.take()
     differing = {change.path for change in snapshots.changes(start, now)}
     later = {change.path for change in snapshots.changes(end, now)}

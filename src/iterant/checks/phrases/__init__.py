@@ -8,10 +8,9 @@ import re
 from functools import cache, lru_cache
 
 from iterant.checks.base import Criterion
-from iterant.checks.phrases import counting, forms, layout, quoting
-from iterant.checks.phrases.clause import Clause, all_of
-from iterant.checks.phrases.counting import PARTS, unit_named
-from iterant.checks.phrases.literals import Literals
+from iterant.checks.phrases import counts, wording
+from iterant.checks.phrases.clause import Clause, Literals, all_of
+from iterant.checks.phrases.counts import PARTS, unit_named
 from iterant.checks.rules import rule_criterion, wants_payload
 from iterant.checks.rules.base import Spec
 
@@ -50,19 +49,19 @@ CANONICAL: tuple[str, ...] = (
 _MAX_CHARACTERS = 2_000
 _MAX_WORDS = 80  # outside quotations
 _READERS = (
-    counting.read_count,
-    counting.read_absence,
-    counting.read_presence,
-    quoting.read_contains,
-    quoting.read_edge,
-    quoting.read_equals,
-    quoting.read_pattern,
-    forms.read_format,
-    forms.read_case,
-    forms.read_quoted,
-    layout.read_markup,
-    layout.read_divided,
-    layout.read_postscript,
+    counts.read_count,
+    counts.read_absence,
+    counts.read_presence,
+    wording.read_contains,
+    wording.read_edge,
+    wording.read_equals,
+    wording.read_pattern,
+    wording.read_format,
+    wording.read_case,
+    wording.read_quoted,
+    counts.read_markup,
+    counts.read_divided,
+    counts.read_postscript,
 )
 _JOINT = re.compile(r"(?i)[,;]? (?:and|but|&) |[,;.] |,? (?=with no |without )")
 _PART = "|".join(PARTS.values())

@@ -27,9 +27,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from iterant.checks.base import Criterion, Evaluation
-from iterant.checks.rules import counts, formats, letters, patterns, schemas, wording
+from iterant.checks.rules import counts, formats, schemas, wording
 from iterant.checks.rules.base import Spec, amount, quote
-from iterant.checks.rules.fences import payload
+from iterant.checks.rules.formats import payload
 from iterant.checks.rules.units import UNITS
 
 __all__ = ["apply_rule", "describe", "payload", "reply_schema", "rule_criterion", "wants_payload"]
@@ -154,9 +154,9 @@ _KINDS = {
     "starts": _Kind(wording.check_edge, wording.describe_edge),
     "ends": _Kind(wording.check_edge, wording.describe_edge),
     "equals": _Kind(wording.check_equals, wording.describe_equals),
-    "case": _Kind(letters.check_case, letters.describe_case),
-    "quoted": _Kind(letters.check_quoted, letters.describe_quoted),
-    "matches": _Kind(patterns.check_matches, patterns.describe_matches),
+    "case": _Kind(wording.check_case, wording.describe_case),
+    "quoted": _Kind(wording.check_quoted, wording.describe_quoted),
+    "matches": _Kind(wording.check_matches, wording.describe_matches),
     "json": _Kind(formats.check_json, formats.describe_format),
     "yaml": _Kind(formats.check_yaml, formats.describe_format),
     "python": _Kind(formats.check_python, formats.describe_format),

@@ -1,10 +1,14 @@
-"""How many of something the text has."""
+"""Rules on how many of something the text has: units, or parts between separators."""
 
 import re
 
 from iterant.checks.base import Evaluation
-from iterant.checks.rules.base import Spec, amount, quote
+from iterant.checks.rules.base import Spec, amount, bounds, limits, margin, nearness, quote, within
 from iterant.checks.rules.units import UNITS
+
+
+def count_spec(unit: str, low: int | None, high: int | None) -> Spec:
+    return {"rule": "count", "unit": unit} | limits(low, high)
 
 
 def check_count(spec: Spec, text: str) -> Evaluation:
@@ -42,51 +46,6 @@ def spare(spec: Spec, text: str) -> int:
     return int(min(abs(count - spec[limit]) for limit in ("min", "max") if limit in spec))
 
 
-def within(count: int, low: int, high: int | None) -> bool:
-    return low <= count and (high is None or count <= high)
-
-
-def nearness(count: int, low: int, high: int | None) -> float:
-    if count < low:
-        return count / low
-    return 1.0 if high is None or count <= high else (high + 1) / (count + 1)
-
-
-def bounds(low: int, high: int | None, one: str, many: str) -> str:
-    if high is None:
-        return f"at least {amount(low, one, many)}"
-    if high == 0:
-        return f"no {many}"
-    if low == high:
-        return f"exactly {amount(low, one, many)}"
-    return f"{low:,} to {high:,} {many}" if low else f"at most {amount(high, one, many)}"
-
-
-def margin(count: int, low: int, high: int | None) -> str:
-    if low == high:
-        target = f"the target is exactly {low:,}"
-    elif high is None:
-        target = f"the minimum is {low:,}"
-    else:
-        target = f"the range is {low:,} to {high:,}" if low else f"the limit is {high:,}"
-    if count < low:
-        return f"{target}, so {low - count:,} too few"
-    if high is not None and count > high:
-        return f"{target}, so {count - high:,} too many"
-    if low == high:
-        return target
-    room = count - low if high is None else min(high - count, count - low if low else high)
-    return f"{target}, with {f'{room:,}' if room else 'none'} to spare"
-
-
-def divided_parts(spec: Spec, text: str) -> list[str]:
-    """A separator at the very start or end divides nothing, and `***` is not in `******`."""
-    mark = spec["separator"]
-    pattern = f"(?<!{re.escape(mark[0])}){re.escape(mark)}(?!{re.escape(mark[-1])})"
-    found = [part.strip() for part in re.split(pattern, text)]
-    return found[not found[0] : len(found) - (not found[-1])]
-
-
 def check_divided(spec: Spec, text: str) -> Evaluation:
     found, mark = divided_parts(spec, text), quote(spec["separator"])
     low, high = spec.get("min", 0), spec.get("max")
@@ -108,3 +67,11 @@ def describe_divided(spec: Spec) -> str:
     kind = "different part" if spec.get("distinct") else "part"
     count = bounds(spec.get("min", 0), spec.get("max"), kind, f"{kind}s")
     return f"{count}, divided by {quote(spec['separator'])}"
+
+
+def divided_parts(spec: Spec, text: str) -> list[str]:
+    """A separator at the very start or end divides nothing, and `***` is not in `******`."""
+    mark = spec["separator"]
+    pattern = f"(?<!{re.escape(mark[0])}){re.escape(mark)}(?!{re.escape(mark[-1])})"
+    found = [part.strip() for part in re.split(pattern, text)]
+    return found[not found[0] : len(found) - (not found[-1])]

@@ -1,14 +1,26 @@
-"""Whether the text, exactly as given, is JSON, YAML or Python."""
+"""Rules on format: strict, bounded readers of JSON, YAML and Python, and the checks on them."""
 
 import ast
+import functools
+import json
+import math
+import re
+import textwrap
 import warnings
-from typing import Any
+from typing import Any, NoReturn
 
 from iterant.checks.base import Evaluation
 from iterant.checks.rules.base import Spec, amount, listed, one_line, quote
-from iterant.checks.rules.parsing import parse_json, parse_yaml
 
 _NAMES = {"json": "JSON", "yaml": "YAML", "python": "Python"}
+_MAX_DEPTH = 100
+_MAX_YAML_CHARACTERS = 1_000_000
+_MAX_YAML_VALUES = 200_000  # with every alias expanded
+_TOO_DEEP = f"nested more than {_MAX_DEPTH} levels deep"
+
+_FENCE = re.compile(r"^ {0,3}(`{3,}+|~{3,}+)[^`\n]*\n", re.MULTILINE)
+_INLINE_FENCE = re.compile(r"```(?:(?:json|yaml|python)\s)?([^\n]+)```")
+_MAX_AROUND_FENCE = 400  # characters before the block, and again after it
 
 
 def check_json(spec: Spec, text: str) -> Evaluation:
@@ -100,3 +112,144 @@ def _shape(value: Any) -> str:
     if isinstance(value, list):
         return f"an array of {amount(len(value), 'item', 'items')}"
     return "a single value"
+
+
+def payload(text: str) -> str:
+    """The body of a reply's one fenced block, if little else is there; otherwise the text."""
+    if inline := _INLINE_FENCE.fullmatch(text.strip()):
+        return inline[1].strip()
+    opening = _FENCE.search(text)
+    if not opening:
+        return text
+    fence, lead_in, rest = opening[1], text[: opening.start()], text[opening.end() :]
+    closing = re.search(rf"^ {{0,3}}{fence}{fence[0]}*+[ \t\r]*$", rest, re.MULTILINE)
+    if not closing:
+        return text
+    sign_off = rest[closing.end() :]
+    if fence in sign_off or max(len(lead_in.strip()), len(sign_off.strip())) > _MAX_AROUND_FENCE:
+        return text
+    # A fence in a docstring or in a YAML block scalar is part of the answer, not its wrapping.
+    in_docstring = lead_in.count('"""') % 2 or lead_in.count("'''") % 2
+    if in_docstring or re.search(r": [|>][-+]?\s*$", lead_in, re.MULTILINE):
+        return text
+    return textwrap.dedent(rest[: closing.start()].replace("\r\n", "\n")).strip("\n")
+
+
+def parse_json(text: str) -> Any:
+    """Raises ValueError with a one-line reason."""
+    try:
+        value = json.loads(text, parse_constant=_refuse_constant, parse_float=_finite)
+    except json.JSONDecodeError as error:
+        reason = error.msg.removesuffix(" at")
+        raise ValueError(f"{reason} at line {error.lineno}, column {error.colno}") from None
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    level = [value]
+    for _ in range(_MAX_DEPTH + 1):
+        level = [child for parent in level for child in _children(parent)]
+    if level:
+        raise ValueError(_TOO_DEEP)
+    return value
+
+
+def _children(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return list(value.values())
+    return value if isinstance(value, list) else []
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+def _finite(digits: str) -> float:
+    if math.isinf(number := float(digits)):
+        raise ValueError(f"the number {one_line(digits, 20)} is too large")
+    return number
+
+
+def parse_yaml(text: str) -> list[Any]:
+    """Every document in the text, with plain values read as YAML 1.2 reads them.
+
+    Raises ValueError with a one-line reason.
+    """
+    import yaml
+
+    if len(text) > _MAX_YAML_CHARACTERS:
+        raise ValueError(f"longer than {_MAX_YAML_CHARACTERS:,} characters")
+    try:
+        _measure_yaml(text)
+        return list(yaml.load_all(text, _yaml_loader()))
+    except yaml.MarkedYAMLError as error:
+        place = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise ValueError(one_line(f"{error.problem}{place}")) from None
+    # PyYAML lets a value that does not fit its tag, as in `!!bool x`, fail in any way.
+    except (yaml.YAMLError, LookupError, AttributeError, TypeError, RecursionError) as error:
+        raise ValueError(one_line(" ".join(str(error).split()))) from None
+
+
+def _measure_yaml(text: str) -> None:
+    """Refuse deep nesting and alias bombs from the events alone, before anything is built."""
+    import yaml
+
+    total = 0
+    sizes: dict[str | None, int] = {}
+    inside: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, yaml.SafeLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            inside.append((event.anchor, total))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = inside.pop()
+            sizes[anchor] = total - start
+        elif isinstance(event, yaml.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in inside):
+                raise ValueError("an alias refers to itself")
+            total += sizes.get(event.anchor, 0)
+        total += 1
+        if len(inside) > _MAX_DEPTH:
+            raise ValueError(_TOO_DEEP)
+        if total > _MAX_YAML_VALUES:
+            raise ValueError(f"it expands to more than {_MAX_YAML_VALUES:,} values")
+
+
+@functools.cache
+def _yaml_loader() -> Any:
+    """PyYAML's safe loader, brought into line with YAML 1.2. PyYAML is slow to import."""
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        """`no`, `on`, `12:30` and dates stay text, and a key may not repeat."""
+
+        yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+
+        def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+            node = super().compose_mapping_node(anchor)
+            seen = set()
+            for key, _ in node.value:
+                if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                    if (key.tag, key.value) in seen:
+                        problem = f"the key {key.value!r} repeats"
+                        raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                    seen.add((key.tag, key.value))
+            return node
+
+        def construct_tagged(self, _tag: str, node: yaml.Node) -> Any:
+            """An application's own tag, such as `!Ref`, is valid YAML: read the value under it."""
+            if isinstance(node, yaml.MappingNode):
+                return self.construct_mapping(node)
+            return (
+                self.construct_sequence(node) if isinstance(node, yaml.SequenceNode) else node.value
+            )
+
+    Loader.add_multi_constructor("!", Loader.construct_tagged)
+    for name, pattern in {
+        "null": r"~|null|Null|NULL|",
+        "bool": r"true|True|TRUE|false|False|FALSE",
+        "int": r"[-+]?(?:0|[1-9][0-9]*)",
+        "float": r"[-+]?(?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))(?:[eE][-+]?[0-9]+)?",
+        "merge": "<<",
+    }.items():
+        Loader.add_implicit_resolver(
+            f"tag:yaml.org,2002:{name}", re.compile(f"(?:{pattern})$"), None
+        )
+    return Loader

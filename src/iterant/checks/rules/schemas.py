@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from iterant.checks.base import Evaluation
-from iterant.checks.rules import patterns
+from iterant.checks.rules import wording
 from iterant.checks.rules.base import Spec, amount, one_line, quote
-from iterant.checks.rules.fences import payload
-from iterant.checks.rules.formats import invalid
-from iterant.checks.rules.parsing import parse_json, parse_yaml
+from iterant.checks.rules.formats import invalid, parse_json, parse_yaml, payload
 from iterant.errors import UsageError
 from iterant.text_files import read_text_file
 
@@ -84,7 +82,7 @@ def _check_parts(schema: Spec, name: str) -> None:
         if not isinstance(part, dict):
             continue
         for pattern in filter(None, [part.get("pattern"), *part.get("patternProperties", ())]):
-            patterns.pattern_spec(pattern)
+            wording.pattern_spec(pattern)
         try:
             resolver.lookup(str(part.get("$ref", "#")))
         except (Unresolvable, ValueError):
@@ -105,7 +103,7 @@ def check_schema(spec: Spec, text: str) -> Evaluation:
     try:
         errors = list(islice(_validator(spec["schema"]).iter_errors(value), _MAX_ERRORS))
     except TimeoutError:
-        return Evaluation(False, f"a pattern was stopped after {patterns.TIMEOUT_SECONDS:g} s")
+        return Evaluation(False, f"a pattern was stopped after {wording.PATTERN_TIMEOUT:g} s")
     except (Unresolvable, RecursionError, OverflowError, re.error) as error:
         return Evaluation(False, one_line(f"the schema could not be applied: {error}"))
     if not errors:
@@ -142,9 +140,7 @@ def _timed_pattern(_validator: Any, pattern: str, value: Any, _schema: Any) -> I
     import regex
     from jsonschema import ValidationError
 
-    if isinstance(value, str) and not regex.search(
-        pattern, value, timeout=patterns.TIMEOUT_SECONDS
-    ):
+    if isinstance(value, str) and not regex.search(pattern, value, timeout=wording.PATTERN_TIMEOUT):
         yield ValidationError(f"{value!r} does not match {pattern!r}")
 
 

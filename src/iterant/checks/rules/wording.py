@@ -1,14 +1,54 @@
-"""Given words in the text: anywhere, nowhere, first, last or alone."""
+"""Rules on how the text is written: given words, a pattern, letter case and quotation marks."""
 
+import re
 import unicodedata
+from collections.abc import Sequence
 
 from iterant.checks.base import Evaluation
-from iterant.checks.rules.base import Spec, amount, listed, quote
-from iterant.checks.rules.counts import bounds, margin, nearness, within
-from iterant.checks.rules.units import UNSPACED
+from iterant.checks.rules.base import (
+    Spec,
+    amount,
+    bounds,
+    listed,
+    margin,
+    nearness,
+    one_line,
+    quote,
+    within,
+)
+from iterant.checks.rules.units import UNSPACED, lines, words
+from iterant.errors import UsageError
+
+PATTERN_TIMEOUT = 2.0  # seconds
+# The `regex` package unrolls counted repeats when it compiles, where no timeout applies.
+_MAX_REPEAT = 100_000
 
 _STRAIGHT = str.maketrans("‘’ʼ“”‐‑", "'''\"\"--", "\u200b\u00ad\ufeff")
 _IN_WORD = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
+
+_CASES = {
+    "lower": ("all lowercase", "Write every letter in lowercase."),
+    "upper": ("all uppercase", "WRITE EVERY LETTER AS A CAPITAL."),
+    "title": ("title case", "Start Each Word With a Capital Letter."),
+    "capital": ("starts with a capital letter", "Begin with a capital letter."),
+}
+# Style guides differ on these, so a title may have them either way.
+_MINOR = re.compile(
+    r"\W*(?:an?|and|as|at|but|by|for|from|if|in|into|nor|of|off|on|onto|or|over|per|so|the|to|up"
+    r"|via|vs|with|yet)\W*"
+)
+_QUOTATION_MARKS = {"double": ('""', "“”", "„“", "«»"), "single": ("''", "‘’")}
+
+
+def wording_spec(
+    rule: str, texts: Sequence[str], *, match_case: bool | None = None, **options: bool
+) -> Spec:
+    """Unless told, a capital in wanted text must be matched, and banned text is so in any case."""
+    if match_case is None:
+        is_ban = rule == "avoids" or options.get("absent")
+        match_case = not is_ban and any(text != text.lower() for text in texts)
+    chosen = {key: True for key, on in {"match_case": match_case, **options}.items() if on}
+    return {"rule": rule, "texts": list(texts)} | chosen
 
 
 def check_contains(spec: Spec, text: str) -> Evaluation:
@@ -34,6 +74,13 @@ def check_contains(spec: Spec, text: str) -> Evaluation:
     )
 
 
+def describe_contains(spec: Spec) -> str:
+    names = listed(spec["texts"], "or" if spec.get("any") else "and")
+    if "min" in spec or "max" in spec:
+        names += " " + bounds(spec.get("min", 1), spec.get("max"), "time", "times")
+    return f"contains {names}{_matching_notes(spec)}"
+
+
 def check_avoids(spec: Spec, text: str) -> Evaluation:
     counts = {banned: _count(spec, banned, text) for banned in spec["texts"]}
     used = [banned for banned, count in counts.items() if count]
@@ -44,10 +91,14 @@ def check_avoids(spec: Spec, text: str) -> Evaluation:
     return Evaluation(False, evidence, 1 / (1 + sum(counts.values())), fix)
 
 
+def describe_avoids(spec: Spec) -> str:
+    return f"does not contain {listed(spec['texts'], 'or')}{_matching_notes(spec)}"
+
+
 def check_edge(spec: Spec, text: str) -> Evaluation:
     import regex
 
-    plain, starts = _plain(text).strip(), spec["rule"] == "starts"
+    plain, starts = _normalized(text).strip(), spec["rule"] == "starts"
     skip = r"[\W_]*" if spec.get("skip_punctuation") else ""
     choices = "|".join(_pattern(spec, wanted.strip()) for wanted in spec["texts"])
     # (?r) matches backwards from the end.
@@ -70,10 +121,15 @@ def check_edge(spec: Spec, text: str) -> Evaluation:
     return Evaluation(False, f"{evidence}, not {names}", 0.5 if misplaced else 0.0, fix)
 
 
+def describe_edge(spec: Spec) -> str:
+    verb = f"does not {spec['rule'].removesuffix('s')}" if spec.get("absent") else spec["rule"]
+    return f"{verb} with {listed(spec['texts'], 'or')}{_matching_notes(spec)}"
+
+
 def check_equals(spec: Spec, text: str) -> Evaluation:
     fold = str if spec.get("match_case") else str.casefold
-    plain = _plain(text).strip()
-    if fold(plain) in (fold(_plain(wanted).strip()) for wanted in spec["texts"]):
+    plain = _normalized(text).strip()
+    if fold(plain) in (fold(_normalized(wanted).strip()) for wanted in spec["texts"]):
         return Evaluation(True, f"is {quote(plain)}")
     names = listed(spec["texts"], "or")
     among_more = any(_count(spec, wanted, text) for wanted in spec["texts"])
@@ -86,23 +142,7 @@ def describe_equals(spec: Spec) -> str:
     return f"is exactly {listed(spec['texts'], 'or')}{case}"
 
 
-def describe_contains(spec: Spec) -> str:
-    names = listed(spec["texts"], "or" if spec.get("any") else "and")
-    if "min" in spec or "max" in spec:
-        names += " " + bounds(spec.get("min", 1), spec.get("max"), "time", "times")
-    return f"contains {names}{_manner(spec)}"
-
-
-def describe_avoids(spec: Spec) -> str:
-    return f"does not contain {listed(spec['texts'], 'or')}{_manner(spec)}"
-
-
-def describe_edge(spec: Spec) -> str:
-    verb = f"does not {spec['rule'].removesuffix('s')}" if spec.get("absent") else spec["rule"]
-    return f"{verb} with {listed(spec['texts'], 'or')}{_manner(spec)}"
-
-
-def _manner(spec: Spec) -> str:
+def _matching_notes(spec: Spec) -> str:
     letters = "".join(spec["texts"])
     notes = []
     if any(map(str.isalnum, letters)):
@@ -134,13 +174,13 @@ def places(spec: Spec, wanted: str, text: str) -> list[tuple[int, int]]:
 def _count(spec: Spec, wanted: str, text: str) -> int:
     import regex
 
-    return len(regex.findall(_pattern(spec, wanted), _plain(text), regex.V1))
+    return len(regex.findall(_pattern(spec, wanted), _normalized(text), regex.V1))
 
 
 def _pattern(spec: Spec, wanted: str) -> str:
     import regex
 
-    wanted = _plain(wanted)
+    wanted = _normalized(wanted)
     # A phrase is still there when a line break falls inside it.
     body = r"\s+".join(map(regex.escape, regex.split(r"(?<=\S) (?=\S)", wanted)))
     if not spec.get("match_case"):
@@ -156,7 +196,121 @@ def _pattern(spec: Spec, wanted: str) -> str:
     return body
 
 
-def _plain(text: str) -> str:
+def _normalized(text: str) -> str:
     """One spelling for what a reader cannot tell apart."""
     text = unicodedata.normalize("NFC", text).translate(_STRAIGHT)
     return text.replace("\u00a0", " ").replace("\r\n", "\n")
+
+
+def pattern_spec(pattern: str, *, absent: bool = False) -> Spec:
+    import regex
+
+    if not pattern:
+        raise UsageError("An empty regular expression matches everything; give a pattern.")
+    try:
+        if _unrolled(pattern) > _MAX_REPEAT:
+            raise ValueError(f"it repeats more than {_MAX_REPEAT:,} times")
+        regex.compile(pattern)
+    except (regex.error, ValueError, OverflowError, RecursionError) as error:
+        raise UsageError(
+            f"/{one_line(pattern, 60)}/ is not a valid regular expression ({error}); correct it, "
+            "or put a backslash before a character that is meant literally."
+        ) from None
+    return {"rule": "matches", "pattern": pattern} | ({"absent": True} if absent else {})
+
+
+def _unrolled(pattern: str) -> int:
+    """The most times that any part must repeat, with nested repeats multiplied."""
+    groups, last = [1], 1
+    for token in re.finditer(r"(?s)\\.|\{(\d+)(?:,\d*)?\}|.", pattern):
+        if token[0] == "(":
+            groups.append(1)
+        elif token[0] == ")" and len(groups) > 1:
+            last = groups.pop()
+        else:
+            last = last * int(token[1]) if token[1] else 1
+        if token[0] != "(":
+            groups[-1] = max(groups[-1], last)
+    return max(groups)
+
+
+def check_matches(spec: Spec, text: str) -> Evaluation:
+    import regex
+
+    shown = f"/{one_line(spec['pattern'], 500)}/"
+    absent = spec.get("absent", False)
+    fix = f"Write text that {'never matches' if absent else 'matches'} the pattern {shown}."
+    try:
+        found = regex.search(
+            spec["pattern"], text.strip().replace("\r\n", "\n"), timeout=PATTERN_TIMEOUT
+        )
+    except TimeoutError:
+        return Evaluation(False, f"{shown} was stopped after {PATTERN_TIMEOUT:g} s", fix=fix)
+    evidence = f"{shown} matches {quote(found[0])}" if found else f"nothing matches {shown}"
+    passed = bool(found) != absent
+    return Evaluation(passed, evidence, fix="" if passed else fix)
+
+
+def describe_matches(spec: Spec) -> str:
+    return f"{'no' if spec.get('absent') else 'a'} match for /{one_line(spec['pattern'], 500)}/"
+
+
+def check_case(spec: Spec, text: str) -> Evaluation:
+    case = spec["case"]
+    name, fix = _CASES[case]
+    cased = [word for word in text.split() if word.lower() != word.upper()]
+    if not cased:
+        return Evaluation(False, "no letters that have a case", fix=fix)
+    if case == "capital":
+        first = words(text)[0] if words(text) else cased[0]
+        passed = _initial(first).isupper()
+        return Evaluation(passed, f"starts with {quote(first)}", fix="" if passed else fix)
+    if case == "title":
+        wrong = _untitled(text)
+    else:
+        convert = str.lower if case == "lower" else str.upper
+        wrong = [word for word in cased if convert(word) != word]
+    if not wrong:
+        return Evaluation(True, f"{name}, in {amount(len(cased), 'word', 'words')}")
+    evidence = f"not {name} in {len(wrong)} of {len(cased)} words, first {quote(wrong[0])}"
+    return Evaluation(False, evidence, max(1 - len(wrong) / len(cased), 0), fix)
+
+
+def describe_case(spec: Spec) -> str:
+    return _CASES[spec["case"]][0]
+
+
+def _untitled(text: str) -> list[str]:
+    if text.isupper() and len(text.split()) > 1:
+        return text.split()
+    return [
+        word
+        for line in lines(text)
+        for at, word in enumerate(words(line))
+        if _initial(word).islower() and not (at and _MINOR.fullmatch(word))
+    ]
+
+
+def _initial(word: str) -> str:
+    return next(filter(str.isalnum, word), "")
+
+
+def check_quoted(spec: Spec, text: str) -> Evaluation:
+    text = text.strip()
+    pairs = _QUOTATION_MARKS.get(
+        spec["marks"], _QUOTATION_MARKS["double"] + _QUOTATION_MARKS["single"]
+    )
+    fix = f"Put the whole answer inside one pair of quotation marks: {'...'.join(pairs[0])}"
+    if len(text) < 2 or text[0] + text[-1] not in pairs:
+        return Evaluation(
+            False, f"starts with {quote(text[:1])}, ends with {quote(text[-1:])}", 0, fix
+        )
+    # In `"Yes" or "no"` the first inner mark closes a quotation; a nested one would open.
+    inner = re.search(rf"(?<!\w){text[0]}(?=\w)|(?P<closes>{text[-1]}(?!\w))", text[1:-1])
+    if inner and inner["closes"] and re.search(rf"\s{text[0]}", text[inner.end() : -1]):
+        return Evaluation(False, "the opening quotation mark is closed before the end", 0.5, fix)
+    return Evaluation(True, f"wrapped in {text[0]}…{text[-1]}")
+
+
+def describe_quoted(spec: Spec) -> str:
+    return f"wrapped in {spec['marks']} quotation marks".replace(" any ", " ")

@@ -1,15 +1,12 @@
-"""Clauses about given text: `contains "x"`, `avoids the word cheap`, `ends with a period`."""
+"""Clauses on what is written, and in what form: `contains "x"`, `lowercase`, `valid JSON`."""
 
 import re
 from dataclasses import replace
 
-from iterant.checks.phrases.clause import HAS, WITHOUT, Clause
-from iterant.checks.phrases.counting import unit_named
-from iterant.checks.phrases.literals import LITERAL
-from iterant.checks.phrases.quantities import opposite, read_limits
-from iterant.checks.rules.base import Spec
-from iterant.checks.rules.patterns import pattern_spec
-from iterant.checks.rules.specs import limits, wording_spec
+from iterant.checks.phrases.clause import HAS, LITERAL, WITHOUT, Clause, opposite, read_limits
+from iterant.checks.phrases.counts import unit_named
+from iterant.checks.rules.base import Spec, limits
+from iterant.checks.rules.wording import pattern_spec, wording_spec
 
 _SAYS = rf"(?:{HAS}|mention(?:s|ing)?|says?)"
 _NAMED = re.compile(
@@ -19,7 +16,7 @@ _NAMED = re.compile(
     r"(?P<plural>s)?:? )?(?P<items>.+)",
     re.IGNORECASE,
 )
-_CASE = (
+_CASE_NOTE = (
     r"(.+?),? \(?(?:(case[- ]sensitive(?:ly)?|(?:in )?exact case|verbatim)"
     r"|case[- ]insensitive(?:ly)?|ignoring case|(?:in )?any case)\)?"
 )
@@ -35,6 +32,18 @@ _STOPS = {
 _NOT_SPELLED = re.compile(
     r"(?i)count|limit|order|list|given|above|below|provided|twice|once|only|again|listed"
     r"|(?:correct|proper|natural|sparing|appropriate|accurate|consistent)ly"
+)
+_CASE = (
+    r"(?:(?:written|uses?) )?(?:(?:in|all|only|entirely|fully|completely)[- ]){0,3}"
+    r"(?:(?P<lower>lower[- ]?case)|(?P<upper>upper[- ]?case|caps|capitals?)"
+    r"|(?P<title>title[- ]?cased?))(?: letters| text)?(?: only| throughout)?"
+)
+_FORMAT = (
+    r"(?:(?:parses|parseable|formatted|written|returned|compiles) as |(?:written |wrapped )?in "
+    r"|(?:return|output) )?(?:only )?(?:an? )?(?:single )?"
+    r"(?P<valid>(?:syntactically )?valid |well[- ]formed |parse?able )?(?P<name>json|ya?ml|python)"
+    r"(?: (?P<type>object|array|list)| format| syntax| code| document| output)?(?: only)?"
+    rf"(?:,? (?:that |and )?{HAS} (?P<keys>.+))?"
 )
 
 
@@ -128,7 +137,7 @@ def read_pattern(clause: Clause) -> Spec | None:
 
 
 def _without_case_note(clause: Clause) -> tuple[Clause, bool | None]:
-    found = clause.match(_CASE)
+    found = clause.match(_CASE_NOTE)
     return (replace(clause, text=found[1]), bool(found[2])) if found else (clause, None)
 
 
@@ -182,3 +191,57 @@ def _unquoted(found: re.Match[str], clause: Clause) -> list[str] | None:
     if noun == "letter":
         return texts if all(len(text) == 1 for text in texts) else None
     return texts if noun in ("number", "") and all(map(str.isdigit, texts)) else None
+
+
+def read_case(clause: Clause) -> Spec | None:
+    found = None if clause.negated else clause.match(_CASE)
+    # "Uses capitals" does not say that every letter is one.
+    if not found or clause.match(r"uses? (?!.*\b(?:all|only|title)).*"):
+        return None
+    return {"rule": "case", "case": found.lastgroup}
+
+
+def read_quoted(clause: Clause) -> Spec | None:
+    found = clause.match(
+        r"(?:(?:wrap|wrapped|enclosed|surrounded) (?:in|with|by)|in|inside|within"
+        r"|put(?=.* around$)) "
+        r"(?:(double|single)[- ])?(?:quotes|quot(?:e|ation) marks)(?: around)?"
+    )
+    if not found or clause.negated:
+        return None
+    return {"rule": "quoted", "marks": (found[1] or "any").lower()}
+
+
+def read_format(clause: Clause) -> Spec | None:
+    found = None if clause.negated else clause.match(_FORMAT)
+    if not found:
+        return None
+    name = found["name"].lower().replace("yml", "yaml")
+    spec: Spec = {"rule": name}
+    if found["type"]:
+        if name != "json":
+            return None
+        spec["type"] = found["type"].lower().replace("list", "array")
+    if found["keys"]:
+        keys = _keys(found["keys"], clause)
+        if not keys or name == "python" or spec.get("type") == "array":
+            return None
+        spec["keys"] = keys
+    return spec
+
+
+def _keys(words: str, clause: Clause) -> list[str] | None:
+    noun = r"(?:top-level )?(?:key|field|property|propertie)(?P<plural>s)?"
+    found = re.fullmatch(rf"(?i)(?:the |an? )?{noun}:? (?P<items>.+)", words) or re.fullmatch(
+        rf"(?i)(?:the |an? )?(?P<items>(?:{LITERAL}|,| |and)+) {noun}", words
+    )
+    if not found or re.search(r"(?i) n?or ", found["items"]):
+        return None
+    items = re.sub(r"^[(\[](.+)[)\]]$", r"\1", found["items"])
+    if quoted := clause.literals.texts(items):
+        return quoted
+    keys = clause.literals.texts(items, bare=True)
+    # `keys sorted` describes the keys, and `key id and pretty` goes on to another demand.
+    if not keys or keys[0].endswith(("ed", "ly")):
+        return None
+    return keys if (len(keys) > 1) == bool(found["plural"]) else None
