@@ -10,6 +10,7 @@ from iterant.errors import UsageError
 CRLF = re.compile(r"(?<!\r)\r+\n")  # a file that was converted twice has CR CR LF
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _DECLARATION = re.compile(rb"""(?:coding|charset)[:=][ \t]*["']?([-\w.]+)""")
+_META = re.compile(rb"""(?is)\s*(?=<).*?<meta [^<>]*charset=["']?([-\w.]+)""")
 _WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 
 
@@ -101,8 +102,9 @@ def detect_encoding(sample: bytes) -> str | None:
 
 
 def declared_encoding(sample: bytes) -> str | None:
-    """What the first two lines say, as in Python, XML and HTML."""
+    """What the first two lines say, as in Python and XML, or else an HTML page's `meta` tag."""
     found = _DECLARATION.search(b"\n".join(sample[:500].split(b"\n")[:2]))
+    found = found or _META.match(sample[:2048])
     try:
         return codecs.lookup(found[1].decode()).name if found else None
     except LookupError:

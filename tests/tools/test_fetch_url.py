@@ -25,6 +25,11 @@ HTML = """<!doctype html><title>Menu</title><meta charset="latin-1"><style>p {}<
   b</pre><table><tr><td>1<td>2</table>"""
 PAGES = {
     "/html": (200, {"Content-Type": "text/html"}, HTML.encode("latin-1")),
+    "/header": (200, {"Content-Type": "text/plain; charset=koi8-r"}, "Привет".encode("koi8-r")),
+    "/meta": (200, {}, "<html>\n\n<meta charset=windows-1251>Привет".encode("cp1251")),
+    "/marked": (200, {}, "Привет".encode("utf-16")),
+    "/punycode": (200, {"Content-Type": "text/plain; charset=punycode"}, "Привет".encode()),
+    "/table": (200, {}, b"<html><table><tr>" + b"<td>x" * 3_000 + b"<tr><td>y" * 3_000),
     "/long": (200, {"Content-Type": "text/plain"}, b"a" * 12_000 + b"tail"),
     "/bomb": (200, {"Content-Encoding": "gzip"}, gzip.compress(b"a" * 20_000_000)),
     "/image": (200, {"Content-Type": "image/png"}, b"png"),
@@ -98,15 +103,26 @@ async def fetch(url, allow=("site.test",), **arguments):
 
 
 async def test_html_becomes_text(net):
-    assert (await fetch(f"{net.url}/html")).text.split("\n") == [
-        "Menu",
+    lines = (await fetch(f"{net.url}/html")).text.split("\n")
+    assert [line for line in lines if line.strip("-`| ")] == [
+        "title: Menu",
         "## Café & bar",
-        f"- See more ({net.url}/more)",
-        "- Bold",
+        f"- See [more]({net.url}/more)",
+        "- **Bo**ld",
         "a",
         "  b",
-        "| 1 | 2",
+        "| 1 | 2 |",
     ]
+
+
+@pytest.mark.parametrize("path", ["/header", "/meta", "/marked", "/punycode"])
+async def test_a_page_is_read_in_its_encoding(net, path):
+    assert await fetch(net.url + path) == ToolResult("Привет")
+
+
+async def test_a_page_that_converts_to_a_huge_text_is_cut(net):
+    result = await fetch(f"{net.url}/table", start=5_000_000)
+    assert result == ToolResult("[No text here; the page has 4,194,304 characters.]")
 
 
 async def test_a_long_page_is_read_in_parts_up_to_a_limit(net):

@@ -6,15 +6,16 @@ import functools
 import ipaddress
 import re
 import socket
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import httpx2
 
 from iterant.models.base import ToolSpec
+from iterant.text_files import detect_encoding
 from iterant.threads import in_thread
 from iterant.tools.base import Tool, ToolResult
-from iterant.tools.html_text import html_to_text
 
 MAX_BYTES = 2 * 1024 * 1024  # after decompression
 MAX_REDIRECTS = 5
@@ -30,6 +31,25 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 # Python has other codecs, such as punycode, that a page must not be able to choose.
 _WEB_CHARSET = re.compile(r"(?i)utf-?(8|16)|iso|latin|windows|cp\d|koi8|gb|big5|euc|shift|sjis")
 _TEXT_TYPE = re.compile(r"^$|^text/|json|[/+]xml$|javascript|yaml|toml")
+# A small page can ask for gigabytes of Markdown, with a table that is both wide and long. So the
+# library runs in a process that has a memory limit and can be killed.
+_CONVERTER = f"""
+import contextlib, sys
+from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
+with contextlib.suppress(ImportError, ValueError):
+    import resource
+    resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+options = ConversionOptions(
+    base_url=sys.argv[1],
+    preprocessing=PreprocessingOptions(enabled=False),  # it drops menus, and their links
+    hidden_content="reachable",
+    skip_images=True,
+    compact_tables=True,
+)
+text = convert(sys.stdin.buffer.read().decode(), options).content or ""
+sys.stdout.buffer.write(text.strip()[:{2 * MAX_BYTES}].encode())
+"""
 
 _SPEC = ToolSpec(
     "fetch_url",
@@ -169,22 +189,34 @@ async def _read(response: httpx2.Response, url: httpx2.URL) -> str:
             del body[MAX_BYTES:]
             note = f"\n[The page was cut at {MAX_BYTES:,} bytes.]"
             break
-    text = _decoded(bytes(body), response.charset_encoding)
+    # The body is read in pieces to bound it, so a second response gives its `text`.
+    charset = response.charset_encoding or ""
+    named = f"; charset={charset}" if _WEB_CHARSET.match(charset) else ""
+    headers = {"content-type": f"text/plain{named}"}
+    whole = httpx2.Response(200, headers=headers, content=bytes(body), default_encoding=_encoding)
+    text = whole.text.removeprefix("\ufeff")
     if "\0" in text:
         raise _Refused("it is binary, not text")
     if "html" in kind or (not kind and re.match(r"(?i)\s*<(!doctype|html)", text)):
-        return await in_thread(lambda: html_to_text(text, str(url))) + note
+        return await _markdown(text, url) + note
     return text + note
 
 
-def _decoded(body: bytes, charset: str | None) -> str:
-    if body.startswith((b"\xff\xfe", b"\xfe\xff")):
-        charset = "utf-16"
-    elif not charset and (meta := re.search(rb"""(?i)charset=["']?([\w-]+)""", body[:2048])):
-        charset = meta[1].decode()
-    if not charset or not _WEB_CHARSET.match(charset):
-        charset = "utf-8"
+def _encoding(body: bytes) -> str:
+    return detect_encoding(body) or "utf-8"
+
+
+async def _markdown(html: str, url: httpx2.URL) -> str:
+    pipe = asyncio.subprocess.PIPE
+    child = await asyncio.create_subprocess_exec(
+        sys.executable, "-P", "-c", _CONVERTER, str(url), stdin=pipe, stdout=pipe, stderr=pipe
+    )
     try:
-        return body.decode(charset, errors="replace").removeprefix("\ufeff")
-    except LookupError:
-        return body.decode(errors="replace")
+        text, _ = await child.communicate(html.encode(errors="replace"))
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            child.kill()
+        await child.wait()
+    if child.returncode:
+        raise _Refused("its HTML could not be turned into text")
+    return text.decode()

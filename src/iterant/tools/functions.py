@@ -1,12 +1,20 @@
 """Typed Python functions as tools."""
 
 import asyncio
+import contextlib
 import functools
 import inspect
 import itertools
+import json
 import re
+import typing
 from collections.abc import Callable, Iterator
-from typing import Any
+from inspect import Parameter
+from typing import Annotated, Any
+
+import pydantic
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import to_json, to_jsonable_python
 
 from iterant import keys
 from iterant.errors import IterantError, UsageError
@@ -16,12 +24,16 @@ from iterant.threads import call_any, in_thread
 from iterant.tools.base import Tool, ToolResult
 
 LIMIT = 16_000  # characters of one result
+_SECTION = re.compile(
+    r"^(?:(?:Args|Arguments|Parameters|Returns|Yields|Raises|Examples?)(?::$|\n-{3,})"
+    r"|:(?:param|returns?|raises)\b)",
+    re.MULTILINE,
+)
+_UNSET: Any = object()
 
 
 def function_tool(function: Callable[..., Any], *, name: str | None = None) -> Tool:
     """A tool that calls a sync or async function. `function.read_only = True` marks it harmless."""
-    from iterant.tools.signature import Signature  # pydantic is slow to import
-
     if not callable(function):
         raise UsageError(f"A tool must be a function, not {type(function).__name__}.")
     name = name or _name(function)
@@ -32,7 +44,7 @@ def function_tool(function: Callable[..., Any], *, name: str | None = None) -> T
         )
     if inspect.isasyncgenfunction(function):
         raise UsageError(f"{name} cannot be a tool: make it return its result, not yield it.")
-    signature = Signature(function, name)
+    signature = _Signature(function, name)
 
     async def call(arguments: dict[str, Any]) -> ToolResult:
         try:
@@ -63,8 +75,6 @@ def _name(function: Callable[..., Any]) -> str:
 
 
 def _as_text(value: object) -> str:
-    from pydantic_core import to_json, to_jsonable_python
-
     if value is None:
         return "Done."
     if isinstance(value, bytes | bytearray):
@@ -82,3 +92,122 @@ def _describe(error: BaseException) -> str:
     if isinstance(error, IterantError):
         return str(error)
     return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+class _Signature:
+    """A function's parameters and docstring, as a schema and a validator for calls."""
+
+    def __init__(self, function: Callable[..., Any], name: str) -> None:
+        inner = function
+        while isinstance(inner, functools.partial):
+            inner = inner.func
+        doc = inspect.getdoc(inner) or ""
+        self.description = _SECTION.split(doc)[0].strip()
+        # What a partial has bound, a key perhaps, is not the model's to see or change.
+        bound = function.keywords if isinstance(function, functools.partial) else {}
+        try:
+            every = [
+                p for p in inspect.signature(function).parameters.values() if p.name not in bound
+            ]
+            if any(p.kind is Parameter.VAR_POSITIONAL for p in every):
+                raise TypeError("it takes *args")
+            self._parameters = [p for p in every if p.kind is not Parameter.VAR_KEYWORD]
+            config = pydantic.ConfigDict(
+                extra="forbid" if len(every) == len(self._parameters) else "allow",
+                coerce_numbers_to_str=True,
+            )
+            # Numbered fields, because a parameter may be called `json`, `copy` or `_id`.
+            fields: dict[str, Any] = {
+                f"p{i}": _field(parameter, inner, doc)
+                for i, parameter in enumerate(self._parameters)
+            }
+            self._model = pydantic.create_model(name, __config__=config, **fields)
+            self.schema = self._model.model_json_schema(schema_generator=_Untitled)
+        except Exception as error:
+            reason = re.split(r"\. |\n", str(error))[0]
+            raise UsageError(
+                f"{name} cannot be a tool ({reason}): give it named parameters of JSON-like types."
+            ) from error
+        self.schema.pop("title", None)
+
+    def bind(self, arguments: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        """Positional and keyword arguments for the function. Raises UsageError for the model."""
+        try:
+            values = self._model.model_validate(arguments)
+        except pydantic.ValidationError as first:
+            try:
+                values = self._model.model_validate(self._mended(arguments, first))
+            except pydantic.ValidationError as error:
+                raise UsageError(self._explain(error)) from None
+        positional, named = [], dict(values.model_extra or {})
+        for i, parameter in enumerate(self._parameters):
+            value = getattr(values, f"p{i}")
+            if parameter.kind is Parameter.POSITIONAL_ONLY:
+                positional.append(parameter.default if value is _UNSET else value)
+            elif value is not _UNSET:
+                named[parameter.name] = value
+        return positional, named
+
+    def _mended(self, arguments: dict[str, Any], error: pydantic.ValidationError) -> dict[str, Any]:
+        """Models send null for "not given", and lists and objects as strings of JSON."""
+        failed = {problem["loc"][0] for problem in error.errors() if problem["loc"]}
+        mended = dict(arguments)
+        for name in failed.intersection(self.schema["properties"], arguments):
+            value = arguments[str(name)]
+            if value is None and name not in self.schema.get("required", ()):
+                del mended[str(name)]
+            elif isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+                with contextlib.suppress(ValueError):
+                    mended[str(name)] = json.loads(value)
+        return mended
+
+    def _explain(self, error: pydantic.ValidationError) -> str:
+        wording = {"missing": "is missing", "extra_forbidden": "is not a parameter"}
+        problems = [
+            f"`{'.'.join(map(str, problem['loc']))}` "
+            + wording.get(problem["type"], f"is wrong ({problem['msg']})")
+            for problem in error.errors()[:8]
+        ]
+        required = self.schema.get("required", ())
+        names = [n if n in required else f"{n} (optional)" for n in self.schema["properties"]]
+        return f"Bad arguments: {'; '.join(problems)}. Parameters: {', '.join(names) or 'none'}."
+
+
+class _Untitled(GenerateJsonSchema):
+    """Titles only repeat the names, and cost tokens on every call."""
+
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def _field(parameter: Parameter, function: Callable[..., Any], doc: str) -> tuple[Any, Any]:
+    kind: Any = Any if parameter.annotation is Parameter.empty else parameter.annotation
+    # One annotation at a time: the return type may be a name that only type checkers import.
+    holder = type("Holder", (), {"__annotations__": {"kind": kind}})
+    module = inspect.getmodule(function)
+    names = getattr(inspect.unwrap(function), "__globals__", vars(module) if module else {})
+    kind = typing.get_type_hints(holder, names, {}, include_extras=True)["kind"]
+    if described := _parameter_doc(parameter.name, doc):
+        kind = Annotated[kind, pydantic.Field(description=described)]
+    kind = Annotated[kind, pydantic.Field(alias=parameter.name)]
+    default = parameter.default
+    if default is Parameter.empty:
+        return kind, ...
+    if isinstance(default, pydantic.fields.FieldInfo | str | int | float):
+        return kind, default
+    return kind, pydantic.Field(default_factory=lambda: _UNSET)  # the function's own, uncopied
+
+
+def _parameter_doc(name: str, doc: str) -> str:
+    """What a Google, Sphinx or NumPy docstring says of a parameter."""
+    heads = (
+        rf"^([ \t]+){name}(?: \(.*?\))?:(.*)",
+        rf"^():param (?:[^:\n]+ )?{name}:(.*)",
+        rf"^(){name}(?: ?:.*)?()$",
+    )
+    for head in heads:
+        if found := re.search(head + r"((?:\n\1[ \t]+\S.*)*)", doc, re.MULTILINE):
+            return " ".join((found[2] + found[3]).split())
+    return ""
