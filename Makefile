@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-crash lint
+.PHONY: demo test test-crash lint generate
 
 # A first tagline is nearly always too short for this, so there is something to watch.
 demo: .venv/.demo
@@ -20,6 +20,10 @@ lint: .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# The typed keywords, the config's schema and docs/cli.md, from src/iterant/options.py.
+generate: .venv/.test
+	$(BIN)/python tests/test_docs.py
 
 .venv/.demo: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[local]"

@@ -1,4 +1,4 @@
-"""The docs' examples work. Run this file to write docs/cli.md again."""
+"""The docs' examples work. `make generate` runs this file to write what is generated."""
 
 import re
 import shlex
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 import pytest
+from support import generated
 
 from iterant.cli.app import app
 
@@ -72,7 +73,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_command_reference_is_current():
-    assert REFERENCE.read_text() == reference(), "run: python tests/test_docs.py"
+    assert REFERENCE.read_text() == reference(), "run: make generate"
 
 
 def reference():
@@ -103,4 +104,5 @@ def reference():
 
 
 if __name__ == "__main__":
+    generated.write()
     REFERENCE.write_text(reference())

@@ -9,9 +9,9 @@ import jsonschema
 import pytest
 import yaml
 from support.config_files import load, options
+from support.generated import json_schema
 
 from iterant.config import load_config
-from iterant.config.json_schema import json_schema
 from iterant.config.scaffold import write_project
 from iterant.errors import UsageError
 from iterant.tools.loading import open_tools
@@ -67,9 +67,7 @@ def test_the_docs_examples_validate(tmp_path, page):
 
 def test_the_published_schema_is_current():
     published = json.loads((ROOT / "docs/iterant.schema.json").read_text())
-    assert published == json_schema(), (
-        "run: python -m iterant.config.json_schema > docs/iterant.schema.json"
-    )
+    assert published == json_schema(), "run: make generate"
 
 
 @pytest.mark.parametrize(

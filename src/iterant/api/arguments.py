@@ -1,54 +1,30 @@
-"""Checking a caller's values, and putting each in the one form that settings hold."""
+"""Checking a caller's values, and putting each in the one form that its option declares."""
 
 import difflib
+import functools
 import inspect
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import fields
+from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
-from iterant.api.strategies import STRATEGIES
 from iterant.durations import parse_duration
-from iterant.engine import codec
 from iterant.errors import UsageError
-from iterant.spec import RunSpec
+from iterant.models.base import Model
+from iterant.options import OPTIONS, Accepts, Option, options_of
 
 LONGEST_TEXT = 2_000_000  # characters
-SETTINGS = frozenset(field.name for field in fields(RunSpec))
-_LISTS = (
-    "criteria",
-    "checks",
-    "holdout",
-    "tools",
-    "protect",
-    "allow_edit",
-    "allow_write",
-    "env",
-    "fix",
-)
-_FLAGS = {"max_iterations": "--max", "completion_confidence_threshold": "--threshold"}
-_SWITCHES = frozenset(field.name for field in fields(RunSpec) if field.type is bool)
 
 
-def normalize(strategy: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that were given, without those left as None."""
-    given = {name: value for name, value in options.items() if value is not None}
-    known = STRATEGIES[strategy].keywords | {"criteria"}
-    for name, value in given.items():
-        if name not in known:
-            near = difflib.get_close_matches(name, known, 1, 0.7) or [
-                keyword for keyword, flag in _FLAGS.items() if flag == f"--{name}"
-            ]
-            hint = f"did you mean {near[0]}?" if near else "remove it."
-            raise UsageError(f"{strategy} has no option {name}; {hint}")
-        if isinstance(value, bool) and name not in _SWITCHES:
-            raise UsageError(f"{name} cannot be {value}; give it a value.")
-        given[name] = _tidy(name, value)
-    return given
+def normalize(strategy: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that were given, without those left as None. Doing it twice changes nothing."""
+    return {
+        name: _read(_option(strategy, name), value)
+        for name, value in given.items()
+        if value is not None
+    }
 
 
 def text_of(value: object, what: str) -> str:
@@ -63,40 +39,94 @@ def text_of(value: object, what: str) -> str:
     return value
 
 
-def settings_from(values: Mapping[str, Any]) -> RunSpec:
+def _option(strategy: str, name: str) -> Option:
+    if name in OPTIONS and OPTIONS[name].is_taken_by(strategy):
+        return OPTIONS[name]
+    near = difflib.get_close_matches(name, options_of(strategy), 1, 0.7) or [
+        other for other in options_of(strategy) if OPTIONS[other].flag == f"--{name}"
+    ]
+    hint = f"did you mean {near[0]}?" if near else "remove it."
+    raise UsageError(f"{strategy} has no option {name}; {hint}")
+
+
+def _read(option: Option, value: Any) -> Any:
+    if isinstance(value, bool) and option.type is not bool:
+        raise UsageError(f"{option.name} cannot be {value}; give it a value.")
+    read = _READERS[option.accepts] if option.accepts else _plain
+    if not option.repeats:
+        return read(value, option.name)
+    many = isinstance(value, Iterable) and not isinstance(value, str | bytes | type | Mapping)
+    return tuple(read(item, option.name) for item in (value if many else [value]))
+
+
+def _plain(value: object, name: str) -> Any:
+    option = OPTIONS[name]
+    if option.type is str:
+        return text_of(value, name)
     try:
-        return codec.load(RunSpec, {name: values[name] for name in SETTINGS & values.keys()})
+        return _validator(name).validate_python(value)
     except ValidationError as error:
-        fault = error.errors()[0]
-        name = str(fault["loc"][0])
-        flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
-        demand = fault["msg"].replace("Input should", "must")
-        raise UsageError(f"{name} ({flag}) {demand}, not {fault['input']!r}.") from None
+        demand = error.errors()[0]["msg"].replace("Input should", "must")
+        flag = f" ({option.flag})" if option.flag else ""
+        raise UsageError(f"{name}{flag} {demand}, not {value!r}.") from None
 
 
-def _tidy(name: str, value: Any) -> Any:
-    if name in _LISTS:
-        many = isinstance(value, Iterable) and not isinstance(value, str | bytes | type | Mapping)
-        items = list(value) if many else [value]
-        if name == "allow_write":
-            return [str(_path(name, item)) for item in items]
-        return [text_of(item, name) if isinstance(item, str) else item for item in items]
-    if name in ("timeout", "check_timeout"):
-        if isinstance(value, timedelta):
-            return value.total_seconds()
-        return parse_duration(value) if isinstance(value, str) else value
-    if name in ("dir", "config"):
-        return str(_path(name, value).resolve())
-    if name == "store":
-        _path(name, value)
-    if name == "on_event" and (not callable(value) or inspect.iscoroutinefunction(value)):
-        raise UsageError("on_event must be a plain function that takes one event.")
-    if name == "agent" and not text_of(value, "agent command").strip():
-        raise UsageError('The agent command is empty; give one, as in --agent "claude -p".')
-    return text_of(value, name) if name in ("system", "api_key", "base_url") else value
+@functools.cache
+def _validator(name: str) -> TypeAdapter[Any]:
+    option = OPTIONS[name]
+    annotation: Any = Annotated[option.type, Field(**option.bounds)]
+    return TypeAdapter(annotation, config={"allow_inf_nan": False})
 
 
-def _path(name: str, value: object) -> Path:
+def _seconds(value: object, name: str) -> Any:
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    return _plain(parse_duration(value) if isinstance(value, str) else value, name)
+
+
+def _path(value: object, name: str) -> str:
     if not isinstance(value, str | os.PathLike) or not os.fspath(value) or "\0" in str(value):
         raise UsageError(f"{name} must be a path, not {value!r}.")
-    return Path(os.path.abspath(os.path.expanduser(value)))
+    return os.path.abspath(os.path.expanduser(value))
+
+
+def _store(value: object, name: str) -> object:
+    _path(value, name)
+    return value  # it may be a URL
+
+
+def _model(value: object, name: str) -> str | Model:
+    if not isinstance(value, str | Model):
+        raise UsageError(f"{name} must be a name such as 'openai:NAME', not {value!r}.")
+    return text_of(value, name) if isinstance(value, str) else value
+
+
+def _agent(value: object, _name: str) -> str:
+    if not (command := text_of(value, "agent command")).strip():
+        raise UsageError('The agent command is empty; give one, as in --agent "claude -p".')
+    return command
+
+
+def _listener(value: object, name: str) -> object:
+    if not callable(value) or inspect.iscoroutinefunction(value):
+        raise UsageError(f"{name} must be a plain function that takes one event.")
+    return value
+
+
+def _text_or_object(value: object, name: str) -> object:
+    """An object is checked where it is turned into a criterion or a tool."""
+    return text_of(value, name) if isinstance(value, str) else value
+
+
+_READERS: dict[Accepts, Callable[[Any, str], Any]] = {
+    "Agent": _agent,
+    "AnyCriterion": _text_or_object,
+    "AnyModel": _model,
+    "AnyPath": _path,
+    "Duration": _seconds,
+    "Listener": _listener,
+    "RealPath": lambda value, name: os.path.realpath(_path(value, name)),
+    "Schema": _text_or_object,
+    "Store": _store,
+    "Tool": _text_or_object,
+}

@@ -1,4 +1,4 @@
-"""Reading stored runs, and cancelling them."""
+"""What can be done with a stored run without running it: read, cancel, diff, undo and prune."""
 
 import shutil
 import time
@@ -24,6 +24,7 @@ from iterant.workspace.snapshots import Snapshots, apply_undo, plan_undo
 
 CANCEL_WAIT = 15  # seconds
 UNDER_WAY = ("running", "interrupted")
+_STILL_WANTED = ("running", "needs_input")
 
 
 def summary(record: Record) -> dict[str, Any]:
@@ -107,7 +108,7 @@ class Undone:
 
 
 def diff(store: Store, record: Record) -> str:
-    snapshots, ledger = _open(store, record)
+    snapshots, ledger = _snapshots_of(store, record)
     stretches = ledger.stretches(ledger.end or snapshots.take())
     patch = b"".join(snapshots.patch(start, end) for start, end in stretches)
     return patch.decode(errors="surrogateescape")
@@ -117,7 +118,7 @@ def undo(store: Store, record: Record, agree: Callable[[Sequence[str]], bool]) -
     """None if `agree` refused to lose the edits to files that were changed since the run."""
     if record.status == "running":
         raise UsageError(f"Run {record.id} is running; cancel it first.")
-    snapshots, ledger = _open(store, record)
+    snapshots, ledger = _snapshots_of(store, record)
     lock = FolderLock(snapshots.root, f"undo of {record.id}")
     lock.acquire()
     try:
@@ -146,16 +147,13 @@ def _edited_since(snapshots: Snapshots, ledger: Ledger, now: str) -> list[str]:
     return sorted(edited)
 
 
-def _open(store: Store, record: Record) -> tuple[Snapshots, Ledger]:
+def _snapshots_of(store: Store, record: Record) -> tuple[Snapshots, Ledger]:
     ledger, folder = Ledger.latest(store.entries(record.id)), record.settings["dir"]
     if ledger is None:
         raise UsageError(f"Run {record.id} did not work on files; `iterant show` has its result.")
     if not Path(folder).is_dir():
         raise UsageError(f"The folder of run {record.id}, {folder}, is gone; put it back first.")
     return Snapshots(Path(folder), store.folder, record.id), ledger
-
-
-_STILL_WANTED = ("running", "needs_input")
 
 
 def old_runs(store: Store, moment: float) -> Iterator[Record]:
@@ -174,10 +172,7 @@ def prune(store: Store, moment: float) -> int:
                 Snapshots(Path(folder), store.folder, record.id).forget()
                 shutil.rmtree(workspace_of(store, record.id), ignore_errors=True)
     # SQLite reuses free space but gives none back unless it is rewritten, which stalls other runs.
-    if removed and store.database.dialect == "sqlite" and not _any_running(store):
+    busy = (record.status == "running" for record in store.newest(under_way=True))
+    if removed and store.database.dialect == "sqlite" and not any(busy):
         store.database.query("VACUUM")
     return removed
-
-
-def _any_running(store: Store) -> bool:
-    return any(record.status == "running" for record in store.newest(under_way=True))

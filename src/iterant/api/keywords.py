@@ -1,4 +1,4 @@
-"""The keyword arguments of the Python API. Each follows the flag of the same name."""
+"""The keywords of the Python API. `make generate` writes this file from `iterant.options`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
@@ -19,65 +19,61 @@ class Options(TypedDict, total=False):
     checks: Sequence[str] | str | None
     holdout: Sequence[str] | str | None
     schema: Mapping[str, Any] | AnyPath | type | None
-    require_verified: bool
-    allow_commands: bool
-    yes: bool
-
     model: str | Model | None
     judge: str | Model | None
-    fallback: str | None
     escalate: str | Model | None
-    base_url: str | None
     api_key: str | None
+    tools: Sequence[Callable[..., Any]] | Callable[..., Any] | None
+    store: AnyPath | None
+    on_event: Callable[[Event], object] | None
+    fallback: str | None
+    base_url: str | None
     system: str | None
     temperature: float | None
     max_output_tokens: int | None
-    seed: int | None
     reasoning_effort: str | None
-    tools: Sequence[Callable[..., Any]] | None
-
+    seed: int | None
     max_iterations: int | None
     token_budget: int | None
     max_cost: float | None
     timeout: Duration | None
     check_timeout: Duration | None
-
     dir: AnyPath | None
     protect: Sequence[str] | str | None
     allow_edit: Sequence[str] | str | None
     allow_write: Sequence[AnyPath] | AnyPath | None
-    allow_network: bool
+    allow_network: bool | None
     env: Sequence[str] | str | None
-    no_sandbox: bool
-    approve: bool
-
+    no_sandbox: bool | None
+    approve: bool | None
+    allow_commands: bool | None
     config: AnyPath | None
-    store: AnyPath | None
-    on_event: Callable[[Event], object] | None
+    require_verified: bool | None
+    yes: bool | None
 
 
 class IterateOptions(Options, total=False):
     agent: str | None
-    retry: Literal["auto", "repair", "fresh"]
-    exact_fixes: bool
+    retry: Literal["auto", "repair", "fresh"] | None
     fix: Sequence[str] | str | None
-    parallel: int
+    exact_fixes: bool | None
+    parallel: int | None
 
 
 class GoalOptions(Options, total=False):
-    reflection_interval: int
-    require_explicit_completion: bool
-    completion_confidence_threshold: float
-    memory: bool
-    memory_max_entries: int
-    memory_ttl_hours: float
-    agent_name: str
+    reflection_interval: int | None
+    require_explicit_completion: bool | None
+    completion_confidence_threshold: float | None
+    memory: bool | None
+    memory_max_entries: int | None
+    memory_ttl_hours: float | None
+    agent_name: str | None
 
 
 class ExploreOptions(Options, total=False):
-    max_paths: int
-    keep_threshold: float
-    compute: bool
+    max_paths: int | None
+    keep_threshold: float | None
+    compute: bool | None
 
 
 class ResumeOptions(IterateOptions, GoalOptions, ExploreOptions, total=False):

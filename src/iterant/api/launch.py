@@ -1,5 +1,9 @@
-"""Starting and resuming runs. Misuse raises before a run exists; later trouble is an outcome."""
+"""Starting and resuming runs, one at a time or as the jobs of a runner.
 
+Misuse raises before a run exists; later trouble is an outcome.
+"""
+
+import pkgutil
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, field
@@ -7,14 +11,16 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from iterant import events, keys
-from iterant.api import arguments, history
-from iterant.api.models import ModelPool
+from iterant.api import history
+from iterant.api.arguments import text_of
+from iterant.api.models import ModelPool, close_models
 from iterant.api.request import Caller, Request, new_request, resumed_request
-from iterant.api.strategies import load_strategy
+from iterant.api.workspaces import reads_result
 from iterant.engine import codec
 from iterant.engine.driver import Driver, Strategy
 from iterant.engine.run import Run
-from iterant.events import Event
+from iterant.errors import UsageError
+from iterant.options import STRATEGIES
 from iterant.outcome import Outcome
 from iterant.store.blobs import map_strings
 from iterant.store.opening import open_store
@@ -25,6 +31,7 @@ from iterant.workspace.snapshots import Snapshots
 
 PROGRAM = Caller()
 TITLE_LENGTH = 200
+Listener = Callable[[events.Event], object]
 
 
 async def start(
@@ -32,44 +39,62 @@ async def start(
 ) -> Outcome:
     request = new_request(strategy, text, options, caller)
     with closing(open_store(request.store)) as store:
-        return await launch(store, request, load_strategy(strategy))
+        return await launch(store, request)
 
 
 async def resume(
     reference: str, answer: str | None, options: Mapping[str, Any], caller: Caller = PROGRAM
 ) -> Outcome:
     with closing(open_store(options.get("store"))) as store:
-        record = store.find(arguments.text_of(reference, "run's id"))
-        return await carry_on(store, record, answer, options, caller)
+        record = store.find(text_of(reference, "run's id"))
+        request = resumed_request(record, options, caller)
+        return await launch(store, request, record=record, answer=answer)
 
 
-async def carry_on(
-    store: Store, record: Record, answer: str | None, options: Mapping[str, Any], caller: Caller
+async def check(
+    text: str | None, options: Mapping[str, Any], caller: Caller, read_text: Callable[[], str]
 ) -> Outcome:
-    request = resumed_request(record, options, caller)
-    said = arguments.text_of(answer, "answer").strip() if answer is not None else ""
-    return await launch(store, request, load_strategy(record.strategy), record=record, answer=said)
+    """Evaluate once, and store nothing. `read_text` is called if a text is needed and not given."""
+    request = new_request("check", text or "", options, caller)
+    criteria = request.settings.criteria
+    if not criteria:
+        remedy = "--check, --criterion or --schema" if caller.folder else "criteria"
+        raise UsageError(f"There is nothing to check; give {remedy}.")
+    if text is None and any(map(reads_result, criteria)):
+        request = new_request("check", read_text(), options, caller)
+    memory, run_id = open_store(":memory:"), Store.new_id()
+    try:
+        return await launch(memory, request, run_id=run_id)
+    finally:
+        memory.delete(run_id)
+
+
+def load_strategy(name: str) -> Strategy:
+    strategy: Strategy = pkgutil.resolve_name(f"iterant.strategies.{name}:{name}")
+    return strategy
 
 
 async def launch(
     store: Store,
     request: Request,
-    strategy: Strategy,
+    strategy: Strategy | None = None,
     *,
     run_id: str | None = None,
     tag: str | None = None,
     record: Record | None = None,
-    answer: str = "",
+    answer: str | None = None,
 ) -> Outcome:
     """Start a run, or with `record` go on with one."""
     settings, dependencies = request.settings, request.dependencies
+    strategy = strategy or load_strategy(settings.strategy)
+    said = "" if answer is None else text_of(answer, "answer").strip()
     run_id = record.id if record else run_id or store.new_id()
     async with AsyncExitStack() as stack:
         for model in request.owned:
             stack.push_async_callback(model.close)
         snapshots = None
         # A check only looks, and is often called by an agent inside a run that holds the folder.
-        if settings.dir and settings.strategy != "check":
+        if settings.dir and STRATEGIES[settings.strategy].works:
             lock = FolderLock(Path(settings.dir), run_id)
             lock.acquire()
             stack.callback(lock.release)
@@ -85,7 +110,7 @@ async def launch(
             lease = store.create(run_id, title, stored, tag)
         run = Run(store, lease, store.entries(run_id) if record else [], settings, dependencies)
         if record:
-            _take_news(run, record, answer)
+            _take_changes(run, record, said)
         started = events.RunStarted(
             strategy=settings.strategy,
             task=settings.task,
@@ -98,7 +123,8 @@ async def launch(
         return await Driver(run, lease, snapshots).drive(strategy, opening)
 
 
-def _take_news(run: Run, record: Record, answer: str) -> None:
+def _take_changes(run: Run, record: Record, answer: str) -> None:
+    """Give a resumed run its answer, and start its iteration over if criteria were added."""
     # With no criteria of its own and none settled, a run is still asking about inferred ones.
     unsettled = not record.settings["criteria"] and not run.journal.past("checkpoint")
     if record.status == "needs_input" or (unsettled and record.strategy == "iterate"):
@@ -123,13 +149,15 @@ class Job:
 
 
 class Runner(Protocol):
-    async def run(self, job: Job, on_event: Callable[[Event], object] | None = None) -> Outcome:
+    """Runs many jobs, in this process or on other machines."""
+
+    async def run(self, job: Job, on_event: Listener | None = None) -> Outcome:
         """Start the job's run, or go on with it if it exists. A run that is done is not repeated.
 
         Misuse raises `UsageError`. `on_event` may hear only the events that are stored.
         """
 
-    async def rejoin(self, run: str, on_event: Callable[[Event], object] | None = None) -> None:
+    async def rejoin(self, run: str, on_event: Listener | None = None) -> None:
         """If an earlier process left a job with another machine, wait for it and for its files."""
 
     async def close(self) -> None: ...
@@ -139,25 +167,23 @@ class LocalRunner:
     """Its runs share one store and one set of model connections."""
 
     def __init__(self, store: Store, pool: ModelPool | None = None) -> None:
-        self._store = store
-        self._pool: ModelPool = {} if pool is None else pool
+        self.store = store
+        self.pool: ModelPool = {} if pool is None else pool
 
-    async def run(self, job: Job, on_event: Callable[[Event], object] | None = None) -> Outcome:
-        caller = Caller(name=job.caller, scopes=frozenset(job.scopes), pool=self._pool)
+    async def run(self, job: Job, on_event: Listener | None = None) -> Outcome:
+        caller = Caller(name=job.caller, scopes=frozenset(job.scopes), pool=self.pool)
         options = job.options | {"on_event": on_event}
-        record = self._store.get(job.run)
+        record = self.store.get(job.run)
         if record is None:
             request = new_request(job.strategy, job.text, options, caller)
-            strategy = load_strategy(job.strategy)
-            return await launch(self._store, request, strategy, run_id=job.run, tag=job.tag)
+            return await launch(self.store, request, run_id=job.run, tag=job.tag)
         if record.status == "done":
             return history.outcome_of(record, ())
-        return await carry_on(self._store, record, job.answer, options, caller)
+        request = resumed_request(record, options, caller)
+        return await launch(self.store, request, record=record, answer=job.answer)
 
-    async def rejoin(self, run: str, on_event: Callable[[Event], object] | None = None) -> None:
+    async def rejoin(self, run: str, on_event: Listener | None = None) -> None:
         """Its runs end with their process."""
 
     async def close(self) -> None:
-        for model in self._pool.values():
-            await model.close()
-        self._pool.clear()
+        await close_models(self.pool)

@@ -1,91 +1,102 @@
-"""Which models a run uses, from the flags, the environment and the config, in that order."""
+"""Opening the models that a run's options name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 from iterant.errors import UsageError
 from iterant.models.base import Model, Tokens
 from iterant.models.providers import PROVIDERS
 from iterant.models.registry import base_url_in_use, default_model, open_model
-from iterant.spec import RunSpec
+from iterant.options import OPTIONS, RunOptions, limits_behind
 
 ROLES = ("model", "judge", "escalate")
+# Whoever starts many runs keeps their models, and with them the connections, open in one of these.
 ModelPool = dict[tuple[str | None, ...], Model]
 
 
 @dataclass
-class Choice:
+class ModelChoice:
+    names: dict[str, str]  # by role, as they are stored
+    base_url: str | None
     models: dict[str, Model] = field(default_factory=dict)
-    owned: list[Model] = field(default_factory=list)  # opened here, so closed after the run
-    stored: dict[str, Any] = field(default_factory=dict)  # the settings that record the choice
+    objects: tuple[str, ...] = ()  # the roles that the caller filled with objects
+    owned: list[Model] = field(default_factory=list)  # opened for this run, so closed after it
     notices: list[str] = field(default_factory=list)
 
 
-def choose_models(options: Mapping[str, Any], pool: ModelPool | None, *, needed: bool) -> Choice:
-    """`needed` is false where an agent command works and code decides every criterion."""
-    choice = Choice()
-    named = {role: options[role] for role in ROLES if options.get(role) is not None}
-    for role, given in named.items():
-        if not isinstance(given, str | Model):
-            raise UsageError(f"{role} must be a name such as 'openai:NAME', not {given!r}.")
+def choose_models(options: RunOptions, pool: ModelPool | None, *, needed: bool) -> ModelChoice:
+    """`needed` is false where no model works and code decides every criterion."""
+    given = {role: value for role in ROLES if (value := getattr(options, role)) is not None}
+    choice = ModelChoice({r: v for r, v in given.items() if isinstance(v, str)}, options.base_url)
     if not needed:
         return choice
-    if "model" not in named and not (options.get("agent") and "judge" in named):
-        named["model"], why = default_model()
-        if options.get("base_url") and named["model"] == "local":
+    if "model" not in given and not (options.worker.external and "judge" in given):
+        given["model"], why = default_model()
+        if options.base_url and given["model"] == "local":
             raise UsageError("--base-url needs the server's model too; add --model openai:NAME.")
         choice.notices.append(why)
-    lead = named.get("model") or named["judge"]
+    lead = given.get("model") or given["judge"]
     opener = _Opener(options, lead if isinstance(lead, str) else None)
-    for role in ROLES:
-        if isinstance(given := named.get(role), str):
-            model = opener.open(given, options.get("fallback"))
-            if pool is None:
-                choice.owned.append(model)
-            else:
-                key = (given, opener.url, options.get("api_key"), options.get("fallback"))
-                model = pool.setdefault(key, model)
-            choice.models[role] = model
-        elif given is not None:
-            choice.models[role] = given
-    choice.stored = {role: model.name for role, model in choice.models.items()}
-    choice.stored["model_objects"] = [r for r in named if not isinstance(named[r], str)]
-    choice.stored["base_url"] = opener.url
+    for role in filter(given.__contains__, ROLES):
+        if not isinstance(name := given[role], str):
+            model = name
+            choice.objects += (role,)
+        elif pool is None:
+            choice.owned.append(model := opener.open(name, options.fallback))
+        else:
+            key = (name, opener.url, options.api_key, options.fallback)
+            model = pool.setdefault(key, opener.open(name, options.fallback))
+        choice.models[role], choice.names[role] = model, model.name
+    choice.base_url = opener.url
     return choice
 
 
-def require_prices(
-    settings: RunSpec, models: Mapping[str, Model], options: Mapping[str, Any]
-) -> None:
+async def close_models(pool: ModelPool) -> None:
+    while pool:
+        await pool.popitem()[1].close()
+
+
+def require_measurable_budget(options: RunOptions, choice: ModelChoice) -> None:
     """A budget that cannot be measured is refused, since it would not hold."""
-    if settings.agent and (settings.max_cost or settings.token_budget):
-        flag = "--max-cost" if settings.max_cost else "--token-budget"
-        raise UsageError(f"{flag} cannot see what an --agent command spends; limit it with --max.")
-    if settings.max_cost is None:
-        return
-    spending = list(models.values())
-    if settings.fallback:
-        spending.append(_Opener(options, settings.model).open(settings.fallback, None))
-    for model in spending:
+    for name in limits_behind("budget"):
+        if getattr(options, name) and not options.worker.reports_usage:
+            raise UsageError(
+                f"{OPTIONS[name].flag} cannot see what an --agent command spends; "
+                "limit it with --max."
+            )
+    if options.max_cost is not None:
+        spending = list(choice.models.values())
+        if options.fallback:
+            spending.append(_Opener(options, choice.names.get("model")).open(options.fallback))
+        require_prices(spending, "--max-cost", "--token-budget")
+
+
+def require_prices(models: Iterable[Model], flag: str, alternative: str) -> None:
+    for model in models:
         if model.price(Tokens(1000, 1000)) is None:
             raise UsageError(
-                f"The price of {model.name} is unknown, so --max-cost cannot hold; "
-                "use --token-budget instead."
+                f"The price of {model.name} is unknown, so {flag} cannot hold; "
+                f"use {alternative} instead."
             )
+
+
+def provider_of(model: object) -> str:
+    """A name that states no provider is taken to be one of a compatible server's."""
+    prefix = str(model).partition(":")[0].lower()
+    return prefix if prefix in ("local", *PROVIDERS) else "openai"
 
 
 class _Opener:
     """The URL and key are the leading model's, and are shared only within its provider."""
 
-    def __init__(self, options: Mapping[str, Any], lead: str | None) -> None:
-        self._given = given = options.get("base_url")
+    def __init__(self, options: RunOptions, lead: str | None) -> None:
+        self._given = given = options.base_url
         self.url = base_url_in_use(lead, given) if lead else given
-        self._key = options.get("api_key")
+        self._key = options.api_key
         self._lead = lead
 
-    def open(self, name: str, fallback: str | None) -> Model:
-        spare = self.open(fallback, None) if fallback and fallback != name else None
+    def open(self, name: str, fallback: str | None = None) -> Model:
+        spare = self.open(fallback) if fallback and fallback != name else None
         if name == self._lead:
             # A URL from a provider's variable must not change which provider the name means.
             return open_model(name, base_url=self._given, api_key=self._key, fallback=spare)

@@ -1,4 +1,4 @@
-"""The blocking functions that `iterant` exports."""
+"""The blocking functions that `iterant` exports, and their one bridge to the async engine."""
 
 import asyncio
 import contextlib
@@ -21,13 +21,6 @@ def blocking(twin: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
         return run_blocking(twin(*args, **kwargs))
 
     return call
-
-
-iterate = blocking(functions.iterate)
-goal = blocking(functions.goal)
-explore = blocking(functions.explore)
-ask = blocking(functions.ask)
-resume = blocking(functions.resume)
 
 
 def run_blocking(work: Coroutine[Any, Any, T]) -> T:
@@ -66,3 +59,10 @@ def _beside_a_running_loop(work: Coroutine[Any, Any, T]) -> T:
         wait([result])
         raise
     return result.result()
+
+
+iterate = blocking(functions.iterate)
+goal = blocking(functions.goal)
+explore = blocking(functions.explore)
+ask = blocking(functions.ask)
+resume = blocking(functions.resume)

@@ -1,20 +1,59 @@
-"""A folder for each of many runs that work on files, so that no two of them meet.
+"""Which runs need a folder, and a folder of its own for each of many runs, so that no two meet.
 
-It lies inside the store's folder, which the sandbox hides from the other runs.
+Such a folder lies inside the store's, which the sandbox hides from the other runs.
 """
 
 import os
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from iterant import keys
+from iterant.checks.base import Criterion
+from iterant.checks.criteria import is_command
 from iterant.config import FILE_NAMES
 from iterant.errors import MachineError
+from iterant.options import OPTIONS, STRATEGIES, RunOptions
 from iterant.store.runs import Store
+from iterant.task.heuristics import is_about_files, named_paths
 from iterant.workspace.ignore import IgnoreRules, take_inventory
 from iterant.workspace.scan import Scanner
+
+
+def wants_current_folder(strategy: str, task: str, options: RunOptions, folder: Path) -> bool:
+    """On the command line, any sign of files or commands will do: the folder is the user's."""
+    if options.dir:
+        return False
+    if needs_workspace(vars(options)) or names_files(options):
+        return True
+    if any(map(is_command, options.criteria)):
+        return True
+    return STRATEGIES[strategy].finds_files and is_about_files(task, folder)
+
+
+def needs_workspace(options: Mapping[str, Any]) -> bool:
+    """For a server's job, whose commands would otherwise run in the server's own folder."""
+    commands = (name for name, option in OPTIONS.items() if option.runs_command)
+    return any(map(options.get, ("dir", *commands)))
+
+
+def names_files(options: RunOptions) -> bool:
+    return any(getattr(options, name) for name, option in OPTIONS.items() if option.about_files)
+
+
+def reads_files(criteria: Iterable[Criterion], folder: Path | None) -> bool:
+    """Whether any is a command that looks at files, or that is itself one of the folder's."""
+    return any(
+        not reads_result(each) or (folder and named_paths(each.spec["command"], folder))
+        for each in criteria
+        if each.kind == "command"
+    )
+
+
+def reads_result(criterion: Criterion) -> bool:
+    """Whether it is about the result's text, which a command finds through its variable."""
+    return criterion.kind != "command" or "ITERANT_OUTPUT" in criterion.spec["command"]
 
 
 def workspace_of(store: Store, run: str) -> Path:
@@ -68,14 +107,6 @@ def make_workspace(store: Store, run: str, original: Original | None) -> Path:
         raise MachineError(
             f"Could not make the workspace {folder} ({error}); put that right and try again."
         ) from error
-
-
-# With no workspace, these would run in the server's own folder.
-_RUN_COMMANDS = ("dir", "checks", "holdout", "agent")
-
-
-def needs_workspace(options: Mapping[str, Any]) -> bool:
-    return any(options.get(name) for name in _RUN_COMMANDS)
 
 
 def own_folder(store: Store, run: str, options: Mapping[str, Any]) -> Path:

@@ -103,7 +103,7 @@ def mcp(allow_commands: bool | None, allow_dir: tuple[str, ...], **options: Any)
     )
 
     def announce() -> None:
-        folder = policy.own["iterate"].get("dir")
+        folder = policy.own("iterate").get("dir")
         where = f"the workspace {folder}" if folder else "no workspace of its own (see --dir)"
         sentence = f"Serving MCP on standard input and output, with {where}."
         print(printable(sentence), file=sys.stderr, flush=True)

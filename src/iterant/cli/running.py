@@ -5,13 +5,13 @@ import json
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from iterant import events
 from iterant.api import arguments, launch
-from iterant.api.request import Caller, new_request
-from iterant.api.strategies import load_strategy
+from iterant.api.request import Caller
 from iterant.cli import summary
 from iterant.cli.person import TerminalPerson, at_a_terminal
 from iterant.cli.terminal import one_line
@@ -27,39 +27,26 @@ Launcher = Callable[[dict[str, Any], Caller], Coroutine[Any, Any, Outcome]]
 
 
 def start(strategy: str, text: str, flags: dict[str, Any]) -> int:
-    task = _read(text)
-    outcome = _run(lambda options, caller: launch.start(strategy, task, options, caller), flags)
+    outcome = _run(partial(launch.start, strategy, _read(text)), flags)
     return _finish(outcome, flags, strict=bool(flags["require_verified"]))
 
 
 def resume(reference: str, answer: str | None, flags: dict[str, Any]) -> int:
-    said = answer and _read(answer)
-    outcome = _run(lambda options, caller: launch.resume(reference, said, options, caller), flags)
+    outcome = _run(partial(launch.resume, reference, answer and _read(answer)), flags)
     with closing(open_store()) as store:
         strict = store.find(outcome.run).settings["require_verified"]
     return _finish(outcome, flags, strict=strict)
 
 
 def check(text: str | None, flags: dict[str, Any]) -> int:
-    async def evaluate(options: dict[str, Any], caller: Caller) -> Outcome:
-        request = new_request("check", _read(text or ""), options, caller)
-        criteria = request.settings.criteria
-        if not criteria:
-            raise UsageError("There is nothing to check; give --check, --criterion or --schema.")
-        if text is None and any(_is_about_text(c.kind, c.text) for c in criteria):
-            piped = "" if sys.stdin is None or sys.stdin.isatty() else _read("-")
-            if not piped:
-                raise UsageError(
-                    "These criteria are about text; give it as TEXT or on standard input."
-                )
-            request = new_request("check", piped, options, caller)
-        return await launch.launch(open_store(":memory:"), request, load_strategy("check"))
-
-    return _finish(_run(evaluate, flags), flags, strict=bool(flags["require_verified"]))
+    outcome = _run(partial(launch.check, text and _read(text), read_text=_piped_text), flags)
+    return _finish(outcome, flags, strict=bool(flags["require_verified"]))
 
 
-def _is_about_text(kind: str, words: str) -> bool:
-    return kind != "command" or "ITERANT_OUTPUT" in words
+def _piped_text() -> str:
+    if sys.stdin is None or sys.stdin.isatty() or not (piped := _read("-")):
+        raise UsageError("These criteria are about text; give it as TEXT or on standard input.")
+    return piped
 
 
 def _read(text: str) -> str:

@@ -7,12 +7,6 @@ import click
 from iterant.cli import flags
 
 
-def _start(strategy: str, text: str, options: dict[str, Any]) -> int:
-    from iterant.cli.running import start
-
-    return start(strategy, text, options)
-
-
 @click.command()
 @click.argument("line", metavar='"TASK | CRITERIA | max:N"')
 @flags.takes(flags.ITERATE, flags.RUN)
@@ -22,7 +16,9 @@ def iterate(line: str, **options: Any) -> int:
     Criteria are separated by commas. With none, iterant proposes some and asks. The limit is 5
     iterations unless you give one. A text of - is read from standard input.
     """
-    return _start("iterate", line, options)
+    from iterant.cli import running
+
+    return running.start("iterate", line, options)
 
 
 @click.command()
@@ -30,7 +26,9 @@ def iterate(line: str, **options: Any) -> int:
 @flags.takes(flags.GOAL, flags.RUN)
 def goal(goal: str, **options: Any) -> int:
     """Plan, act and reflect until a goal is reached."""
-    return _start("goal", goal, options)
+    from iterant.cli import running
+
+    return running.start("goal", goal, options)
 
 
 @click.command()
@@ -38,7 +36,9 @@ def goal(goal: str, **options: Any) -> int:
 @flags.takes(flags.EXPLORE, flags.RUN)
 def explore(question: str, **options: Any) -> int:
     """Search several lines of reasoning for an answer."""
-    return _start("explore", question, options)
+    from iterant.cli import running
+
+    return running.start("explore", question, options)
 
 
 @click.command()
@@ -46,7 +46,9 @@ def explore(question: str, **options: Any) -> int:
 @flags.takes(flags.RUN)
 def ask(request: str, **options: Any) -> int:
     """Answer one request, with tools if it needs them."""
-    return _start("ask", request, options)
+    from iterant.cli import running
+
+    return running.start("ask", request, options)
 
 
 @click.command()
@@ -56,10 +58,11 @@ def run(text: str, **options: Any) -> int:
     """Run the strategy that the config's agent_type names."""
     from pathlib import Path
 
+    from iterant.cli import running
     from iterant.config import load_config
 
     config = load_config(options["config"] and Path(options["config"]), Path.cwd())
-    return _start(config.strategy() if config else "ask", text, options)
+    return running.start(config.strategy() if config else "ask", text, options)
 
 
 @click.command()

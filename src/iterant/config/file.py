@@ -1,4 +1,4 @@
-"""A config file that has been read, and what it asks of a run."""
+"""A config file that has been read and checked as a whole, and what it asks of a run."""
 
 import difflib
 import os
@@ -17,38 +17,18 @@ from iterant.config.yaml_tree import Problem, parse
 from iterant.errors import UsageError
 from iterant.models.providers import PROVIDERS
 from iterant.models.registry import base_url_in_use
+from iterant.options import OPTIONS
 from iterant.text_files import read_text_file
 from iterant.tools.base import TOOL_REFERENCE, McpServer, ToolSources
 
 MAX_BYTES = 512 * 1024
 
-# Where AgentUp keeps what iterant has at the top level.
-AGENTUP_KEYS: dict[str, tuple[str, str]] = {
-    "model": ("ai_provider", "model"),
-    "base_url": ("ai_provider", "base_url"),
-    "api_key": ("ai_provider", "api_key"),
-    "temperature": ("ai_provider", "temperature"),
-    "max_output_tokens": ("ai_provider", "max_tokens"),
-    "system": ("ai", "system_prompt"),
-}
+_AGENTUP_KEYS = {name: tuple(o.agentup.split(".")) for name, o in OPTIONS.items() if o.agentup}
+# These say the same as a top-level key. The others are for goal runs only, where they beat one.
+_SYNONYMS = {name: at for name, at in _AGENTUP_KEYS.items() if at[0] in ("ai_provider", "ai")}
 _MODEL_OPTIONS = ("model", "base_url", "api_key")
-_TOP_LEVEL_OPTIONS = (
-    *AGENTUP_KEYS,
-    *("seed", "reasoning_effort", "judge", "fallback", "escalate"),
-    *("max_iterations", "token_budget", "max_cost", "timeout", "check_timeout"),
-    *("criteria", "checks", "dir", "protect", "allow_edit"),
-)
-_GOAL_OPTIONS: dict[str, Location] = {
-    "max_iterations": ("iterative_config", "max_iterations"),
-    "timeout": ("iterative_config", "timeout_minutes"),
-    "reflection_interval": ("iterative_config", "reflection_interval"),
-    "require_explicit_completion": ("iterative_config", "require_explicit_completion"),
-    "completion_confidence_threshold": ("iterative_config", "completion_confidence_threshold"),
-    "memory": ("memory", "persistence"),
-    "memory_max_entries": ("memory", "max_entries"),
-    "memory_ttl_hours": ("memory", "ttl_hours"),
-    "agent_name": ("name",),
-}
+_PROVIDERS = ("local", *PROVIDERS)
+_OTHER_PROVIDER_NAMES = {"google": "gemini", "azure-openai": "azure", "claude": "anthropic"}
 _SCRIPT_ENDINGS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")
 _TOOL_KEYS = (("tools",), ("allow_private_hosts",), ("mcp", "enabled"), ("mcp", "client_enabled"))
 
@@ -65,9 +45,9 @@ class Config:
         reader = Reader()
         try:
             settings = reader.settings(parse(text))
-            check(settings, reader)
+            _check(settings, reader)
             if not named_by_user:
-                check_workspace_is_inside(settings, reader, path.parent)
+                _check_workspace_is_inside(settings, reader, path.parent)
         except Problem as problem:
             raise UsageError(f"{path}, line {problem.line}: {problem}") from None
         return cls(path.absolute(), settings, reader)
@@ -119,7 +99,7 @@ class Config:
     def resolved(self) -> dict[str, Any]:
         """The settings as plain data, with defaults filled in and secrets masked."""
         data = self.settings.model_dump(mode="json")
-        for option, location in AGENTUP_KEYS.items():
+        for option, location in _SYNONYMS.items():
             if data[option] is None:
                 data[option] = self._written(location)
         data["model"] = self._model()
@@ -140,10 +120,11 @@ class Config:
 
         Options named in `overridden` are left out, so their variables need not be set.
         """
-        locations: list[tuple[str, Location]] = [(name, (name,)) for name in _TOP_LEVEL_OPTIONS]
-        locations += [*AGENTUP_KEYS.items(), ("model", ("ai_provider", "provider"))]
-        if strategy == "goal":
-            locations += _GOAL_OPTIONS.items()
+        locations: list[tuple[str, Location]] = [
+            (name, (name,)) for name, o in OPTIONS.items() if o.config and o.is_taken_by(strategy)
+        ]
+        locations += (_AGENTUP_KEYS if strategy == "goal" else _SYNONYMS).items()
+        locations.append(("model", ("ai_provider", "provider")))
         options = {}
         for name, location in locations:
             if name in overridden or (model_overridden and name in _MODEL_OPTIONS):
@@ -155,7 +136,7 @@ class Config:
         if "model" in options:
             options["model"] = self._model()
         if "dir" in options:
-            options["dir"] = beside(self.path.parent, options["dir"])
+            options["dir"] = _beside(self.path.parent, options["dir"])
         return options
 
     def tool_sources(self) -> ToolSources:
@@ -203,11 +184,11 @@ class Config:
             module = place.replace(".", "/")
             if place:
                 names = (place, f"{module}.py", f"{module}/__init__.py")
-                paths += [beside(folder, name) for name in names]
+                paths += [_beside(folder, name) for name in names]
         for server in self.settings.mcp.servers:
-            cwd = beside(folder, server.working_dir or ".")
+            cwd = _beside(folder, server.working_dir or ".")
             scripts = [arg for arg in server.args if arg.endswith(_SCRIPT_ENDINGS)]
-            paths += [beside(cwd, name) for name in (server.command or "", *scripts)]
+            paths += [_beside(cwd, name) for name in (server.command or "", *scripts)]
         return [path for path in dict.fromkeys(paths) if os.path.isfile(path)]
 
     def _mcp_server(self, server: Server) -> McpServer:
@@ -218,7 +199,7 @@ class Config:
             command=server.command or "",
             args=tuple(server.args),
             env=server.env,
-            folder=beside(self.path.parent, server.working_dir or "."),
+            folder=_beside(self.path.parent, server.working_dir or "."),
             url=server.url or "",
             headers=server.headers,
             timeout=server.timeout,
@@ -230,7 +211,7 @@ class Config:
         section = self.settings.ai_provider
         if section.provider is None:
             return self.settings.model or section.model
-        provider = provider_name(section.provider)
+        provider = _provider_name(section.provider)
         if section.model in (None, "local") and provider == "local":
             return provider
         return f"{provider}:{(section.model or '').removeprefix(f'{provider}:')}"
@@ -269,16 +250,13 @@ def _transport(server: Server) -> str:
     return "sse" if path.rstrip("/").endswith("/sse") else "streamable_http"
 
 
-_PROVIDERS = ("local", *PROVIDERS)
-_OTHER_PROVIDER_NAMES = {"google": "gemini", "azure-openai": "azure", "claude": "anthropic"}
-
-
-def provider_name(written: str) -> str:
+def _provider_name(written: str) -> str:
     name = written.lower().replace("_", "-")
     return _OTHER_PROVIDER_NAMES.get(name, name)
 
 
-def check(settings: Settings, reader: Reader) -> None:
+def _check(settings: Settings, reader: Reader) -> None:
+    """Faults that no single value shows: keys that contradict or need each other."""
     _check_model(settings, reader)
     _check_model_names(settings, reader)
     _check_url(settings.server.url, ("server", "url"), reader)
@@ -297,16 +275,16 @@ def check(settings: Settings, reader: Reader) -> None:
             _check_server(server, at, reader)
 
 
-def check_workspace_is_inside(settings: Settings, reader: Reader, folder: Path) -> None:
+def _check_workspace_is_inside(settings: Settings, reader: Reader, folder: Path) -> None:
     """The sandbox lets commands write to the workspace, so `dir: /` would undo it."""
-    if settings.dir and not beside(folder, settings.dir).is_relative_to(folder.resolve()):
+    if settings.dir and not _beside(folder, settings.dir).is_relative_to(folder.resolve()):
         raise reader.places["dir",].problem(
             "is outside this file's folder, which would widen the sandbox; "
             "pass --dir, or name the file with --config."
         )
 
 
-def beside(folder: Path, path: str) -> Path:
+def _beside(folder: Path, path: str) -> Path:
     return Path(os.path.realpath(folder / os.path.expanduser(path)))
 
 
@@ -315,7 +293,7 @@ def _is_set(reader: Reader, *location: str | int) -> bool:
 
 
 def _check_model(settings: Settings, reader: Reader) -> None:
-    for ours, (section, theirs) in AGENTUP_KEYS.items():
+    for ours, (section, theirs) in _SYNONYMS.items():
         if None not in (getattr(settings, ours), getattr(getattr(settings, section), theirs)):
             raise reader.places[ours,].problem(f"is also set as {section}.{theirs}; keep one.")
     _check_url(settings.base_url, ("base_url",), reader)
@@ -323,7 +301,7 @@ def _check_model(settings: Settings, reader: Reader) -> None:
     written = settings.ai_provider.provider
     if written is None or not _is_set(reader, "ai_provider", "provider"):
         return
-    place, provider = reader.places["ai_provider", "provider"], provider_name(written)
+    place, provider = reader.places["ai_provider", "provider"], _provider_name(written)
     if provider not in _PROVIDERS:
         close = difflib.get_close_matches(provider[:80], _PROVIDERS, n=1, cutoff=0.7)
         remedy = f"did you mean {close[0]}?" if close else "for others, use openai and a base_url."

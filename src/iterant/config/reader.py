@@ -15,10 +15,11 @@ from iterant.config.masking import mask_text
 from iterant.config.settings import CallerKey, IterativeConfig, Memory, Section, Settings
 from iterant.config.yaml_tree import Entries, Entry, Items, Node, Problem, Scalar
 from iterant.keys import holds_secret
+from iterant.options import OPTIONS
 
 Location = tuple[str | int, ...]
 
-SANDBOX_KEYS = ("sandbox", "no_sandbox", "allow_write", "allow_network", "env")
+_SANDBOX_KEYS = ("sandbox", *(name for name, option in OPTIONS.items() if option.sandbox))
 _HOMES: dict[str, type[Section]] = {"iterative_config": IterativeConfig, "memory": Memory}
 _FINITE = ConfigDict(allow_inf_nan=False)
 _GROUPED_NUMBER = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
@@ -141,7 +142,7 @@ class Reader:
 
     def _unknown(self, section: type[Section], key: str, place: Place) -> None:
         folded = _fold(key)
-        if section is Settings and folded in map(_fold, SANDBOX_KEYS):
+        if section is Settings and folded in map(_fold, _SANDBOX_KEYS):
             self.flags_only.append(place)
             return
         if key.startswith(("x-", "$", ".")):  # a place for anchors, or a note for an editor

@@ -1,15 +1,22 @@
-"""The base of the config file's sections."""
+"""Every key of the config file, with its type, range and default.
+
+The keys for a run's options come from their declarations. The reader, its error messages and the
+published JSON Schema all follow from these classes.
+"""
 
 # Pydantic copies a list that is a default.
+# ruff: noqa: RUF012
+
 import re
 
 # Pydantic copies a list that is a default.
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
 from iterant.durations import parse_duration
 from iterant.errors import UsageError
+from iterant.options import OPTIONS, STRATEGIES, WORKING_STRATEGIES, Option
 
 
 class Section(BaseModel):
@@ -18,29 +25,6 @@ class Section(BaseModel):
     spellings: ClassVar[dict[str, str]] = {}  # another name for a key
     inlined: ClassVar[str | None] = None  # an older subsection, whose keys now belong here
     not_acted_on: ClassVar[str] = ""  # AgentUp's other keys, which are not misspellings
-
-
-class Serving(Section):
-    """What `iterant serve` lets its callers do."""
-
-    not_acted_on = "host port workers reload debug"
-
-    strategy: Literal["ask", "iterate", "goal", "explore"] | None = None
-    """For a message that names none. By default, the one that agent_type names."""
-    allow: list[Literal["commands", "agent", "dir", "model", "base_url"]] = []
-    """What a caller may supply beyond a task, criteria about text and lower limits."""
-    url: str | None = None
-    """The address in the agent card, for a server behind a proxy."""
-    hosts: list[str] = []
-    """Host names that the server answers to, besides loopback and the one in url."""
-    max_body_bytes: Annotated[int, Field(ge=1)] = 1_000_000
-    """The largest request."""
-    requests_per_minute: Annotated[int, Field(ge=1)] = 6000
-    """For each key."""
-    concurrent_runs: Annotated[int, Field(ge=1)] = 32
-    """The most runs at work at once."""
-    queued_runs: Annotated[int, Field(ge=0)] = 1000
-    """The most runs that wait for a turn. Past that, a task is refused."""
 
 
 def _seconds(value: Any) -> Any:
@@ -62,37 +46,56 @@ Seconds = Annotated[
     float, Field(gt=0, le=10**9, json_schema_extra={"format": "seconds"}), BeforeValidator(_seconds)
 ]
 Count = Annotated[int, Field(ge=1)]
-Temperature = Annotated[float, Field(ge=0, le=2)]
+_StrategyName: Any = Literal[WORKING_STRATEGIES]
+_Gate: Any = Literal[tuple(option.gate for option in OPTIONS.values() if option.gate)]
 Transport = Annotated[
     Literal["stdio", "streamable_http", "sse"],
     _choice(http="streamable_http", streamablehttp="streamable_http"),
 ]
 
 
+def _key(option: Option, default: Any) -> Any:
+    words = option.config if isinstance(option.config, str) else option.help
+    bounds = {} if option.accepts == "Duration" else option.bounds  # `Seconds` has its own
+    return Field(default=default, description=words, repr=option.name != "api_key", **bounds)
+
+
+def _top_level_key(option: Option) -> tuple[Any, Any]:
+    """It has no default, so that the option's own applies."""
+    kind = Seconds if option.accepts == "Duration" else str if option.type is Any else option.type
+    if option.repeats:
+        return list[kind], _key(option, [])  # type: ignore[valid-type]
+    return kind | None, _key(option, None)
+
+
+def _for(name: str) -> Any:
+    """AgentUp's key for this option, with its range, default and description."""
+    return _key(OPTIONS[name], OPTIONS[name].default)
+
+
+_KEYS: dict[str, Any] = {name: _top_level_key(o) for name, o in OPTIONS.items() if o.config}
+_OptionKeys: Any = create_model("_OptionKeys", __base__=Section, **_KEYS)
+_GOAL = STRATEGIES["goal"]
+
+
 class IterativeConfig(Section):
     """The limits and habits of a goal run."""
 
-    max_iterations: int = Field(default=10, ge=1, le=100)
+    max_iterations: int = Field(default=_GOAL.iterations, ge=1, le=_GOAL.most_iterations)
     """The most model turns."""
-    reflection_interval: Count = 1
-    """Reflect after every this many iterations."""
-    require_explicit_completion: bool = True
-    """Whether only mark_goal_complete can finish the run."""
-    timeout_minutes: float = Field(default=30, ge=1)
+    reflection_interval: int = _for("reflection_interval")
+    require_explicit_completion: bool = _for("require_explicit_completion")
+    timeout_minutes: float = Field(default=int(OPTIONS["timeout"].default / 60), ge=1)
     """The time limit of the run."""
-    completion_confidence_threshold: float = Field(default=0.8, ge=0, le=1)
-    """The lowest confidence at which a completion is accepted."""
+    completion_confidence_threshold: float = _for("completion_confidence_threshold")
 
 
 class Memory(Section):
     """Lessons that goal runs keep for later runs."""
 
-    persistence: bool = True
-    """Whether lessons are stored and recalled."""
-    max_entries: Count = 1000
-    """The most lessons kept for this agent."""
-    ttl_hours: float = Field(default=24, gt=0)
-    """How long a lesson is kept."""
+    persistence: bool = _for("memory")
+    max_entries: int = _for("memory_max_entries")
+    ttl_hours: float = _for("memory_ttl_hours")
 
 
 class AiProvider(Section):
@@ -102,10 +105,10 @@ class AiProvider(Section):
 
     provider: str | None = None
     model: str | None = None
-    api_key: str | None = Field(default=None, repr=False)
-    base_url: str | None = None
-    temperature: Temperature | None = None
-    max_tokens: Count | None = None
+    api_key: str | None = _for("api_key")
+    base_url: str | None = _for("base_url")
+    temperature: float | None = _for("temperature")
+    max_tokens: int | None = _for("max_output_tokens")
 
 
 class Ai(Section):
@@ -113,7 +116,7 @@ class Ai(Section):
 
     not_acted_on = "enabled max_context_turns fallback_to_routing llm_service model"
 
-    system_prompt: str | None = None
+    system_prompt: str | None = _for("system")
 
 
 class Server(Section):
@@ -184,7 +187,30 @@ class Security(Section):
     scope_hierarchy: dict[str, list[str]] = {}
 
 
-class Settings(Section):
+class Serving(Section):
+    """What `iterant serve` lets its callers do."""
+
+    not_acted_on = "host port workers reload debug"
+
+    strategy: _StrategyName | None = None
+    """For a message that names none. By default, the one that agent_type names."""
+    allow: list[_Gate] = []
+    """What a caller may supply beyond a task, criteria about text and lower limits."""
+    url: str | None = None
+    """The address in the agent card, for a server behind a proxy."""
+    hosts: list[str] = []
+    """Host names that the server answers to, besides loopback and the one in url."""
+    max_body_bytes: Count = 1_000_000
+    """The largest request."""
+    requests_per_minute: Count = 6000
+    """For each key."""
+    concurrent_runs: Count = 32
+    """The most runs at work at once."""
+    queued_runs: Annotated[int, Field(ge=0)] = 1000
+    """The most runs that wait for a turn. Past that, a task is refused."""
+
+
+class Settings(_OptionKeys):  # type: ignore[misc]
     """An iterant agent."""
 
     spellings: ClassVar = {"iterative": "iterative_config", "memory_config": "memory"}
@@ -203,48 +229,6 @@ class Settings(Section):
     version: str | None = None
     agent_type: Annotated[Literal["reactive", "iterative"], _choice()] = "reactive"
     """What `iterant run` does: answer one request, or work towards a goal."""
-
-    model: str | None = None
-    """PROVIDER:NAME, or local."""
-    base_url: str | None = None
-    """The address of the model's server."""
-    api_key: str | None = Field(default=None, repr=False)
-    """By default, the provider's usual variable."""
-    system: str | None = None
-    """The system prompt."""
-    temperature: Temperature | None = None
-    max_output_tokens: Count | None = None
-    """The limit of one reply."""
-    seed: Annotated[int, Field(ge=0, le=2**31 - 1)] | None = None
-    reasoning_effort: str | None = None
-    """Such as low, medium or high."""
-    judge: str | None = None
-    """The model that judges criteria which code cannot decide."""
-    fallback: str | None = None
-    """The model that takes over in an outage."""
-    escalate: str | None = None
-    """The model that takes over when the run is stuck."""
-
-    max_iterations: Count | None = None
-    token_budget: Count | None = None
-    """Prompts plus replies, for one run."""
-    max_cost: Annotated[float, Field(gt=0)] | None = None
-    """US dollars, for one run."""
-    timeout: Seconds | None = None
-    """The time limit of a run: seconds, or a time such as 30m."""
-    check_timeout: Seconds | None = None
-    """The time limit of one check."""
-
-    criteria: list[str] = []
-    """What done means, in words."""
-    checks: list[str] = []
-    """Shell commands that must exit 0."""
-    dir: str | None = None
-    """The workspace, relative to this file."""
-    protect: list[str] = []
-    """Globs of files that the work may not change."""
-    allow_edit: list[str] = []
-    """Globs of protected files that the work may change after all."""
 
     tools: list[str] = []
     """file.py:function, module:function, the name of an entry point, or fetch_url."""

@@ -62,9 +62,7 @@ class IterativeReflectiveExpansion:
         self._options = options
         self._task = ""  # for steps that are called one by one, outside `run`
         form(output_type)
-        arguments.settings_from(
-            self._keywords() | {"strategy": "explore", "task": "", "model": None}
-        )
+        self._keywords()  # so that a bad argument is refused now
 
     def generate_initial_hypotheses(self, task: str) -> list[str]:
         """The first paths. Steps that are called by hand after this are about the same task."""

@@ -8,22 +8,19 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from iterant.api import arguments
-from iterant.api.models import ModelPool
-from iterant.api.request import Caller, named_config, new_request, read_done_means
-from iterant.api.strategies import STRATEGIES
+from iterant.api.arguments import normalize
+from iterant.api.models import ModelPool, close_models, require_prices
+from iterant.api.policy import Policy, commands_as_checks
+from iterant.api.request import Caller, criteria_of, new_request
+from iterant.api.workspaces import names_files, reads_files
 from iterant.checks import schema as schema_criterion
 from iterant.checks.base import Criterion
 from iterant.checks.criteria import is_command, means_tests_pass, read_words
 from iterant.checks.functions import is_model_class
-from iterant.config import find_config
+from iterant.config import find_config, load_config
 from iterant.errors import UsageError
 from iterant.fronts.batch.tasks import Task
-from iterant.models.base import Tokens
-from iterant.task.heuristics import named_paths
-
-LIMITS = ("max_iterations", "token_budget", "max_cost", "timeout")
-_ABOUT_FILES = ("agent", "protect", "allow_edit")
+from iterant.options import LIMITS, RunOptions, default_limits
 
 
 def digest(*parts: object) -> str:
@@ -38,30 +35,29 @@ class TaskDefaults:
 
     def __init__(self, strategy: str, given: Mapping[str, Any], folder: Path | None) -> None:
         self.strategy = strategy
-        foreign = {name for row in STRATEGIES.values() for name in row.keywords}
-        foreign -= STRATEGIES[strategy].keywords
-        options = arguments.normalize(
-            strategy, {n: v for n, v in given.items() if n not in foreign}
-        )
-        if folder and "config" not in options and (found := find_config(folder)):
-            options["config"] = str(found)
-        written = _from_config(strategy, options)
-        options = written | {"allow_commands": False} | options
-        if folder or "criteria" in written:
-            _trust_commands(options)
+        named = normalize(strategy, {"config": given.get("config")}).get("config")
+        path = named or (folder and find_config(folder))
+        config = load_config(Path(path), Path.cwd()) if path else None
+        options = Policy(given, config).own(strategy, also=["system"])
+        options.setdefault("allow_commands", False)
+        if folder or ("criteria" in options and given.get("criteria") is None):
+            # The user's own `passes:` must run without every row's being allowed to.
+            options |= commands_as_checks(
+                options, lambda words: is_command(words) and not means_tests_pass(words)
+            )
         if (schema := options.get("schema")) is not None and not is_model_class(schema):
             schema_criterion(schema)  # names its faults by the file
             options["schema"] = schema if isinstance(schema, Mapping) else _read_schema(schema)
         named_folder = options.pop("dir", None)
         self.source: str | None = named_folder  # each task gets a copy
         place = self.source or (folder and str(folder))
-        criteria, _ = read_done_means(options | {"dir": place})
-        self._on_files = any(options.get(name) for name in _ABOUT_FILES) or any(
-            _needs_files(criterion, Path(place or ".")) for criterion in criteria
-        )
+        typed = RunOptions.of(strategy, options | {"dir": place})
+        criteria, _ = criteria_of(typed)
+        self._on_files = names_files(typed) or reads_files(criteria, Path(place or "."))
         if self._on_files and folder:
             self.source = place or None
         self.options = options
+        self._default_limits = default_limits(strategy)
         self.has_criteria = bool(criteria)
         # The model and the limits are left out: changing them must not undo finished work.
         self.meaning = digest(
@@ -79,7 +75,7 @@ class TaskDefaults:
 
     def needs_workspace(self, task: Task) -> bool:
         own = map(self._read, task.criteria)
-        return bool(self.source) or self._on_files or any(_needs_files(c, None) for c in own)
+        return bool(self.source) or self._on_files or reads_files(own, None)
 
     def options_for(self, task: Task) -> dict[str, Any]:
         options = self.options | {"criteria": [*task.criteria, *self.options.get("criteria", ())]}
@@ -88,8 +84,7 @@ class TaskDefaults:
         return options
 
     def limits_for(self, task: Task) -> dict[str, float]:
-        usual = {"max_iterations": STRATEGIES[self.strategy].iterations, "timeout": 30 * 60}
-        options = usual | self.options_for(task)
+        options = self._default_limits | self.options_for(task)
         return {name: options[name] for name in LIMITS if name in options}
 
     async def try_out(self, task: Task, *, priced: bool) -> None:
@@ -100,15 +95,11 @@ class TaskDefaults:
             request = new_request(
                 self.strategy, task.text, options | {"dir": self.source}, Caller(pool=pool)
             )
-            for model in request.dependencies.models.values() if priced else ():
-                if model.price(Tokens(1000, 1000)) is None:
-                    raise UsageError(
-                        f"The price of {model.name} is unknown, so --total-cost cannot hold; "
-                        "use --total-tokens instead."
-                    )
+            if priced:
+                models = request.dependencies.models.values()
+                require_prices(models, "--total-cost", "--total-tokens")
         finally:
-            for model in pool.values():
-                await model.close()
+            await close_models(pool)
 
     def _read_words(self, words: str) -> Criterion:
         if is_command(words) and not self.options["allow_commands"]:
@@ -119,36 +110,8 @@ class TaskDefaults:
         return read_words(words, allow_commands=True, folder=self.source)
 
 
-def _from_config(strategy: str, options: dict[str, Any]) -> dict[str, Any]:
-    """The file's settings that the batch acts on. Each run reads the rest, keys included."""
-    if (config := named_config(options)) is None:
-        return {}
-    others = arguments.SETTINGS - {"criteria", "dir", "system", "require_verified", *LIMITS}
-    written = config.run_options(strategy, model_overridden=True, overridden={*others, *options})
-    return arguments.normalize(strategy, written)
-
-
-def _trust_commands(options: dict[str, Any]) -> None:
-    """The user's own `passes:` runs as a check, so that no row's needs to be allowed with it."""
-    words, checks = [], list(options.get("checks", ()))
-    for item in options.get("criteria", ()):
-        if isinstance(item, str) and is_command(item) and not means_tests_pass(item):
-            checks.append(read_words(item, allow_commands=True, folder=None).spec["command"])
-        else:
-            words.append(item)
-    options |= {"criteria": words, "checks": checks}
-
-
 def _read_schema(path: Any) -> Any:
     """Once, so that every task gets the same one, on whichever machine."""
     from iterant.checks.rules.schemas import read_schema
 
     return read_schema(Path(os.path.expanduser(path)))
-
-
-def _needs_files(criterion: Criterion, folder: Path | None) -> bool:
-    """Whether it is a command that looks at files, or that is itself one of the folder's."""
-    if criterion.kind != "command":
-        return False
-    command = criterion.spec["command"]
-    return "ITERANT_OUTPUT" not in command or bool(folder and named_paths(command, folder))

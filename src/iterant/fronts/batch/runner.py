@@ -13,7 +13,6 @@ from typing import Any
 from iterant import events
 from iterant.api import arguments, history
 from iterant.api.launch import Job, LocalRunner, Runner
-from iterant.api.strategies import STRATEGIES
 from iterant.api.workspaces import Original, make_workspace, workspace_of
 from iterant.errors import UsageError
 from iterant.fronts.batch.defaults import TaskDefaults, digest
@@ -23,6 +22,7 @@ from iterant.fronts.batch.progress import Progress
 from iterant.fronts.batch.results import ResultsFile
 from iterant.fronts.batch.sheets import Tasks, read_rows
 from iterant.fronts.batch.tasks import Task, Template, read_task, strategy_named, with_warnings
+from iterant.options import options_of
 from iterant.outcome import Outcome, Usage
 from iterant.store.opening import open_store
 from iterant.store.runs import Record, Store
@@ -155,7 +155,7 @@ class BatchRunner:
         tasks = (read_task(row, template, strategy) for row in rows)
         samples = await read_into(self._manifest, tasks, self._defaults, self._name)
         for name in self._options.keys() - {"criteria"}:
-            taken = any(name in STRATEGIES[task.strategy].keywords for task in samples)
+            taken = any(name in options_of(task.strategy) for task in samples)
             # It may be meant for a bad row, which must not stop the rest.
             if not taken and not any(item.task.problem for item in self._manifest.items()):
                 raise UsageError(f"No task here has a strategy that takes {name}; remove it.")

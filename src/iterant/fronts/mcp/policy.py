@@ -1,70 +1,59 @@
-"""What whoever started the server has decided. A caller adds to it, and can loosen none of it."""
+"""What whoever started the MCP server has decided, beyond the policy for all remote callers."""
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from iterant.api import arguments
-from iterant.api.request import read_done_means
-from iterant.api.strategies import STRATEGIES
+from iterant.api.policy import Policy
+from iterant.api.request import criteria_of
 from iterant.checks.criteria import is_command, read_words
 from iterant.config import load_config
 from iterant.errors import UsageError
-from iterant.spec import RunSpec
+from iterant.options import OPTIONS, RunOptions, default_limits
 
-LIMITS = ("max_iterations", "token_budget", "timeout")
-_CEILINGS = {"max_iterations": 100, "timeout": RunSpec.timeout}  # where the options set none
-# A run reads the rest of the config itself. These must be seen here, to be added to or held to.
-_FROM_CONFIG = {"criteria", "checks", "dir", *LIMITS}
+MOST_ITERATIONS = 100  # where the options set no limit
+# Of what a config sets, the tag has only these. Stored runs carry it, so it must never change.
+_TAGGED = {"config", "criteria", "checks", "dir", "max_iterations", "token_budget", "timeout"}
 
 
-class McpPolicy:
+class McpPolicy(Policy):
     def __init__(
         self, flags: Mapping[str, Any], folder: Path, *, commands: bool, folders: Sequence[str]
     ) -> None:
-        self.commands = commands
         self.folders = [_existing(folder / Path(each).expanduser()) for each in folders]
-        self._flags = dict(flags)
-        named = self._flags.pop("config", None)
-        self._config = load_config(Path(named) if named else None, folder)
+        given = {name: flags[name] for name in flags if name in OPTIONS and name != "config"}
+        config = load_config(Path(flags["config"]) if flags.get("config") else None, folder)
+        super().__init__(given, config, ["commands"] * commands + ["dir"] * bool(folders))
         self._programs = self._read_programs()
-        # An agent command only iterates, and no other strategy may take a model in its place.
-        working = ("iterate",) if "agent" in flags else ("iterate", "goal", "explore")
-        self.own = {strategy: self._own(strategy) for strategy in (*working, "check")}
-        decided = [self.own, commands, self.folders, folder, self._programs]
+        # The caller is a model, and has no use for one that only answers.
+        self.offered = [*(name for name in self.strategies if name != "ask"), "check"]
+        self._own = {strategy: self._checked_own(strategy) for strategy in self.offered}
+        tagged = {
+            strategy: {name: own[name] for name in own.keys() & {*given, *_TAGGED}}
+            for strategy, own in self._own.items()
+        }
+        decided = [tagged, commands, self.folders, folder, self._programs]
         # Marks this server's runs, since those begun under other options have other rights.
         self.tag = "mcp:" + _digest(json.dumps(decided, default=str, sort_keys=True).encode())
 
-    def ceilings(self, strategy: str) -> dict[str, float]:
-        return _CEILINGS | {name: v for name, v in self.own[strategy].items() if name in LIMITS}
+    def own(self, strategy: str, *, also: Collection[str] = ()) -> dict[str, Any]:
+        """As they were at the start, wherever a link in a path has come to lead since."""
+        return dict(self._own[strategy])
 
-    def options(self, strategy: str, asked: Mapping[str, Any]) -> dict[str, Any]:
-        """The keywords for a new run. `asked` has been checked against the tool's schema."""
-        options = self.own[strategy] | self.limits(strategy, asked)
-        if "dir" in asked:
-            options["dir"] = str(self._allowed_folder(asked["dir"]))
-        theirs = asked.get("criteria", [])
-        for words in () if self.commands else filter(is_command, theirs):
-            raise refusal(f"a criterion that runs a command ({words[:80]})", "--allow-commands")
-        # Read here, because the owner's may run commands where a caller's may not.
-        ours = [
-            read_words(words, allow_commands=True, folder=options.get("dir"))
-            for words in options.get("criteria", ())
-        ]
-        options["criteria"] = [*ours, *theirs]
-        options["checks"] = [*options.get("checks", ()), *asked.get("checks", ())]
-        if "schema" in asked:
-            options["schema"] = asked["schema"]
-        return options | {"allow_commands": self.commands}
+    def options(
+        self, strategy: str, asked: Mapping[str, Any], *, capped: bool = True
+    ) -> dict[str, Any]:
+        if "dir" in asked and self.folders:
+            asked = {**asked, "dir": self._allowed_folder(asked["dir"])}
+        return super().options(strategy, asked, capped=capped)
 
-    def limits(self, strategy: str, asked: Mapping[str, Any]) -> dict[str, Any]:
-        limits = {name: asked[name] for name in LIMITS if name in asked}
-        for name, ceiling in self.ceilings(strategy).items():
-            if limits.get(name, 0) > ceiling:
-                raise UsageError(f"This server's limit for {name} is {ceiling:g}; ask for less.")
-        return limits
+    def refusal(self, gate: str, what: str) -> UsageError:
+        return UsageError(
+            f"This server does not take {what}; leave it out, "
+            f"or have the user start it with --allow-{gate}."
+        )
 
     def require_unchanged(self) -> None:
         """A command can write to the workspace, and the config's tools run unconfined."""
@@ -75,46 +64,43 @@ class McpPolicy:
                     "have the user look at it and restart the server."
                 )
 
-    def _own(self, strategy: str) -> dict[str, Any]:
-        known = STRATEGIES[strategy].keywords | {"criteria"}
-        options = {name: value for name, value in self._flags.items() if name in known}
-        if config := self._config:
-            written = config.run_options(strategy, model_overridden=True, overridden=options)
-            options |= {name: written[name] for name in _FROM_CONFIG & written.keys()}
-            options["config"] = config.path
-        options = arguments.normalize(strategy, options)
-        if options.get("approve"):
+    def _default_ceilings(self, strategy: str) -> dict[str, float]:
+        return default_limits(strategy) | {"max_iterations": MOST_ITERATIONS}
+
+    def _read_commands(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Nothing is queued as JSON here, so each criterion can keep its words and its place."""
+        folder = options.get("dir")
+        criteria = [
+            read_words(words, allow_commands=True, folder=folder) if is_command(words) else words
+            for words in options["criteria"]
+        ]
+        return {"criteria": criteria}
+
+    def _checked_own(self, strategy: str) -> dict[str, Any]:
+        """Faults in the options are the owner's, so they are reported now and not to a caller."""
+        own = super().own(strategy)
+        options = RunOptions.of(strategy, own | {"allow_commands": True})
+        if options.approve:
             raise UsageError(
                 "No person is at an MCP server to approve commands; leave --approve out."
             )
-        # Faults in the options are the owner's, so they are reported now and not to a caller.
-        arguments.settings_from(
-            {"strategy": strategy, "task": "", "max_iterations": 1, **options, "criteria": ()}
-        )
-        if "dir" in options or not self.folders:
-            read_done_means(options | {"allow_commands": True})
-        return options
+        if options.dir or not self.folders:
+            criteria_of(options)
+        return own
 
     def _allowed_folder(self, named: str) -> Path:
-        allowed = ", ".join(map(str, self.folders))
-        outside = UsageError(f"dir must be a folder that exists in {allowed}; name one there.")
         try:
             path = (self.folders[0] / named).resolve()  # links too, which may lead out
             if any(map(path.is_relative_to, self.folders)) and path.is_dir():
                 return path
         except (OSError, RuntimeError, ValueError):
             pass
-        raise outside
+        allowed = ", ".join(map(str, self.folders))
+        raise UsageError(f"dir must be a folder that exists in {allowed}; name one there.")
 
     def _read_programs(self) -> dict[str, str | None]:
-        paths = {self._config.path, *self._config.program_files()} if self._config else ()
+        paths = {self.config.path, *self.config.program_files()} if self.config else ()
         return {str(p): _digest(p.read_bytes()) if p.is_file() else None for p in paths}
-
-
-def refusal(what: str, flag: str) -> UsageError:
-    return UsageError(
-        f"This server does not take {what}; leave it out, or have the user start it with {flag}."
-    )
 
 
 def _existing(path: Path) -> Path:

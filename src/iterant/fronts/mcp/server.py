@@ -1,4 +1,4 @@
-"""The protocol: tools, progress and cancellation, on standard input and output."""
+"""The MCP server: calls become runs, with progress and cancellation."""
 
 import asyncio
 import os
@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from contextlib import closing
 from functools import partial
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NoReturn
 
 import anyio
 from mcp import types
@@ -16,82 +16,28 @@ from mcp.shared.exceptions import MCPError
 
 from iterant import events
 from iterant.api import launch
-from iterant.api.models import ModelPool
-from iterant.api.request import Caller, new_request
-from iterant.api.strategies import load_strategy
+from iterant.api.launch import Job, Listener, LocalRunner
+from iterant.api.request import Caller, require_resumable
 from iterant.errors import IterantError, UsageError
-from iterant.events import Event
 from iterant.fronts.mcp.policy import McpPolicy
 from iterant.fronts.mcp.tools import INSTRUCTIONS, TOOLS, offered, progress, read_arguments, report
 from iterant.fronts.signals import on_signal
 from iterant.outcome import Outcome
 from iterant.store.opening import open_store
-from iterant.store.runs import Store
+from iterant.store.runs import Record, Store
 from iterant.threads import in_thread
 
 # Many clients give up on a call that has been silent for a minute or less.
 HEARTBEAT_SECONDS = 5.0
-
-
-Listener = Callable[[Event], None]
-
-
-class Calls:
-    """Its runs share one store and one set of model connections."""
-
-    def __init__(self, policy: McpPolicy, store: Store) -> None:
-        self._policy = policy
-        self._store = store
-        self._pool: ModelPool = {}
-        # A caller with a name is a stranger, whose words never become a test command unasked.
-        self._caller = Caller(name="mcp", pool=self._pool)
-
-    async def make(self, tool: str, asked: Mapping[str, Any], on_event: Listener) -> Outcome:
-        self._policy.require_unchanged()
-        if tool == "resume":
-            return await self._resume(asked, on_event)
-        options = self._policy.options(tool, asked) | {"on_event": on_event}
-        request = new_request(tool, asked.get(TOOLS[tool][0], ""), options, self._caller)
-        strategy = load_strategy(tool)
-        if tool != "check":
-            return await launch.launch(self._store, request, strategy, tag=self._policy.tag)
-        criteria = request.settings.criteria
-        if not criteria:
-            raise UsageError("There is nothing to check; give criteria.")
-        if "text" not in asked and any(criterion.kind != "command" for criterion in criteria):
-            raise UsageError("These criteria are about text; give it as text.")
-        memory, run = open_store(":memory:"), Store.new_id()
-        try:
-            return await launch.launch(memory, request, strategy, run_id=run)
-        finally:
-            memory.delete(run)
-
-    async def close(self) -> None:
-        for model in self._pool.values():
-            await model.close()
-
-    async def _resume(self, asked: Mapping[str, Any], on_event: Listener) -> Outcome:
-        named, tag = asked["run"].strip(), self._policy.tag
-        if named == "last":
-            record = next(iter(self._store.newest(1, tag=tag)), None)
-        else:
-            record = self._store.get(named) if named.isascii() and named.isalnum() else None
-        if record is None or record.tag != tag:
-            raise UsageError(
-                f"No run {named[:40]!r} was begun by a server with these options; give the id "
-                "that a tool returned, or have the user run `iterant resume`."
-            )
-        options = self._policy.limits(record.strategy, asked) | {"on_event": on_event}
-        return await launch.carry_on(
-            self._store, record, asked.get("answer"), options, self._caller
-        )
+# A caller with a name is a stranger, whose words never become a test command unasked.
+_CALLER = "mcp"
 
 
 async def serve(policy: McpPolicy, ready: Callable[[], None]) -> None:
     """Until the input closes or a signal comes. Either cancels the runs under way, in order."""
     with closing(open_store()) as store:
-        calls = Calls(policy, store)
-        server = _server(policy, calls)
+        runner = LocalRunner(store)
+        server = _server(policy, runner)
         try:
             with anyio.CancelScope() as scope:
                 on_signal(scope.cancel)
@@ -99,10 +45,10 @@ async def serve(policy: McpPolicy, ready: Callable[[], None]) -> None:
                     ready()
                     await server.run(reading, writing, server.create_initialization_options())
         finally:
-            await calls.close()
+            await runner.close()
 
 
-def _server(policy: McpPolicy, calls: Calls) -> Server[Any]:
+def _server(policy: McpPolicy, runner: LocalRunner) -> Server[Any]:
     tools = offered(policy)
 
     async def list_tools(*_: object) -> types.ListToolsResult:
@@ -115,11 +61,13 @@ def _server(policy: McpPolicy, calls: Calls) -> Server[Any]:
             sentence = f"There is no tool {params.name[:80]!r}; use {', '.join(tools)}."
             raise MCPError(types.INVALID_PARAMS, sentence)
         try:
-            asked = read_arguments(tools[params.name], params.arguments or {})
-            outcome = await _with_progress(context, partial(calls.make, params.name, asked))
+            asked = read_arguments(policy, tools[params.name], params.arguments or {})
+            outcome = await _with_progress(
+                context, partial(_call, policy, runner, params.name, asked)
+            )
         except IterantError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
-        strict = policy.own[outcome.strategy].get("require_verified", False)
+        strict = policy.own(outcome.strategy).get("require_verified", False)
         unverified = outcome.status == "done" and not outcome.verified
         return types.CallToolResult(
             content=[types.TextContent(text=report(outcome))],
@@ -134,6 +82,42 @@ def _server(policy: McpPolicy, calls: Calls) -> Server[Any]:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+
+
+async def _call(
+    policy: McpPolicy, runner: LocalRunner, tool: str, asked: Mapping[str, Any], on_event: Listener
+) -> Outcome:
+    policy.require_unchanged()
+    text = asked.get(TOOLS[tool][0])
+    if tool == "resume":
+        record = _own_run(runner.store, policy.tag, asked["run"].strip())
+        limits = policy.limits(record.strategy, asked)
+        require_resumable(record)
+        job = Job(record.id, record.strategy, "", limits, asked.get("answer"), _CALLER)
+        return await runner.run(job, on_event)
+    options = policy.options(tool, asked)
+    if tool == "check":
+        caller = Caller(name=_CALLER, pool=runner.pool)
+        return await launch.check(text, options | {"on_event": on_event}, caller, _missing_text)
+    job = Job(Store.new_id(), tool, text or "", options, caller=_CALLER, tag=policy.tag)
+    return await runner.run(job, on_event)
+
+
+def _own_run(store: Store, tag: str, named: str) -> Record:
+    if named == "last":
+        record = next(iter(store.newest(1, tag=tag)), None)
+    else:
+        record = store.get(named) if named.isascii() and named.isalnum() else None
+    if record is None or record.tag != tag:
+        raise UsageError(
+            f"No run {named[:40]!r} was begun by a server with these options; give the id "
+            "that a tool returned, or have the user run `iterant resume`."
+        )
+    return record
+
+
+def _missing_text() -> NoReturn:
+    raise UsageError("These criteria are about text; give it as text.")
 
 
 async def _with_progress(

@@ -1,8 +1,8 @@
-"""The tools that a policy offers, and checking a call against what was offered."""
+"""What an MCP client sees: the tools and their schemas, and progress and outcomes in words."""
 
 import difflib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
@@ -12,7 +12,8 @@ from iterant import events
 from iterant.api.arguments import LONGEST_TEXT
 from iterant.engine import codec
 from iterant.errors import UsageError
-from iterant.fronts.mcp.policy import McpPolicy, refusal
+from iterant.fronts.mcp.policy import McpPolicy
+from iterant.options import OPTIONS, STRATEGIES, Option, limits_behind
 from iterant.outcome import Outcome
 from iterant.task.parse import MAX_CRITERIA
 
@@ -52,25 +53,33 @@ TOOLS = {
         "or raise the limit that ended it.",
     ),
 }
-_LIMITS = {
-    "max_iterations": "The most iterations.",
-    "token_budget": "The most tokens, prompts and replies together.",
-    "timeout": "The most seconds.",
+_JSON_TYPES = {bool: "boolean", int: "integer", float: "number"}
+_DEMANDS = {
+    "type": "must be of type {}",
+    "enum": "must be one of {}",
+    "minimum": "must be at least {}",
+    "exclusiveMinimum": "must be above {}",
+    "maximum": "must be at most {} on this server",
+    "maxItems": "must have at most {} items",
+    "maxLength": "must have at most {:,} characters",
 }
-_GATES = {"checks": "--allow-commands", "dir": "--allow-dir"}
+_LONGEST_LINE = 300
+_ANSWERS = {"needs_input": "an answer"} | dict.fromkeys(
+    ("stuck", "gave_up"), "guidance as the answer"
+)
 
 
 def offered(policy: McpPolicy) -> dict[str, Tool]:
-    return {name: _tool(policy, name) for name in (*policy.own, "resume")}
+    return {name: _tool(policy, name) for name in (*policy.offered, "resume")}
 
 
-def read_arguments(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
+def read_arguments(policy: McpPolicy, tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
     """Some clients send null for whatever the model left out."""
     asked = {name: value for name, value in given.items() if value is not None}
     known = tool.input_schema["properties"]
     for name in sorted(asked.keys() - known.keys()):
-        if name in _GATES and tool.name != "resume":
-            raise refusal(name, _GATES[name])
+        if (option := OPTIONS.get(name)) and option.mcp and option.gate and tool.name != "resume":
+            raise policy.refusal(option.gate, name)
         near = difflib.get_close_matches(name[:80], known, 1)
         hint = f"did you mean {near[0]}?" if near else f"it takes {', '.join(known)}."
         raise UsageError(f"{tool.name} has no argument {name[:80]!r}; {hint}")
@@ -78,32 +87,56 @@ def read_arguments(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
         if fault.validator == "required":
             raise UsageError(f"{tool.name} needs {TOOLS[tool.name][0]}; give it.")
         name = "an item of " * (len(fault.path) > 1) + str(fault.path[0])
-        demand = {
-            "type": "must be of type {}",
-            "minimum": "must be at least {}",
-            "maximum": "must be at most {} on this server",
-            "maxItems": "must have at most {} items",
-            "maxLength": "must have at most {:,} characters",
-        }[str(fault.validator)].format(fault.validator_value)
+        demand = _DEMANDS[str(fault.validator)].format(fault.validator_value)
         raise UsageError(f"In {tool.name}, {name} {demand}; correct it and call again.")
     return asked
+
+
+def progress(event: events.Event) -> str | None:
+    """One line, or None for an event that is too small to report."""
+    line = _progress(event)
+    return line and _one_line(line)[:_LONGEST_LINE]
+
+
+def report(outcome: Outcome) -> str:
+    """The verdict comes first and the work's own text last, where it cannot pass for one."""
+    lines = [_verdict(outcome)]
+    for each in outcome.criteria:
+        mark, judged = "PASS" if each.passed else "FAIL", " (judged)" * (each.basis == "judged")
+        lines.append(f"[{mark}] {each.text} — {each.evidence}{judged}")
+    if outcome.strategy == "check":
+        return "\n".join(map(_one_line, lines))
+    if outcome.changed_files:
+        paths = ", ".join(outcome.changed_files)
+        lines.append(f"Changed {paths}; `iterant undo {outcome.run}` takes that back.")
+    if outcome.status != "done":
+        limits = " or ".join(limits_behind(outcome.status))
+        remedy = f"a higher {limits}" if limits else _ANSWERS.get(outcome.status)
+        more = f" and {remedy}" if remedy else ""
+        lines.append(f'To go on, call resume with run "{outcome.run}"{more}.')
+    title = "Result" if outcome.status == "done" else "Best attempt"
+    result = f"\n\n{title}:\n{outcome.result}" if outcome.result else ""
+    return "\n".join(map(_one_line, lines)) + result
 
 
 def _tool(policy: McpPolicy, name: str) -> Tool:
     main, meaning, description = TOOLS[name]
     properties = {main: _text(meaning)}
+    own = policy.own("iterate" if name == "resume" else name)
     if name == "resume":
         properties["answer"] = _text("The answer that the run waits for, or guidance.")
     else:
-        properties |= _done_means(policy, name)
-        description += _what_always_applies(policy.own[name])
-    if name != "check":
-        ceilings = policy.ceilings(name) if name != "resume" else {}
-        for limit, words in _LIMITS.items():
-            most = {"maximum": int(ceilings[limit])} if ceilings.get(limit, 0) >= 1 else {}
-            properties[limit] = {"type": "integer", "minimum": 1, **most, "description": words}
-    own = policy.own.get(name, policy.own["iterate"])
-    has_effects = bool(policy.commands or policy.folders or {"dir", "agent", "config"} & own.keys())
+        description += _what_always_applies(own)
+    ceilings = policy.ceilings(name) if name != "resume" else {}
+    for option in OPTIONS.values():
+        if option.mcp and _is_offered(policy, name, option):
+            properties[option.name] = _schema(option, ceilings.get(option.name, option.le))
+    if "dir" in properties:
+        properties["dir"]["description"] += (
+            f": one of {', '.join(map(str, policy.folders))}, or inside one. "
+            "A relative path starts at the first."
+        )
+    has_effects = bool(policy.allowed or policy.config or policy.worker.external or "dir" in own)
     return Tool(
         name=name,
         description=description,
@@ -120,28 +153,37 @@ def _tool(policy: McpPolicy, name: str) -> Tool:
     )
 
 
-def _done_means(policy: McpPolicy, name: str) -> dict[str, Any]:
-    properties = {
-        "criteria": _texts(
-            "What must be true of the result, one thing each, in plain words. Code decides "
-            'those such as: under 50 words; contains "refund"; valid JSON. A model judges the rest.'
-        )
-    }
-    if policy.commands:
-        properties["checks"] = _texts("Shell commands that must exit 0, such as pytest -q.")
-    if "schema" not in policy.own[name]:
-        properties["schema"] = {
-            "type": "object",
-            "properties": {},  # some providers refuse an object without
-            "additionalProperties": True,
-            "description": "A JSON Schema that the result must fit.",
+def _is_offered(policy: McpPolicy, tool: str, option: Option) -> bool:
+    if tool == "resume":
+        return bool(option.limit)
+    if not option.is_taken_by(tool) or (option.gate and option.gate not in policy.allowed):
+        return False
+    if option.limit:
+        return STRATEGIES[tool].works
+    # A single value of the operator's cannot be added to.
+    return option.remote == "sets" or option.repeats or option.name not in policy.own(tool)
+
+
+def _schema(option: Option, most: float | None) -> dict[str, Any]:
+    schema: dict[str, Any]
+    if option.repeats:
+        schema = {"type": "array", "items": {"type": "string"}, "maxItems": MAX_CRITERIA}
+    elif option.accepts == "Schema":  # some providers refuse an object without properties
+        schema = {"type": "object", "properties": {}, "additionalProperties": True}
+    elif option.accepts == "Duration":
+        schema = {"type": "integer", "minimum": 1, "maximum": int(most or 0) or None}
+    elif kind := _JSON_TYPES.get(option.type):
+        schema = {
+            "type": kind,
+            "minimum": option.ge,
+            "exclusiveMinimum": option.gt,
+            "maximum": most,
         }
-    if policy.folders:
-        properties["dir"] = _text(
-            f"The folder to work in: one of {', '.join(map(str, policy.folders))}, or inside one. "
-            "A relative path starts at the first."
-        )
-    return properties
+    elif choices := get_args(option.type):
+        schema = {"type": "string", "enum": list(choices)}
+    else:
+        schema = _text("")
+    return {key: v for key, v in schema.items() if v is not None} | {"description": option.mcp}
 
 
 def _what_always_applies(own: Mapping[str, Any]) -> str:
@@ -152,47 +194,6 @@ def _what_always_applies(own: Mapping[str, Any]) -> str:
 
 def _text(description: str) -> dict[str, Any]:
     return {"type": "string", "maxLength": LONGEST_TEXT, "description": description}
-
-
-def _texts(description: str) -> dict[str, Any]:
-    items = {"type": "string"}
-    return {"type": "array", "items": items, "maxItems": MAX_CRITERIA, "description": description}
-
-
-LONGEST_LINE = 300
-_NEXT = {
-    "needs_input": "an answer",
-    "stuck": "guidance as the answer",
-    "gave_up": "guidance as the answer",
-    "max_iterations": "a higher max_iterations",
-    "budget": "a higher token_budget",
-    "timeout": "a higher timeout",
-}
-
-
-def progress(event: events.Event) -> str | None:
-    """One line, or None for an event that is too small to report."""
-    line = _progress(event)
-    return line and _one_line(line)[:LONGEST_LINE]
-
-
-def report(outcome: Outcome) -> str:
-    """The verdict comes first and the work's own text last, where it cannot pass for one."""
-    lines = [_verdict(outcome)]
-    for each in outcome.criteria:
-        mark, judged = "PASS" if each.passed else "FAIL", " (judged)" * (each.basis == "judged")
-        lines.append(f"[{mark}] {each.text} — {each.evidence}{judged}")
-    if outcome.strategy == "check":
-        return "\n".join(map(_one_line, lines))
-    if outcome.changed_files:
-        paths = ", ".join(outcome.changed_files)
-        lines.append(f"Changed {paths}; `iterant undo {outcome.run}` takes that back.")
-    if outcome.status != "done":
-        more = f" and {_NEXT[outcome.status]}" if outcome.status in _NEXT else ""
-        lines.append(f'To go on, call resume with run "{outcome.run}"{more}.')
-    title = "Result" if outcome.status == "done" else "Best attempt"
-    result = f"\n\n{title}:\n{outcome.result}" if outcome.result else ""
-    return "\n".join(map(_one_line, lines)) + result
 
 
 def _verdict(outcome: Outcome) -> str:

@@ -6,9 +6,8 @@ from pathlib import PurePath
 from typing import Any
 
 from iterant.api import history
+from iterant.options import LIMITS
 from iterant.store.runs import Entry, Record
-
-LIMITS = ("max_iterations", "token_budget", "max_cost", "timeout")
 
 
 def heading(record: Record, *, whole_path: bool) -> dict[str, Any]:

@@ -15,9 +15,8 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from iterant.api import workspaces
-from iterant.api.launch import LocalRunner, Runner
+from iterant.api.launch import LocalRunner, Runner, load_strategy
 from iterant.api.request import Caller, new_request
-from iterant.api.strategies import load_strategy
 from iterant.errors import UsageError
 from iterant.fronts.server.auth import OWNER
 from iterant.fronts.server.middleware import RequestChecks, error_response

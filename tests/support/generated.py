@@ -1,13 +1,76 @@
-"""The config's JSON Schema, for editors: `python -m iterant.config.json_schema` prints it."""
+"""The files that are written from the declarations in `iterant.options`, by `make generate`."""
 
 import json
-from typing import Any
+from pathlib import Path
+from typing import Any, get_args
 
 from iterant.config import settings
 from iterant.config.settings import Section, Settings
+from iterant.options import OPTIONS, STRATEGIES
 
+ROOT = Path(__file__).parents[2]
+KEYWORDS = ROOT / "src/iterant/api/keywords.py"
+SCHEMA = ROOT / "docs/iterant.schema.json"
+
+_HEADER = '''\
+"""The keywords of the Python API. `make generate` writes this file from `iterant.options`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+from os import PathLike
+from typing import Any, Literal, TypedDict
+
+from iterant.checks.base import Criterion
+from iterant.events import Event
+from iterant.models.base import Model
+
+AnyPath = str | PathLike[str]
+Duration = float | str | timedelta  # seconds, or such as "90s" and "30m"
+AnyCriterion = str | Criterion | Callable[[str], Any] | type
+Criteria = Sequence[AnyCriterion] | AnyCriterion
+'''
+_ACCEPTED = {
+    "Agent": "str",
+    "AnyModel": "str | Model",
+    "Listener": "Callable[[Event], object]",
+    "RealPath": "AnyPath",
+    "Schema": "Mapping[str, Any] | AnyPath | type",
+    "Store": "AnyPath",
+    "Tool": "Callable[..., Any]",
+}
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 _DURATION = {"type": "string", "pattern": r"^(\d+(\.\d+)? ?([hms][a-z]*)? ?)+$"}
+
+
+def write():
+    KEYWORDS.write_text(keywords())
+    SCHEMA.write_text(json.dumps(json_schema(), indent=2) + "\n")
+
+
+def keywords():
+    def typed_dict(name, bases, options):
+        lines = [f"    {o.name}: {_keyword_type(o)} | None\n" for o in options] or ["    pass\n"]
+        return f"\n\nclass {name}({bases}, total=False):\n{''.join(lines)}"
+
+    # `criteria` is a parameter of each function.
+    common = [o for o in OPTIONS.values() if not o.strategies and o.name != "criteria"]
+    classes = {"Options": typed_dict("Options", "TypedDict", common)}
+    for strategy in STRATEGIES:
+        if own := [o for o in OPTIONS.values() if strategy in o.strategies]:
+            name = f"{strategy.title()}Options"
+            classes[name] = typed_dict(name, "Options", own)
+    resume = typed_dict("ResumeOptions", ", ".join(list(classes)[1:]), [])
+    return "".join([_HEADER, *classes.values(), resume])
+
+
+def _keyword_type(option):
+    if option.accepts:
+        one = _ACCEPTED.get(option.accepts, option.accepts)
+    elif choices := get_args(option.type):
+        one = f"Literal{json.dumps(choices)}"
+    else:
+        one = option.type.__name__
+    return f"Sequence[{one}] | {one}" if option.repeats else one
 
 
 def json_schema() -> dict[str, Any]:
@@ -60,7 +123,3 @@ def _value(schema: dict[str, Any]) -> dict[str, Any]:
     elif form["type"] not in ("array", "object"):
         forms.append(_VARIABLE)
     return {**notes, **form} if len(forms) == 1 else {**notes, "anyOf": forms}
-
-
-if __name__ == "__main__":
-    print(json.dumps(json_schema(), indent=2))
