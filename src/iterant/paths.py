@@ -1,4 +1,4 @@
-"""Where iterant keeps its own files."""
+"""Where iterant keeps its own files, and where a path really leads."""
 
 import os
 from collections.abc import Iterable

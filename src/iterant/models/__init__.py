@@ -1,1 +1,1 @@
-"""One message type, and one adapter for each wire format."""
+"""Language models behind one interface: hosted ones through adapters, and the embedded one."""

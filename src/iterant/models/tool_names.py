@@ -14,7 +14,7 @@ _ALLOWED = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
 @lru_cache(maxsize=1024)
-def wire_name(name: str) -> str:
+def _provider_name(name: str) -> str:
     """The suffix depends on the name alone, so it holds whatever other tools are offered."""
     if _ALLOWED.fullmatch(name):
         return name
@@ -42,19 +42,19 @@ class ToolNames:
         self.plain = plain
         self.unusable: list[str] = []
         self._offered = []
-        self._names = {wire_name(tool.name): tool.name for tool in tools}
+        self._names = {_provider_name(tool.name): tool.name for tool in tools}
         for tool in tools:
             try:
                 schema = for_tool(tool.parameters, plain)
             except (TypeError, AttributeError, RecursionError):  # it is not a JSON Schema
                 self.unusable.append(tool.name)
             else:
-                self._offered.append(ToolSpec(wire_name(tool.name), tool.description, schema))
+                self._offered.append(ToolSpec(_provider_name(tool.name), tool.description, schema))
 
     def to_provider(self, request: Request, skipped: frozenset[str]) -> Request:
         return replace(
             request,
-            messages=[_renamed(message, wire_name) for message in request.messages],
+            messages=[_renamed(message, _provider_name) for message in request.messages],
             tools=[tool for tool in self._offered if tool.name not in skipped],
         )
 

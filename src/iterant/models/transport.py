@@ -194,7 +194,7 @@ def _body(text: str) -> Any:
 async def parse_events(chunks: AsyncIterator[bytes]) -> AsyncGenerator[Event]:
     """Read server-sent events, JSON lines or one JSON document, whatever the header says."""
     pending: list[str] = []  # lines that are not a whole value yet
-    async for line in _lines(chunks):
+    async for line in split_lines(chunks):
         data = line.removeprefix("data:").strip()
         if not data or line.startswith((":", "event:", "id:", "retry:")):
             continue
@@ -215,7 +215,7 @@ async def parse_events(chunks: AsyncIterator[bytes]) -> AsyncGenerator[Event]:
         yield _unless_error(event)
 
 
-async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[str]:
+async def split_lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[str]:
     """Split as bytes: `str.splitlines` would also split at U+2028 inside a JSON string."""
     held: list[bytes] = []
     async for chunk in chunks:

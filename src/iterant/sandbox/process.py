@@ -32,7 +32,7 @@ modules = supervisor, confine = {}, {}
 for code, module in zip(codes, modules): exec(code, module)
 supervisor["supervise"](control, *command, limits and (lambda: confine["confine"](**limits)))
 """
-PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))  # not a venv's copy
+_PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))  # not a venv's copy
 
 
 class Capture:
@@ -93,7 +93,7 @@ class Process:
         self._control, theirs = socket.socketpair()
         try:
             self.child = subprocess.Popen(
-                [*confinement.wrapper, PYTHON, "-I", "-S", "-c", _BOOT, str(theirs.fileno())],
+                [*confinement.wrapper, _PYTHON, "-I", "-S", "-c", _BOOT, str(theirs.fileno())],
                 stdin=stdin or subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT if merge else subprocess.PIPE,

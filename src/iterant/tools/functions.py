@@ -136,7 +136,7 @@ class _Signature:
             values = self._model.model_validate(arguments)
         except pydantic.ValidationError as first:
             try:
-                values = self._model.model_validate(self._mended(arguments, first))
+                values = self._model.model_validate(self._coerced(arguments, first))
             except pydantic.ValidationError as error:
                 raise UsageError(self._explain(error)) from None
         positional, named = [], dict(values.model_extra or {})
@@ -148,18 +148,20 @@ class _Signature:
                 named[parameter.name] = value
         return positional, named
 
-    def _mended(self, arguments: dict[str, Any], error: pydantic.ValidationError) -> dict[str, Any]:
+    def _coerced(
+        self, arguments: dict[str, Any], error: pydantic.ValidationError
+    ) -> dict[str, Any]:
         """Models send null for "not given", and lists and objects as strings of JSON."""
         failed = {problem["loc"][0] for problem in error.errors() if problem["loc"]}
-        mended = dict(arguments)
+        coerced = dict(arguments)
         for name in failed.intersection(self.schema["properties"], arguments):
             value = arguments[str(name)]
             if value is None and name not in self.schema.get("required", ()):
-                del mended[str(name)]
+                del coerced[str(name)]
             elif isinstance(value, str) and value.lstrip().startswith(("[", "{")):
                 with contextlib.suppress(ValueError):
-                    mended[str(name)] = json.loads(value)
-        return mended
+                    coerced[str(name)] = json.loads(value)
+        return coerced
 
     def _explain(self, error: pydantic.ValidationError) -> str:
         wording = {"missing": "is missing", "extra_forbidden": "is not a parameter"}

@@ -13,6 +13,7 @@ from iterant.models.capabilities import SMALL_BELOW
 from iterant.models.local import prompting, server, weights
 from iterant.models.local.job import Job
 from iterant.models.providers import Quirks
+from iterant.models.transport import split_lines
 
 if TYPE_CHECKING:
     import httpx2
@@ -152,16 +153,12 @@ class LocalModel(Model):
         async with client.stream("POST", "/v1/chat/completions", content=content) as response:
             if not response.is_success:
                 raise self._refusal(json.loads(await response.aread())["error"])
-            # Not `aiter_lines`, which also splits at U+2028 and its kin inside a JSON string.
-            pending = b""
-            async for data in response.aiter_bytes():
-                *lines, pending = (pending + data).split(b"\n")
-                for line in lines:
-                    if line.startswith(b"data: {"):
-                        chunk = json.loads(line.removeprefix(b"data: "))
-                        if "error" in chunk:
-                            raise self._refusal(chunk["error"])
-                        accumulator.feed(chunk)
+            async for line in split_lines(response.aiter_bytes()):
+                if line.startswith("data: {"):
+                    chunk = json.loads(line.removeprefix("data: "))
+                    if "error" in chunk:
+                        raise self._refusal(chunk["error"])
+                    accumulator.feed(chunk)
 
     def _refusal(self, error: dict[str, Any]) -> ModelError:
         if error.get("type") == "exceed_context_size_error":
