@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -11,6 +12,7 @@ from support.chat_server import ChatServer, Failure, Turn
 
 import iterant
 from iterant.fronts.batch.dispatch import ConcurrencyLimit
+from iterant.models.retry import TRIES
 from iterant.testing import ScriptedModel
 
 
@@ -72,6 +74,25 @@ def test_it_backs_off_when_the_service_refuses_calls(batch, monkeypatch):
     assert outcome.statuses == {"done": 80}
     assert len(server.requests) > 80
     assert max(at_each_start) == 24 and max(at_each_start[-20:]) < 18
+
+
+@pytest.mark.parametrize(("status", "statuses"), [(429, {"done": 2}), (500, {"error": 2})])
+def test_a_task_that_was_throttled_out_of_tries_gets_more(batch, monkeypatch, status, statuses):
+    monkeypatch.setattr("iterant.models.retry.FIRST_WAIT", 0.001)
+    tries, outages = Counter(), set()
+
+    def script(body):
+        tries[loaf_of(body)] += 1
+        return Failure(status, "Try later") if tries[loaf_of(body)] <= TRIES else "bread"
+
+    def hear(event):
+        outages.add(getattr(event, "outage", None))
+
+    with ChatServer(script) as server:
+        outcome = batch(2, server, jobs=2, on_event=hear)
+    assert outcome.statuses == statuses
+    assert outages == {None, "throttled" if status == 429 else "failed"}
+    assert not any("stop" in row for row in outcome.rows())
 
 
 def test_one_burst_of_refusals_halves_the_limit_once_and_it_comes_back():

@@ -12,6 +12,7 @@ import pytest
 from support.batches import run_batch
 
 from iterant import UsageError
+from iterant.fronts.batch.sheets import read_rows
 from iterant.store.opening import open_store
 
 HEADER = ["id", "task", "criteria", "max"]
@@ -112,6 +113,16 @@ SAVED = {
 @pytest.mark.parametrize("name", SAVED)
 def test_every_way_of_saving_gives_the_same_tasks(read, name):
     assert read(SAVED[name], name) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("encoding", "before", "letter"),
+    [("cp1252", 70_000, "é"), ("utf-8", 65_530, "é"), ("utf-16", 32_761, "😀")],
+)
+def test_the_only_accent_may_be_past_or_across_the_first_64_kb(tmp_path, encoding, before, letter):
+    task = "a" * before + letter
+    (tmp_path / "tasks.csv").write_bytes(f"task\n{task}\n".encode(encoding))
+    assert [row.cells["task"] for row in read_rows(tmp_path / "tasks.csv", ["task"])] == [task]
 
 
 def other_zip():

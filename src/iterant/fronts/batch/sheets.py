@@ -289,7 +289,8 @@ def _raw_lines(path: Path, encoding: str) -> Iterator[str]:
 def _encoding(path: Path) -> str:
     with path.open("rb") as file:
         start = file.read(_SAMPLE)
-    encoding = detect_encoding(start)
+    # The sample may end between the two halves of a UTF-16 pair.
+    encoding = detect_encoding(start) or detect_encoding(start[:-2])
     if encoding and encoding.startswith(("utf-16", "utf-32")):
         return encoding
     # The start may not tell: a sheet's only accent can be on its last line.

@@ -18,7 +18,7 @@ from iterant.workspace import git
 from iterant.workspace.ignore import Inventory
 from iterant.workspace.snapshots import Snapshots
 
-KIND = "parcel"  # of a journal entry
+KIND = "parcel"  # the stored kind of a bundle's journal entry
 
 
 @dataclass(frozen=True)

@@ -28,11 +28,11 @@ class RemoteJob:
     # Where the run stood. Anything later is this job's doing.
     fence: int
     length: int
-    parcel: Bundle | None = None  # the workspace as it was handed over
+    parcel: Bundle | None = None  # the workspace as it was handed over; a stored name
 
     @classmethod
     def of(cls, job: Job, record: Record | None) -> "RemoteJob":
-        options = portable(job.strategy, job.options)
+        options = _portable(job.strategy, job.options)
         folder = options.pop("dir", None)
         if record:
             if folder not in (None, record.settings["dir"]):
@@ -67,7 +67,7 @@ class RemoteJob:
         return replace(self.job, options=options, answer=None if heard else self.job.answer)
 
 
-def portable(strategy: str, given: Mapping[str, Any]) -> dict[str, Any]:
+def _portable(strategy: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """The options as plain data. Refuses those that mean something only in this process."""
     options = arguments.normalize(strategy, given)
     if options.get("api_key", _NO_KEY) != _NO_KEY:

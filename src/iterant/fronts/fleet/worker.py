@@ -36,10 +36,10 @@ from iterant.threads import in_thread
 GRACE_SECONDS = 5  # for runs to end, before a stopping worker hands them on
 WATCH_SECONDS = 10
 TRIES = 3  # before a fault of a worker's machine is reported to the submitter
-logger = logging.getLogger("iterant.worker")
 POLL_SECONDS = 0.25
 # A resumed run does not repeat these, so the files must be stored as they left them.
 _TOUCH_FILES = {"step", "files", "checkpoint"}
+logger = logging.getLogger("iterant.worker")
 
 
 @dataclass(frozen=True)
@@ -305,9 +305,8 @@ class _Attempt:
             yield None
             return
         run_store.bundles = bundles_of(store, run)
-        if remote.parcel and remote.parcel.name not in {
-            bundle.name for bundle in run_store.bundles
-        }:
+        listed = {bundle.name for bundle in run_store.bundles}
+        if remote.parcel and remote.parcel.name not in listed:
             run_store.bundles.append(remote.parcel)
             run_store.unlisted.append(remote.parcel)
         if not run_store.bundles:
