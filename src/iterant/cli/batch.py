@@ -17,7 +17,8 @@ from iterant import events
 from iterant.cli import summary
 from iterant.cli.running import EXIT_CODES
 from iterant.cli.stored import print_json
-from iterant.cli.terminal import amount, one_line, open_screen
+from iterant.cli.terminal import amount, one_line
+from iterant.cli.view import open_screen
 from iterant.fronts.batch.dispatch import ConcurrencyLimit
 from iterant.fronts.batch.manifest import Result
 from iterant.fronts.batch.progress import Progress

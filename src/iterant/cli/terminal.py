@@ -1,6 +1,5 @@
 """Writing to standard error, as a terminal or a pipe. Untrusted text cannot control either."""
 
-import os
 import re
 import sys
 from collections.abc import Sequence
@@ -59,14 +58,6 @@ class Screen:
 
     def settle(self) -> None:
         """End whatever is in motion, so that the next output starts on a clean line."""
-
-
-def open_screen() -> Screen:
-    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
-        return Screen()
-    from iterant.cli.live_screen import LiveScreen
-
-    return LiveScreen()
 
 
 def amount(label: str, done: int, total: int | None) -> str:

@@ -1,11 +1,13 @@
 """A run's events, as progress for a person to read."""
 
 import json
+import os
+import sys
 from functools import singledispatchmethod
 
 from iterant import events
 from iterant.cli.summary import spent
-from iterant.cli.terminal import Screen, one_line, open_screen
+from iterant.cli.terminal import Screen, one_line
 from iterant.outcome import Usage
 
 ACTIVITIES = {"work": "working", "criteria": "settling the criteria", "judge": "judging"}
@@ -24,6 +26,14 @@ BASES = {
     "program": "by running its program",
     "agreement": "with agreement weighed",
 }
+
+
+def open_screen() -> Screen:
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        return Screen()
+    from iterant.cli.live_screen import LiveScreen
+
+    return LiveScreen()
 
 
 class View:
