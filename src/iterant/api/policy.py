@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 
 # Stands in for a key, so that the operator's is not sent to a server that a caller named.
 NO_KEY = "none"
-_OPEN = [name for name, o in OPTIONS.items() if o.limit or o.remote in ("sets", "adds")]
+# Those that a caller has some say in.
+OPEN = [n for n, o in OPTIONS.items() if o.limit or o.remote in ("sets", "adds")]
 # Unknown names are passed over. To pass over a flag's would run a task that was not meant.
-_BY_FLAG = {flag[2:]: n for n in _OPEN if (flag := OPTIONS[n].flag) and "-" not in flag[2:]}
+_BY_FLAG = {flag[2:]: n for n in OPEN if (flag := OPTIONS[n].flag) and "-" not in flag[2:]}
 
 
 class Policy:
@@ -44,7 +45,7 @@ class Policy:
             return OPTIONS["agent"].strategies
         return WORKING_STRATEGIES
 
-    def own(self, strategy: str, *, also: Collection[str] = ()) -> dict[str, Any]:
+    def own(self, strategy: str) -> dict[str, Any]:
         """The operator's options: the flags, over the config's that a caller's are merged with.
 
         The run reads the rest of the config itself, so that a key never travels with a job.
@@ -57,9 +58,8 @@ class Policy:
         flags = normalize(strategy, flags)
         if self.config is None:
             return flags
-        written = self.config.run_options(strategy, model_overridden=True, overridden=flags)
-        merged = {name: value for name, value in written.items() if name in (*_OPEN, *also)}
-        return normalize(strategy, merged | {"config": self.config.path}) | flags
+        written = self._from_config(self.config, strategy, flags)
+        return normalize(strategy, written | {"config": self.config.path}) | flags
 
     def ceilings(self, strategy: str) -> dict[str, float]:
         own = self.own(strategy)
@@ -84,7 +84,7 @@ class Policy:
         """The keywords for a new run. `asked` has no None in it."""
         self._refuse_forbidden(asked)
         options = self.own(strategy) | self.limits(strategy, asked, capped=capped)
-        uses = {name: OPTIONS[name].remote for name in _OPEN if name in asked}
+        uses = {name: OPTIONS[name].remote for name in OPEN if name in asked}
         options |= normalize(strategy, {n: asked[n] for n in uses if uses[n] == "sets"})
         if "base_url" in asked:
             options["api_key"] = NO_KEY
@@ -104,6 +104,12 @@ class Policy:
             f"A caller may not supply {what} here; leave it out, "
             f"or have the operator add {gate} to server.allow."
         )
+
+    def _from_config(
+        self, config: "Config", strategy: str, flags: Collection[str]
+    ) -> dict[str, Any]:
+        written = config.run_options(strategy, model_overridden=True, overridden=flags)
+        return {name: value for name, value in written.items() if name in OPEN}
 
     def _default_ceilings(self, strategy: str) -> dict[str, float]:
         return default_limits(strategy)

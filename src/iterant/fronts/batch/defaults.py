@@ -3,14 +3,14 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from iterant.api.arguments import normalize
 from iterant.api.models import ModelPool, close_models, require_prices
-from iterant.api.policy import Policy, commands_as_checks
+from iterant.api.policy import OPEN, Policy, commands_as_checks
 from iterant.api.request import Caller, criteria_of, new_request
 from iterant.api.workspaces import names_files, reads_files
 from iterant.checks import schema as schema_criterion
@@ -20,7 +20,10 @@ from iterant.checks.functions import is_model_class
 from iterant.config import find_config, load_config
 from iterant.errors import UsageError
 from iterant.fronts.batch.tasks import Task
-from iterant.options import LIMITS, RunOptions, default_limits
+from iterant.options import LIMITS, OPTIONS, RunOptions, default_limits
+
+if TYPE_CHECKING:
+    from iterant.config.file import Config
 
 
 def digest(*parts: object) -> str:
@@ -38,7 +41,7 @@ class TaskDefaults:
         named = normalize(strategy, {"config": given.get("config")}).get("config")
         path = named or (folder and find_config(folder))
         config = load_config(Path(path), Path.cwd()) if path else None
-        options = Policy(given, config).own(strategy, also=["system"])
+        options = _BatchPolicy(given, config).own(strategy)
         options.setdefault("allow_commands", False)
         if folder or ("criteria" in options and given.get("criteria") is None):
             # The user's own `passes:` must run without every row's being allowed to.
@@ -52,6 +55,7 @@ class TaskDefaults:
         self.source: str | None = named_folder  # each task gets a copy
         place = self.source or (folder and str(folder))
         typed = RunOptions.of(strategy, options | {"dir": place})
+        self.worker = typed.worker
         criteria, _ = criteria_of(typed)
         self._on_files = names_files(typed) or reads_files(criteria, Path(place or "."))
         if self._on_files and folder:
@@ -108,6 +112,15 @@ class TaskDefaults:
                 "give --allow-commands (in Python, allow_commands=True)."
             )
         return read_words(words, allow_commands=True, folder=self.source)
+
+
+class _BatchPolicy(Policy):
+    def _from_config(
+        self, config: "Config", strategy: str, flags: Collection[str]
+    ) -> dict[str, Any]:
+        """`system` is part of what a task means. Other keys may need variables of the workers."""
+        unread = OPTIONS.keys() - {*OPEN, "system"}
+        return config.run_options(strategy, model_overridden=True, overridden={*unread, *flags})
 
 
 def _read_schema(path: Any) -> Any:

@@ -22,7 +22,7 @@ from iterant.fronts.batch.progress import Progress
 from iterant.fronts.batch.results import ResultsFile
 from iterant.fronts.batch.sheets import Tasks, read_rows
 from iterant.fronts.batch.tasks import Task, Template, read_task, strategy_named, with_warnings
-from iterant.options import options_of
+from iterant.options import limits_behind, options_of
 from iterant.outcome import Outcome, Usage
 from iterant.store.opening import open_store
 from iterant.store.runs import Record, Store
@@ -30,11 +30,6 @@ from iterant.threads import in_thread
 
 JOBS = 4
 _RESUMED = ("error", "cancelled", "needs_input", *history.UNDER_WAY)
-_ENDED_BY = {
-    **dict.fromkeys(("max_iterations", "stuck", "gave_up"), ("max_iterations",)),
-    "budget": ("token_budget", "max_cost"),
-    "timeout": ("timeout",),
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,7 +154,8 @@ class BatchRunner:
             # It may be meant for a bad row, which must not stop the rest.
             if not taken and not any(item.task.problem for item in self._manifest.items()):
                 raise UsageError(f"No task here has a strategy that takes {name}; remove it.")
-        if self._options.get("agent") and (spec.total_tokens or spec.total_cost):
+        metered = all(self._defaults(task.strategy).worker.reports_usage for task in samples)
+        if (spec.total_tokens or spec.total_cost) and not metered:
             raise UsageError("A total cannot see what an --agent command spends; use --max.")
         for task in () if spec.temporal else samples:  # the workers have the models and keys
             await self._defaults(task.strategy).try_out(task, priced=bool(spec.total_cost))
@@ -301,7 +297,8 @@ def _has_work_left(item: Item, record: Record | None, limits: Mapping[str, float
     # A run that was pruned has left only its result, which holds one of its limits.
     old: Mapping[str, Any] = record.settings if record else item.result or {}
     status = record.status if record else old["status"]
-    raised = (limits.get(n, 0) > old[n] for n in _ENDED_BY.get(status, ()) if old.get(n))
+    reached = limits_behind("max_iterations" if status in ("stuck", "gave_up") else status)
+    raised = (limits.get(name, 0) > old[name] for name in reached if old.get(name))
     return status in _RESUMED or any(raised)
 
 

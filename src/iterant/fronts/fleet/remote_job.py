@@ -10,6 +10,7 @@ from typing import Any
 from iterant import checks, keys
 from iterant.api import arguments, history
 from iterant.api.launch import Job
+from iterant.api.policy import NO_KEY
 from iterant.checks.base import Criterion
 from iterant.engine import codec
 from iterant.errors import UsageError
@@ -17,8 +18,6 @@ from iterant.fronts.fleet.bundles import Bundle
 from iterant.fronts.handover import fence_of, has_begun
 from iterant.store.blobs import map_strings
 from iterant.store.runs import Record
-
-_NO_KEY = "none"  # what a server gives, to keep the operator's key from a caller's URL
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class RemoteJob:
 def _portable(strategy: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """The options as plain data. Refuses those that mean something only in this process."""
     options = arguments.normalize(strategy, given)
-    if options.get("api_key", _NO_KEY) != _NO_KEY:
+    if options.get("api_key", NO_KEY) != NO_KEY:
         raise UsageError("api_key is never sent to workers; set the key in their environment.")
     if isinstance(schema := options.get("schema"), str | os.PathLike):
         from iterant.checks.rules.schemas import read_schema

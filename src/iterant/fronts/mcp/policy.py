@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ class McpPolicy(Policy):
         # Marks this server's runs, since those begun under other options have other rights.
         self.tag = "mcp:" + _digest(json.dumps(decided, default=str, sort_keys=True).encode())
 
-    def own(self, strategy: str, *, also: Collection[str] = ()) -> dict[str, Any]:
+    def own(self, strategy: str) -> dict[str, Any]:
         """As they were at the start, wherever a link in a path has come to lead since."""
         return dict(self._own[strategy])
 

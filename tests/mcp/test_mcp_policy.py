@@ -1,8 +1,14 @@
 """A caller gets no command or folder that whoever started the server did not allow."""
 
+import hashlib
+import json
+from pathlib import Path
+
 from support.chat_server import ChatServer, call
 from support.command import model_flags
 from support.mcp_client import connect, outcome_of, refused
+
+from iterant.fronts.mcp.policy import McpPolicy
 
 
 def passes(outcome):
@@ -94,3 +100,41 @@ async def test_only_a_server_with_the_same_options_resumes_a_run(tmp_path):
         assert "No run" in await refused(client, "resume", run=run, max_iterations=2)
     async with connect(*flags, "--allow-commands", cwd=tmp_path) as client:
         assert (await outcome_of(client, "resume", run=run, max_iterations=2))["verified"]
+
+
+async def test_the_owners_cost_limit_is_a_ceiling(tmp_path):
+    (tmp_path / "iterant.yml").write_text("max_cost: 0.5\n")
+    with ChatServer(["two words", "one"]) as model:
+        flags = ("--model", "openai:gpt-4o", "--base-url", model.url)
+        async with connect(*flags, cwd=tmp_path) as client:
+            asked = {"task": "Go", "criteria": ["1 word"], "max_iterations": 1}
+            assert "at most 0.5" in await refused(client, "iterate", **asked, max_cost=0.6)
+            assert "above 0" in await refused(client, "iterate", **asked, max_cost=0)
+            await outcome_of(client, "iterate", **asked, max_cost=0.25)
+            again = {"run": "last", "max_iterations": 2}
+            assert "max_cost is 0.5" in await refused(client, "resume", **again, max_cost=0.6)
+            assert (await outcome_of(client, "resume", **again, max_cost=0.5))["verified"]
+
+
+async def test_a_check_that_reads_the_text_needs_one(tmp_path):
+    async with connect("--check", 'grep -q Hi "$ITERANT_OUTPUT"', cwd=tmp_path) as client:
+        assert "give it as text" in await refused(client, "check")
+        assert (await outcome_of(client, "check", text="Hi"))["verified"]
+
+
+def test_the_tag_is_the_one_that_the_first_release_gave_its_runs(tmp_path):
+    flags = {"max_cost": 1.5, "timeout": "5m", "checks": ("true",), "max_paths": 2, "as_json": True}
+    assert (
+        McpPolicy(flags, Path("/"), commands=True, folders=()).tag == "mcp:2225ac708c32fff3c9554953"
+    )
+
+    def digest(content):
+        return hashlib.sha256(content).hexdigest()[:24]
+
+    config = tmp_path / "iterant.yml"
+    config.write_text("max_cost: 2\ntimeout: 9\n")
+    own = {"config": str(config), "timeout": 9.0}
+    strategies = dict.fromkeys(("iterate", "goal", "explore", "check"), own)
+    decided = [strategies, False, [], str(tmp_path), {str(config): digest(config.read_bytes())}]
+    released = "mcp:" + digest(json.dumps(decided, sort_keys=True).encode())
+    assert McpPolicy({}, tmp_path, commands=False, folders=()).tag == released
