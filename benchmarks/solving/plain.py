@@ -14,10 +14,10 @@ from iterant.checks.base import Evaluation
 from iterant.checks.criteria import read_criteria, wants_payload
 from iterant.checks.functions import apply_function
 from iterant.models.base import Listener, Message, Reply, Request, ToolSpec
-from iterant.strategies import code_blocks, feedback
 from iterant.strategies.explore import prompts
-from iterant.strategies.explore.reading import read_answer
-from iterant.strategies.iterate.prompts import TEXT_SYSTEM
+from iterant.strategies.explore.parsing import read_answer
+from iterant.workers import code_blocks, feedback
+from iterant.workers.text import SYSTEM as TEXT_SYSTEM
 
 from .replies import Metered, OutOfTokens
 from .tasks import Task
@@ -64,7 +64,7 @@ class Checker:
         self.opening = [Message("system", TEXT_SYSTEM), Message("user", self.brief)]
         self._reasons = task.answer is not None
         if self._reasons:
-            asked = f"Task: {self.brief}\n\n{prompts.carry_out(prompts.DIRECT, '', bare=False)}"
+            asked = f"Task: {self.brief}\n\n{prompts.carry_out('', '', bare=False)}"
             self.opening = [Message("system", prompts.SYSTEM), Message("user", asked)]
 
     def result(self, text: str) -> str:

@@ -1,9 +1,18 @@
-"""Who can do a run's work, one row each. A row names its code, which is imported when used."""
+"""The parts that a run can exchange: its worker, and its model's profile.
+
+They are named here as text and imported when used, so that the engine does not depend on them.
+"""
 
 import pkgutil
 import re
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from iterant.models.base import Traits
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -30,3 +39,19 @@ def worker_kind(agent: str | None) -> WorkerKind:
     """The worker that this value of the option `agent` stands for."""
     matching = (row for row in WORKERS if agent and re.fullmatch(row.pattern, agent, re.DOTALL))
     return next(matching, MODEL)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """How the loops adapt to a kind of model. The default changes nothing."""
+
+    structured_temperature: float | None = None  # for replies that must fit a schema
+    subclasses: Mapping[type, type] = field(default_factory=dict)
+
+    def adapt(self, usual: type[T]) -> type[T]:
+        """The class to use in place of this one."""
+        return self.subclasses.get(usual, usual)
+
+
+def profile_for(traits: "Traits") -> Profile:
+    return pkgutil.resolve_name("iterant.small_model:PROFILE") if traits.small else Profile()

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from iterant.runners import Report
+
 
 @dataclass(frozen=True)
 class Criterion:
@@ -26,3 +28,6 @@ class Evaluation:
     detail: str = ""  # on a failure: more lines for the model, such as the failing tests
     data: Any = None  # the parsed value, where a schema passed
     excerpts: tuple[str, ...] = ()  # the parts of `evidence` that quote the work
+    assertions: tuple[str, ...] = ()  # the lines at which the first few tests failed
+    report: Report | None = None  # for a command that ran tests
+    touched: tuple[str, ...] = ()  # protected paths that a command wrote

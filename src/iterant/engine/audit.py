@@ -3,15 +3,15 @@
 import json
 import logging
 import os
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from iterant import events
 from iterant.engine import codec
-
-if TYPE_CHECKING:
-    from iterant.engine.run import Run
+from iterant.engine.journal import Journal
+from iterant.spec import RunSpec
 
 FILE_NAME = "audit.jsonl"
 _AUDITED = ("CompletionDecided", "ThresholdLowered", "FilesPutBack", "WriteRefused", "RunEnded")
@@ -19,40 +19,53 @@ _OF_AN_OUTCOME = ("status", "verified", "reason", "iterations")
 logger = logging.getLogger("iterant")
 
 
-def audit(run: "Run", event: events.Event) -> None:
-    """Call this once the journal holds the event. Most events leave no record."""
-    path, name = run.store.folder / FILE_NAME, type(event).__name__
-    try:
-        if name in _AUDITED:
-            _append(path, _record(run, name, codec.dump(event)))
-        elif isinstance(event, events.RunStarted) and event.resumed:
-            _catch_up(run, path)
-    except OSError as error:
-        logger.warning("The audit log %s cannot be written (%s).", path, error.strerror)
+@dataclass(frozen=True)
+class AuditLog:
+    folder: Path
+    run: str
+    settings: RunSpec
+    journal: Journal
 
+    def note(self, event: events.Event) -> None:
+        """Call this once the journal holds the event. Most events leave no record."""
+        name = type(event).__name__
+        try:
+            if name in _AUDITED:
+                _append(self.folder / FILE_NAME, self._record(name, codec.dump(event)))
+            elif isinstance(event, events.RunStarted) and event.resumed:
+                self._catch_up(self.folder / FILE_NAME)
+        except OSError as error:
+            path = self.folder / FILE_NAME
+            logger.warning("The audit log %s cannot be written (%s).", path, error.strerror)
 
-def _catch_up(run: "Run", path: Path) -> None:
-    """A crash can fall between storing an event and logging it, and then that event is last."""
-    for data in run.journal.past("event")[-1:]:
-        if data["event"] in _AUDITED:
-            record = _record(run, data["event"], data)
-            if not _last_line(path, run.id).endswith(json.dumps(record)[1:] + "\n"):
-                _append(path, record)
+    def _catch_up(self, path: Path) -> None:
+        """A crash can fall between storing an event and logging it, and then that event is last."""
+        for data in self.journal.past("event")[-1:]:
+            if data["event"] in _AUDITED:
+                record = self._record(data["event"], data)
+                if not _last_line(path, self.run).endswith(json.dumps(record)[1:] + "\n"):
+                    _append(path, record)
 
-
-def _record(run: "Run", name: str, data: dict[str, Any]) -> dict[str, Any]:
-    details = {key: value for key, value in data.items() if key not in ("event", "run")}
-    if name == "CompletionDecided":
-        kind = "completion_accepted" if details.pop("accepted") else "completion_rejected"
-    elif name == "ThresholdLowered":
-        kind = "threshold_lowered"
-    elif name == "RunEnded":
-        kind, details = "termination", {key: data["outcome"][key] for key in _OF_AN_OUTCOME}
-    else:
-        kind, details["action"] = "tampering", "put back" if name == "FilesPutBack" else "refused"
-    settings = run.settings
-    who = {"strategy": settings.strategy, "agent": settings.agent_name, "caller": settings.caller}
-    return {"event": kind, "run": run.id, **who, **run.journal.redacted(details)}
+    def _record(self, name: str, data: dict[str, Any]) -> dict[str, Any]:
+        details = {key: value for key, value in data.items() if key not in ("event", "run")}
+        if name == "CompletionDecided":
+            kind = "completion_accepted" if details.pop("accepted") else "completion_rejected"
+        elif name == "ThresholdLowered":
+            kind = "threshold_lowered"
+        elif name == "RunEnded":
+            kind, details = "termination", {key: data["outcome"][key] for key in _OF_AN_OUTCOME}
+        else:
+            kind, details["action"] = (
+                "tampering",
+                "put back" if name == "FilesPutBack" else "refused",
+            )
+        settings = self.settings
+        who = {
+            "strategy": settings.strategy,
+            "agent": settings.agent_name,
+            "caller": settings.caller,
+        }
+        return {"event": kind, "run": self.run, **who, **self.journal.redacted(details)}
 
 
 def _append(path: Path, record: dict[str, Any]) -> None:

@@ -26,7 +26,7 @@ class Budget:
 
     def seconds_left(self) -> float | None:
         """None where the timeout is for each attempt of an agent command, not for the run."""
-        return None if self._settings.agent else self._settings.timeout - self.elapsed()
+        return None if self._settings.worker.external else self._settings.timeout - self.elapsed()
 
     @contextmanager
     def paused(self) -> Iterator[None]:

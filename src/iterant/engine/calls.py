@@ -8,7 +8,7 @@ from iterant import events
 from iterant.engine import codec
 from iterant.engine.budget import Budget, rates
 from iterant.engine.journal import Journal
-from iterant.engine.tracing import Trace
+from iterant.engine.tracing.base import Trace
 from iterant.models.base import (
     Listener,
     Message,

@@ -4,8 +4,9 @@ import functools
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
-from pydantic import PlainSerializer, PlainValidator, TypeAdapter
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, TypeAdapter
 
+from iterant.checks.base import Evaluation
 from iterant.models.base import Message
 
 T = TypeVar("T")
@@ -18,13 +19,28 @@ History = Annotated[
 ]
 
 
+def _flattened(data: Any) -> Any:
+    """0.1.0 stored most of an evaluation's fields one level down."""
+    return data | data["finding"] if isinstance(data, dict) and "finding" in data else data
+
+
+StoredEvaluation = Annotated[Evaluation, BeforeValidator(_flattened)]
+
+
+def stored_as(name: str) -> Any:
+    """For `Annotated`: a field keeps the name that it was first stored under."""
+    return Field(validation_alias=name, serialization_alias=name)
+
+
 adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
 def dump(value: Any, kind: Any = None, context: object = None, *, brief: bool = False) -> Any:
     """`brief` leaves out the fields that have their defaults, which must then never change."""
     serializer = adapter(kind or type(value)).serializer
-    return serializer.to_python(value, mode="json", context=context, exclude_defaults=brief)
+    return serializer.to_python(
+        value, mode="json", by_alias=True, context=context, exclude_defaults=brief
+    )
 
 
 def load(kind: type[T], data: Any, context: object = None) -> T:

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from iterant import events
 from iterant.engine.files import Files
 from iterant.engine.run import Run
 from iterant.errors import UsageError
+from iterant.outcome import StopDetail
 from iterant.sandbox import Access, Shell, sandbox_kind
 from iterant.spec import RunSpec
 from iterant.workspace import scan
@@ -33,7 +33,7 @@ def require_a_guard(settings: RunSpec, *, has_person: bool) -> None:
 
 def _is_unguarded(settings: RunSpec) -> bool:
     # An agent command has already run as the user, so its checks may too.
-    return not settings.no_sandbox and not settings.agent and sandbox_kind() is None
+    return not settings.no_sandbox and not settings.worker.external and sandbox_kind() is None
 
 
 class Commands:
@@ -74,7 +74,8 @@ class Commands:
         if not run.settings.approve and not _is_unguarded(run.settings):
             return True
         question = f"May this command run? Say --answer yes or --answer no: {command}"
-        answer = await run.question(question, lambda person: person.allow(command))
+        detail = StopDetail(f"May this command run?\n{command}", ["yes", "no"])
+        answer = await run.question(question, detail, lambda person: person.allow(command))
         return bool(YES.fullmatch(answer.strip()))
 
     @contextmanager
@@ -86,9 +87,7 @@ class Commands:
         yield
         if changed := scan.changed(before, scan.fingerprint(paths)):
             names = ", ".join(Path(path).name for path in changed)
-            sentence = f"A command changed {names}, which iterant cannot put back; inspect it."
-            self._run.state.decisions.append(sentence)
-            self._run.tell(events.Notice(text=sentence))
+            self._run.warn(f"A command changed {names}, which iterant cannot put back; inspect it.")
 
     def close(self) -> None:
         if "shell" in vars(self):

@@ -60,9 +60,9 @@ class Driver:
                     lambda text: run.tell(events.Notice(text=text))
                 )
                 tools += await stack.enter_async_context(opened)
-            site = Workspace(run, self._files, tools)
-            stack.callback(site.commands.close)
-            await strategy(run, site)
+            workspace = Workspace(run, self._files, tools)
+            stack.callback(workspace.commands.close)
+            await strategy(run, workspace)
 
     async def _watch(self, work: asyncio.Task[None]) -> Stop | None:
         """Wait for the work to end, or for a reason to end it. None means that it is done."""

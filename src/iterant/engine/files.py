@@ -1,4 +1,4 @@
-"""A run's workspace: its snapshots, its protected paths, and the state that it ends in."""
+"""A workspace's files: their snapshots, the protected ones, and the state that they end in."""
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -62,7 +62,7 @@ class Files:
         written = run.journal.past("files")
         ledger = codec.load(Ledger, written[-1]) if written else Ledger(now)
         if ledger.end is not None and now not in (ledger.end, ledger.parked):
-            # The user's edits are the new ground: nothing may roll them back or put them back.
+            # The user's edits are the new start: nothing may roll them back or put them back.
             ledger = Ledger(now, [*ledger.earlier, (ledger.start, ledger.end)])
             run.journal.abandon_iteration()
             run.state.snapshot = run.state.snapshot and now
@@ -120,9 +120,8 @@ class Files:
 
     async def capture(self, before: str) -> Capture:
         """Undo the work's changes to protected paths, and snapshot the rest."""
-
         # A step of its own, or a crash while putting back would lose the news of it.
-        raw = await self._run.once("snapshot", str, lambda: self.work(self.snapshots.take))
+        raw = await self._run.once("snapshot", str, self.take)
 
         def take() -> Capture:
             undone = put_back(self.snapshots, self._ledger.protection, self.start)
@@ -137,6 +136,9 @@ class Files:
             self._run.emit(events.FilesChanged(paths=capture.changed))
         return capture
 
+    async def take(self) -> str:
+        return await self.work(self.snapshots.take)
+
     async def roll_back(self, snapshot: str) -> None:
         await self._run.once("roll back", None, lambda: self.restore(snapshot))
 
@@ -144,7 +146,7 @@ class Files:
         """Not journaled: for use inside a step."""
         await self.work(lambda: self.snapshots.restore(snapshot))
 
-    async def tidy(self, snapshot: str) -> list[str]:
+    async def discard_since(self, snapshot: str) -> list[str]:
         """Take back what a check wrote. Returns the protected paths among it."""
 
         def take_back() -> list[str]:

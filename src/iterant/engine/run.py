@@ -11,7 +11,7 @@ from typing import Any, Literal, NoReturn, Protocol, TypeVar
 
 from iterant import events
 from iterant.engine import codec
-from iterant.engine.audit import audit
+from iterant.engine.audit import AuditLog
 from iterant.engine.budget import Budget
 from iterant.engine.calls import Calls
 from iterant.engine.journal import Journal
@@ -19,6 +19,8 @@ from iterant.engine.state import RunState, Stop
 from iterant.engine.tracing import open_trace
 from iterant.events import Event
 from iterant.models.base import Message, Model, Reply, Request, ToolSpec, Traits
+from iterant.outcome import StopDetail
+from iterant.registry import Profile, profile_for
 from iterant.spec import RunSpec
 from iterant.store.runs import Entry, Lease, Store
 from iterant.tools.base import Tool
@@ -43,6 +45,8 @@ ToolOpener = Callable[[Callable[[str], None]], AbstractAsyncContextManager[list[
 
 @dataclass(frozen=True)
 class Dependencies:
+    """What a run needs that cannot be stored with it."""
+
     models: dict[str, Model]  # by role: model, judge, escalate
     functions: Sequence[Any] = ()  # the callable criteria and Pydantic classes, in order
     tools: list[Tool] = field(default_factory=list)
@@ -55,11 +59,7 @@ class Dependencies:
 
 
 class Run:
-    """Every step taken through a `Run` is journaled, budgeted and cancellable.
-
-    A strategy must take the same steps again when it is given the same answers, and call
-    `checkpoint` at the end of each iteration. That is all that resuming asks of it.
-    """
+    """Every step taken through a `Run` is journaled, budgeted and cancellable."""
 
     def __init__(
         self,
@@ -80,6 +80,7 @@ class Run:
         self.guidance: list[str] = self.journal.past("guidance")
         self.answer: str | None = None  # for the question that the run was waiting on
         self.trace = open_trace(self.id, settings, self.journal.redacted)
+        self._audit = AuditLog(store.folder, self.id, settings, self.journal)
         self._calls = Calls(self.journal, self.budget, self.tell, self.trace)
         checkpoint, ended = self.journal.last_checkpoint()
         self._saved: dict[str, Any] = checkpoint or {}
@@ -138,7 +139,7 @@ class Run:
         self.journal.add("event", {"event": type(event).__name__, **data}, key)
 
     def deliver(self, event: events.Event) -> None:
-        audit(self, event)
+        self._audit.note(event)
         self.trace.event(event)
         if self.dependencies.on_event is not None:
             try:
@@ -148,6 +149,11 @@ class Run:
 
     def notice(self, text: str) -> None:
         self.emit(events.Notice(text=text))
+
+    def warn(self, text: str) -> None:
+        """Tell the user now, and again among the outcome's decisions."""
+        self.state.decisions.append(text)
+        self.tell(events.Notice(text=text))
 
     async def once(
         self, name: str, kind: Any, make: Callable[[], Awaitable[T]], about: object = None
@@ -187,7 +193,9 @@ class Run:
             raise errors.exceptions[0] from None
         return [task.result() for task in tasks]
 
-    async def question(self, text: str, put: Callable[[Person], Awaitable[str]]) -> str:
+    async def question(
+        self, text: str, detail: StopDetail, put: Callable[[Person], Awaitable[str]]
+    ) -> str:
         """A person's answer. With nobody at hand, the run ends as `needs_input`."""
 
         async def get() -> str:
@@ -195,7 +203,7 @@ class Run:
                 answer, self.answer = self.answer, None
                 return answer
             if self.dependencies.person is None:
-                raise Stop("needs_input", text)
+                raise Stop("needs_input", text, detail=detail)
             with self.budget.paused():
                 return await put(self.dependencies.person)
 
@@ -205,6 +213,10 @@ class Run:
         model = self._model(role)
         await self._calls.prepare(model)
         return model.traits
+
+    async def profile(self, role: Role = "model") -> Profile:
+        """It goes with the model, so ask again at each iteration: the run may have escalated."""
+        return profile_for(await self.traits(role))
 
     def escalate(self) -> bool:
         """Move to the stronger model. False if there is none, or it is already at work."""
@@ -223,7 +235,6 @@ class Run:
         *,
         role: Role = "model",
         tools: Sequence[ToolSpec] = (),
-        must_call: bool = False,
         schema: dict[str, Any] | None = None,
         temperature: float | None = None,
         max_tokens: int | None = None,
@@ -239,7 +250,6 @@ class Run:
         request = Request(
             messages=list(messages),
             tools=tools,
-            must_call=must_call,
             schema=schema,
             temperature=settings.temperature if temperature is None else temperature,
             max_tokens=settings.max_output_tokens or max_tokens,
@@ -262,4 +272,4 @@ class Run:
             return models["escalate"]
         if model := models.get("model") or models.get("judge"):
             return model
-        raise Stop("error", "This step needs a model; resume with --model.")
+        raise Stop("error", "This step needs a model", "resume with --model")

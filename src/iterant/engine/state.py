@@ -1,4 +1,4 @@
-"""What a run would end on if it had to end now."""
+"""How a run ends: on what it has so far, and for the reason that a `Stop` gives."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +9,8 @@ from iterant.spec import RunSpec
 
 @dataclass
 class RunState:
+    """What a run would end on if it had to end now."""
+
     result: str = ""
     iterations: int = 0
     criteria: list[CriterionResult] = field(default_factory=list)

@@ -29,8 +29,7 @@ async def ask_for(
     A reply that is unreadable, or that `objection` has a reason against, is asked for once more.
     """
     schema = _bare(codec.adapter(kind).json_schema())
-    # Small models drift when they sample freely; others keep the setting, which some insist on.
-    temperature = 0.2 if (await run.traits(role)).small else None
+    temperature = (await run.profile(role)).structured_temperature
     messages = list(messages)
     for attempt in range(TRIES):
         reply = await run.reply(

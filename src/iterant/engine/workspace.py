@@ -1,24 +1,45 @@
-"""Where a run works: its folder, its tools and its referee."""
+"""Where a run works: its folder, its shell and its tools."""
 
 from collections.abc import Sequence
 
-from iterant.checks.base import Criterion
-from iterant.checks.criteria import tests_criterion
 from iterant.engine.commands import Commands
 from iterant.engine.files import Files
-from iterant.engine.referee import Referee
 from iterant.engine.run import Run
 from iterant.engine.toolbox import Toolbox
+from iterant.task import heuristics
+from iterant.text_files import as_text
 from iterant.tools.base import Tool
 
 
 class Workspace:
+    """A run without `dir` has one too. It has no files, and every snapshot of it is None."""
+
     def __init__(self, run: Run, files: Files | None, tools: Sequence[Tool]) -> None:
         self.files = files
         self.commands = Commands(run, files)
         self.tools = Toolbox(run, files, self.commands, tools)
-        self.referee = Referee(run, files, self.commands)
+        self.root = self.commands.folder
+        # Rules about text apply to this file, where the task asks for one, and not to the reply.
+        self.product = heuristics.product_file(run.settings.task) if files else None
 
-    def test_criterion(self) -> Criterion | None:
-        """That the workspace's own tests pass, if it has any."""
-        return tests_criterion(self.files.root) if self.files else None
+    async def snapshot(self) -> str | None:
+        """Not journaled: for use inside a step."""
+        return await self.files.take() if self.files else None
+
+    async def discard_since(self, snapshot: str | None) -> list[str]:
+        """Inside a step, take back what it wrote. Returns the protected paths among that."""
+        return await self.files.discard_since(snapshot) if self.files and snapshot else []
+
+    async def roll_back(self, snapshot: str | None) -> None:
+        if self.files and snapshot:
+            await self.files.roll_back(snapshot)
+
+    def diff(self, before: str | None, after: str | None) -> str:
+        if self.files and before and after and before != after:
+            return self.files.snapshots.diff(before, after)
+        return ""
+
+    def read_text(self, snapshot: str | None, path: str) -> str | None:
+        """None where there is no such file. A file that is not text reads as empty."""
+        content = self.files.snapshots.read(snapshot, path) if self.files and snapshot else None
+        return None if content is None else as_text(content) or ""

@@ -9,7 +9,7 @@ from pathlib import Path
 from iterant.runners import commands, pytest, python, unittest
 from iterant.runners.base import Runner
 from iterant.runners.commands import Trace
-from iterant.runners.failures import feedback, from_traceback, strip_terminal_codes
+from iterant.runners.failures import failing_lines, feedback, from_traceback, strip_terminal_codes
 from iterant.runners.junit import named_files, read_junit
 from iterant.runners.report import Failure, Report, combine, missing_tests
 
@@ -18,6 +18,7 @@ __all__ = [
     "Failure",
     "Report",
     "Runner",
+    "failing_lines",
     "feedback",
     "find_test_command",
     "junit_paths",

@@ -59,6 +59,14 @@ def feedback(report: Report | None, output: str, limit: int = 2000) -> str:
     return _tail("\n".join(filter(None, lines)), limit)
 
 
+def failing_lines(report: Report | None, output: str) -> list[str]:
+    """The lines of the tests at which they failed."""
+    _, traceback, _ = (text := strip_terminal_codes(output[-200_000:])).rpartition(_TRACEBACK)
+    printed = [from_traceback("", text)] if traceback else []
+    failures = (report and report.failures) or printed
+    return list(dict.fromkeys(_short(failure.line) for failure in failures if failure.line))
+
+
 def _failures(report: Report, limit: int) -> str:
     text = f"{report.failed} failed, {report.passed} passed."
     described = list(dict.fromkeys(map(_describe, report.failures)))

@@ -2,85 +2,73 @@
 
 from dataclasses import dataclass, field
 
-from iterant import events
 from iterant.checks.criteria import reply_schema
+from iterant.engine.conversation import Conversation
 from iterant.engine.run import Run
 from iterant.engine.state import Stop
 from iterant.engine.workspace import Workspace
-from iterant.models.base import Reply
-from iterant.strategies import feedback
-from iterant.strategies.conversation import Conversation
-from iterant.strategies.ratchet import Ratchet
-from iterant.strategies.repetition import Repetition
+from iterant.strategies.loop import Iteration, Loop, LoopState
+from iterant.workers import feedback
+from iterant.workers.base import CUT_OFF
+from iterant.workers.loop_detection import LoopDetector
+from iterant.workers.tool_loop import ToolLoop, Turn
 
 CUT_OFF_REPLIES = 3
 
 
 @dataclass
-class State:
-    ratchet: Ratchet = field(default_factory=Ratchet)
+class State(LoopState):
     conversation: Conversation | None = None
-    repetition: Repetition = field(default_factory=Repetition)
+    repetition: LoopDetector = field(default_factory=LoopDetector)
     guided: int = 0  # how much of the user's guidance the conversation holds
     cut_off: int = 0  # replies in a row
 
 
-async def ask(run: Run, site: Workspace) -> None:
-    settings = run.settings
-    state = run.restore(State) or State()
-    ratchet = state.ratchet
-    if await ratchet.prepare(run, site):
-        run.checkpoint(state)
-    request = feedback.paragraphs(settings.task, feedback.requirements(ratchet.criteria))
-    talk = state.conversation = state.conversation or Conversation.opening(settings.system, request)
-    schema = None if site.tools.specs else reply_schema(ratchet.criteria)
-    while not ratchet.finished:
-        turn = run.state.iterations + 1
-        if turn > settings.max_iterations:
-            raise Stop("max_iterations", f"There was no answer in {turn - 1} turns; raise --max.")
-        if news := run.guidance[state.guided :]:
-            talk.say(feedback.guidance(news))
-            state.guided = len(run.guidance)
-        run.emit(events.IterationStarted(iteration=turn, limit=settings.max_iterations))
-        reply = await talk.turn(run, tools=site.tools.specs, schema=schema, variation=turn - 1)
-        calls = reply.message.tool_calls
-        results = await site.tools.use(calls)
-        talk.messages += results
-        passes = ratchet.best and ratchet.score(ratchet.best)
-        if not calls:
-            await _take_answer(run, site, state, talk, reply)
-        run.state.iterations = turn
-        state.cut_off = state.cut_off + 1 if reply.cut_off else 0
+async def ask(run: Run, workspace: Workspace) -> None:
+    await AskLoop(run, workspace, run.restore(State) or State()).drive()
+
+
+class AskLoop(Loop[State]):
+    async def set_up(self) -> None:
+        settings, state, tools = self.run.settings, self.state, self.workspace.tools
+        request = feedback.paragraphs(settings.task, feedback.requirements(self.board.criteria))
+        state.conversation = state.conversation or Conversation.start(settings.system, request)
+        schema = None if tools.specs else reply_schema(self.board.criteria)
+        self.agent = ToolLoop(self.run, tools, state.conversation, state.repetition, schema)
+
+    async def step(self, number: int) -> Iteration:
+        state = self.state
+        if news := self.run.guidance[state.guided :]:
+            self.agent.conversation.say(feedback.guidance(news))
+            state.guided = len(self.run.guidance)
+        turn = await self.agent.turn()
+        gained = not turn.calls and await self._take_answer(turn)
+        state.cut_off = state.cut_off + 1 if turn.cut_off else 0
         if state.cut_off >= CUT_OFF_REPLIES:
             state.cut_off = 0
-            reason = f"{CUT_OFF_REPLIES} replies in a row were cut off; raise --max-output-tokens."
-            run.stop(state, Stop("stuck", reason))
-        elif ratchet.best and passes != ratchet.score(ratchet.best):
-            state.repetition = Repetition()  # answers that get better are no circle
-        elif (sign := state.repetition.observe(calls, results)) == "warn":
-            talk.say(f"You {state.repetition.pattern()}. Do something different.")
-        elif sign == "stuck":
-            reason = f"The model {state.repetition.pattern()}; give guidance with --answer."
-            state.repetition = Repetition()
-            if not run.escalate():
-                run.stop(state, Stop("stuck", reason))
-        run.checkpoint(state)
+            reason = f"{CUT_OFF_REPLIES} replies in a row were cut off"
+            return Iteration(Stop("stuck", reason, "raise --max-output-tokens"))
+        if pattern := await self.agent.stuck_on(turn, gained=gained):
+            return Iteration(Stop("stuck", f"The model {pattern}", "give guidance with --answer"))
+        return Iteration()
 
+    async def on_limit(self) -> None:
+        raise Stop("max_iterations", f"There was no answer in {self.limit} turns", "raise --max")
 
-async def _take_answer(
-    run: Run, site: Workspace, state: State, talk: Conversation, reply: Reply
-) -> None:
-    ratchet, turn = state.ratchet, run.state.iterations + 1
-    attempt = await ratchet.evaluate(run, site, turn, reply.message.text, cut_off=reply.cut_off)
-    kept = await ratchet.keep(run, site, attempt)
-    if not ratchet.finished:
-        talk.say(
-            feedback.paragraphs(
-                "That is not done yet:\n"
-                + feedback.what_failed(attempt, ratchet.failures(attempt)),
-                ""
-                if kept or not attempt.changed
-                else "Your changes made it worse and were undone.",
-                "Put it right, then give the whole answer again.",
+    async def _take_answer(self, turn: Turn) -> bool:
+        """True if it is the best answer yet."""
+        board = self.board
+        attempt = await self.ratchet.evaluate(turn.text, CUT_OFF if turn.cut_off else "")
+        better = board.better(attempt, board.best)
+        kept = await self.ratchet.keep(attempt)
+        if not board.finished:
+            undone = attempt.changed and not kept
+            self.agent.conversation.say(
+                feedback.paragraphs(
+                    "That is not done yet:\n"
+                    + feedback.what_failed(attempt, board.failures(attempt)),
+                    "Your changes made it worse and were undone." if undone else "",
+                    "Put it right, then give the whole answer again.",
+                )
             )
-        )
+        return better and kept

@@ -6,9 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from iterant.strategies.explore.agreement import gist
-from iterant.strategies.explore.lists import read_paths, read_selection
-from iterant.strategies.explore.reading import read_answer, read_program, read_simulation
+from iterant.strategies.explore.parsing import (
+    read_answer,
+    read_paths,
+    read_program,
+    read_selection,
+    read_simulation,
+)
+from iterant.strategies.explore.voting import gist
 
 WORDS = st.sampled_from(["sieve", "count", "primes", "über", "2**10", "x_1", "a*b", "(twice)", "7"])
 PHRASES = st.lists(WORDS, min_size=1, max_size=5).map(lambda words: f"Try {' '.join(words)}")

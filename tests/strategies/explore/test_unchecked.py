@@ -6,7 +6,7 @@ from support.thinker import Thinker, listed, simulated
 
 import iterant
 from iterant import events
-from iterant.strategies.explore.agreement import gist
+from iterant.strategies.explore.voting import gist
 
 TASK = "What is the 40th prime number?"
 

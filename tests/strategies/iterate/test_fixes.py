@@ -94,25 +94,23 @@ def test_a_reply_that_was_cut_off_is_never_fixed():
     assert (outcome.status, outcome.result) == ("max_iterations", "We Bake and")
 
 
-def test_a_function_gets_the_name_and_the_import_that_the_check_missed():
-    draft = "```python\ndef disc(r):\n    return math.pi * r * r if r > 0 else disc(-r)\n```"
-    outcome, _ = run([draft], ["valid Python", defines_area])
-    assert outcome.verified
-    assert outcome.result == (
-        "import math\n\ndef area(r):\n    return math.pi * r * r if r > 0 else area(-r)"
-    )
+def test_code_gets_the_import_that_the_check_missed():
+    code = "def area(r):\n    return math.pi * r * r"
+    outcome, _ = run([f"```python\n{code}\n```"], ["valid Python", defines_area])
+    assert (outcome.verified, outcome.result) == (True, f"import math\n\n{code}")
 
 
-def test_a_name_is_fixed_inside_the_fence_that_a_callable_is_given():
+def test_an_import_goes_inside_the_fence_that_a_callable_is_given():
     def check(reply):
         return defines_area(reply.strip("`"))
 
-    outcome, _ = run(["```\ndef disc(r):\n    return 13\n```"], [check])
-    assert (outcome.verified, outcome.result) == (True, "```\ndef area(r):\n    return 13\n```")
+    code = "def area(r):\n    return math.pi * r * r"
+    outcome, _ = run([f"```\n{code}\n```"], [check])
+    assert (outcome.verified, outcome.result) == (True, f"```\nimport math\n\n{code}\n```")
 
 
-def test_no_function_is_renamed_when_two_could_be_meant():
-    draft = "def disc(r):\n    return 13\n\ndef ring(r):\n    return 13"
+def test_a_function_is_not_renamed_to_suit_the_check():
+    draft = "def disc(r):\n    return 13"
     outcome, _ = run([draft], ["valid Python", defines_area])
     assert (outcome.verified, outcome.result) == (False, draft)
 

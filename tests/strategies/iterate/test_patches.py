@@ -19,7 +19,6 @@ def answers(*items):
 @pytest.mark.parametrize(
     ("criterion", "reply", "result"),
     [
-        ("a title in double angle brackets", answers('"Our Rye"'), f"<<Our Rye>>\n\n{TEXT}"),
         (
             'avoids "cheap"',
             answers("dirt cheap", "fair", "low"),
@@ -28,29 +27,11 @@ def answers(*items):
         ('contains "oats"', "New sentence: We sell oats. And more.", f"{TEXT}\n\nWe sell oats."),
         ("has a postscript", "P.S. Come early.", f"{TEXT}\n\nP.S. Come early."),
         (
-            "at least 2 highlighted sections",
-            answers("wheat", "rye", "rye", "pride", "noon"),
-            TEXT.replace("rye", "*rye*").replace("pride", "*pride*"),
-        ),
-        ("at least 1 word in all caps", answers("rye"), TEXT.replace("rye", "RYE")),
-        (
             "at most 2 sentences",
             answers("Rye is our pride", "We close at noon. And more."),
             "Rye is our pride. We close at noon.",
         ),
-        ('the letter "o" appears under 3 times', answers("Rye is our pride."), "Rye is our pride."),
-        (
-            "at least 2 placeholders in square brackets",
-            answers("Date", "2024", "date", "Shop name"),
-            f"{TEXT}\n\nDate: [date]\nShop name: [shop name]",
-        ),
-        ('paragraph 1 starts with "oats"', "Oats are dear.", f"Oats are dear. {TEXT}"),
         ("under 5 words", "Rye, until noon.", "Rye, until noon."),
-        (
-            "2 different answers separated by ---",
-            f"Hi.\n---\n{FILLER}",
-            f"{TEXT}\n\n---\n\n{FILLER}",
-        ),
     ],
 )
 def test_a_small_model_is_asked_only_for_what_the_text_lacks(criterion, reply, result):
@@ -92,8 +73,10 @@ def test_a_list_of_the_wrong_length_is_replaced_and_the_text_around_it_stays():
 
 
 def test_what_is_added_goes_before_a_postscript():
-    outcome, _ = run([f"{TEXT}\n\nP.S. Hi.", answers("Date")], ["a placeholder in square brackets"])
-    assert outcome.result == f"{TEXT}\n\nDate: [date]\n\nP.S. Hi."
+    outcome, _ = run(
+        [f"{TEXT}\n\nP.S. Hi.", answers("Rye")], ["exactly 1 bullet"], exact_fixes=False
+    )
+    assert outcome.result == f"{TEXT}\n\n* Rye\n\nP.S. Hi."
 
 
 def test_scraps_do_not_pass_for_sentences():

@@ -1,14 +1,16 @@
-"""The class itself."""
+"""`IterativeReflectiveExpansion`: the search of `explore`, with the interface of Swarms' class."""
 
-from collections.abc import Awaitable, Callable
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import closing
+from contextvars import ContextVar
+from functools import partial
 from typing import Any, TypeVar
 
 from iterant import events
 from iterant.api import arguments, launch
 from iterant.api.request import new_request
 from iterant.api.sync import run_blocking
-from iterant.compat.swarms import bridge
 from iterant.compat.swarms.agent_model import AgentModel
 from iterant.compat.swarms.conversation import Conversation, Said, form
 from iterant.engine.run import Run
@@ -17,15 +19,23 @@ from iterant.engine.workspace import Workspace
 from iterant.errors import IterantError, UsageError
 from iterant.models.base import Model
 from iterant.store.opening import open_store
-from iterant.strategies.explore import loop, prompts
+from iterant.strategies.explore import ExploreLoop, parsing, prompts
+from iterant.strategies.explore.parsing import Simulation
 from iterant.strategies.explore.steps import Steps
 from iterant.strategies.explore.tree import State
+from iterant.threads import in_thread
 
 T = TypeVar("T")
 OPTIONS = (
     *("base_url", "api_key", "fallback", "temperature", "max_output_tokens", "seed"),
     *("reasoning_effort", "token_budget", "max_cost", "timeout", "store", "on_event"),
 )
+
+# The 0.0 that `simulate_path` gives for an unreadable score. A run knows it by identity, even
+# through an override, and so does not take it for a score of 0.
+UNREAD = float("0")
+
+current: ContextVar["Bridge | None"] = ContextVar("bridge", default=None)
 
 
 class IterativeReflectiveExpansion:
@@ -70,13 +80,13 @@ class IterativeReflectiveExpansion:
             raise UsageError("The task is empty; say what is to be done.")
         if self._bridge() is None:
             self._task = task
-        return self._take(lambda s: Steps(s.run, s.state, task).hypothesise(self.max_paths))
+        return self._take(lambda s: s.about(task).hypothesise(self.max_paths))
 
     def simulate_path(self, path: str) -> tuple[str, float, str]:
         """The outcome, a score from 0.0 to 1.0 (0.0 if none can be read), and the errors."""
         arguments.text_of(path, "path")
         found = self._take(lambda steps: steps.simulate(path))
-        return found.outcome, bridge.UNREAD if found.score is None else found.score, found.errors
+        return found.outcome, UNREAD if found.score is None else found.score, found.errors
 
     def meta_reflect(self, error_info: str) -> str:
         """What caused the errors, and what to do differently."""
@@ -104,10 +114,10 @@ class IterativeReflectiveExpansion:
         formatted, said = form(self.output_type), list[Said]()
         self._task = ""
 
-        async def search(steps: Steps, site: Workspace) -> str:
-            methods = bridge.Bridge(self, steps)
+        async def search(steps: Steps, workspace: Workspace) -> str:
+            methods = Bridge(self, steps)
             try:
-                await loop.search(steps.run, site, steps.state, methods)
+                await ExploreLoop(steps.run, workspace, steps.state, methods).drive()
             finally:
                 await methods.close()
             return steps.run.state.result
@@ -120,8 +130,8 @@ class IterativeReflectiveExpansion:
         end = next((at for at, each in enumerate(messages, 1) if each is said[-1]), None)
         return formatted(messages[:end] if end else said)
 
-    def _bridge(self) -> bridge.Bridge | None:
-        found = bridge.current.get()
+    def _bridge(self) -> "Bridge | None":
+        found = current.get()
         return found if found and found.owner is self else None
 
     def _take(self, step: Callable[[Steps], Awaitable[T]]) -> T:
@@ -129,7 +139,7 @@ class IterativeReflectiveExpansion:
             return inside.take(step)
         task = self._task
         return self._in_a_run(
-            task or "One step", lambda s, _: step(Steps(s.run, s.state, task)), [], stored=False
+            task or "One step", lambda s, _: step(s.about(task)), [], stored=False
         )
 
     def _in_a_run(
@@ -149,9 +159,11 @@ class IterativeReflectiveExpansion:
             if theirs:
                 theirs(event)
 
-        async def strategy(run: Run, site: Workspace) -> None:
+        async def strategy(run: Run, workspace: Workspace) -> None:
             try:
-                results.append(await work(Steps(run, State(classic=True), run.settings.task), site))
+                kind = (await run.profile()).adapt(Steps)
+                steps = kind(run, State(classic=True), run.settings.task)
+                results.append(await work(steps, workspace))
             except (Stop, IterantError):
                 raise
             except Exception as error:  # from an override or an agent, whose owner will want it
@@ -197,3 +209,76 @@ def _texts(items: object, what: str) -> list[str]:
     if not isinstance(items, list | tuple):
         raise UsageError(f"{what} must be a list of texts, not {type(items).__name__}.")
     return [arguments.text_of(item, "path") for item in items]
+
+
+class Bridge(Steps):
+    """Between the async search and an instance's synchronous step methods, in both directions.
+
+    The search calls each method in a thread. A method that is not overridden, or an override that
+    calls `super()`, comes back across the bridge to take its step in the same run.
+    """
+
+    def __init__(self, owner: IterativeReflectiveExpansion, plain: Steps) -> None:
+        super().__init__(plain.run, plain.state, plain.task)
+        self.owner = owner
+        self._plain = plain
+        self._loop = asyncio.get_running_loop()
+        self._taking: set[asyncio.Task[Any]] = set()
+        self._closed = False
+
+    def take(self, step: Callable[[Steps], Awaitable[T]]) -> T:
+        """From a method's thread: take a step in the run, and wait for it."""
+
+        async def tracked() -> T:
+            if self._closed:
+                raise Stop("cancelled", "The run has ended.")
+            self._taking.update(filter(None, [asyncio.current_task()]))
+            return await step(self._plain)
+
+        return asyncio.run_coroutine_threadsafe(tracked(), self._loop).result()
+
+    async def close(self) -> None:
+        """A thread cannot be cancelled, but the model call that it waits for can."""
+        self._closed = True
+        for task in self._taking:
+            task.cancel()
+        await asyncio.gather(*self._taking, return_exceptions=True)
+
+    async def hypothesise(self, count: int, tried: Sequence[str] = ()) -> list[str]:
+        return _paths(await self._call(self.owner.generate_initial_hypotheses, self.task))
+
+    async def simulate(self, path: str) -> Simulation:
+        outcome, score, errors = await self._call(self.owner.simulate_path, path)
+        read = None if score is UNREAD or score is None else float(score)
+        return Simulation(_text(outcome), read, _text(errors))
+
+    async def reflect(self, errors: str) -> str:
+        return _text(await self._call(self.owner.meta_reflect, errors))
+
+    async def revise(self, path: str, advice: str) -> list[str]:
+        return _paths(await self._call(self.owner.revise_path, path, advice))
+
+    async def select(self, paths: Sequence[str]) -> list[str]:
+        return _paths(await self._call(self.owner.select_promising_paths, list(paths)))
+
+    async def synthesise(
+        self, paths: Sequence[str], memory: Sequence[str], agreed: str = ""
+    ) -> str:
+        return _text(await self._call(self.owner.synthesize_solution, list(paths), list(memory)))
+
+    async def _call(self, method: Callable[..., T], *arguments: object) -> T:
+        token = current.set(self)
+        try:
+            return await in_thread(partial(method, *arguments))
+        finally:
+            current.reset(token)
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value)
+
+
+def _paths(value: Iterable[object] | None) -> list[str]:
+    if isinstance(value, str):
+        return parsing.read_paths(value)
+    return parsing.distinct(map(_text, value or ()))

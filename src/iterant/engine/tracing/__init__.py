@@ -1,35 +1,13 @@
-"""OpenTelemetry spans, as a view of the journal's events and steps. Off, it imports nothing."""
+"""OpenTelemetry spans, as a view of the journal's events and steps."""
 
-import os
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from iterant.events import Event
-from iterant.models.base import Reply, Request
+from iterant.engine.tracing.base import Trace, setting
 from iterant.spec import RunSpec
 
 _ENDPOINTS = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
-_UNHEARD = nullcontext(lambda _: None)
-
-
-class Trace:
-    """Hears what a run journals. A step that is replayed is not heard again. This one is deaf."""
-
-    problem = ""  # why the tracing that was asked for is off
-
-    def event(self, event: Event) -> None:
-        pass
-
-    def step(self, name: str, about: object) -> AbstractContextManager[Callable[[Any], None]]:
-        """Surrounds a step. What it yields takes the step's result, as the journal holds it."""
-        return _UNHEARD
-
-    def call(
-        self, model: str, purpose: str, request: Request
-    ) -> AbstractContextManager[Callable[[Reply], None]]:
-        return _UNHEARD
 
 
 def open_trace(run: str, settings: RunSpec, redacted: Callable[[Any], Any]) -> Trace:
@@ -54,10 +32,6 @@ def open_trace(run: str, settings: RunSpec, redacted: Callable[[Any], Any]) -> T
     from iterant.engine.tracing.spans import Spans
 
     return Spans(provider, run, settings, redacted)
-
-
-def setting(name: str) -> str:
-    return os.environ.get(name, "").strip().lower()
 
 
 def _programs_provider() -> Any:

@@ -9,7 +9,7 @@ from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
 
-from iterant.engine.tracing import setting
+from iterant.engine.tracing.base import setting
 
 TIMEOUT = 3  # seconds; a command waits this long at its exit for a collector that is down
 logger = logging.getLogger("iterant")

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 from opentelemetry import propagate, trace
 from opentelemetry.trace import Span, SpanKind, StatusCode
@@ -15,16 +16,20 @@ from iterant import events
 from iterant.checks.base import Criterion
 from iterant.checks.criteria import basis
 from iterant.engine.state import Stop
-from iterant.engine.tracing import Trace, conventions, setting
-from iterant.engine.tracing.conventions import Attributes, as_message
+from iterant.engine.tracing.base import Trace, setting
 from iterant.models.base import Message, ModelError, Reply, Request, ToolCall
 from iterant.outcome import Outcome
+from iterant.registry import WorkerKind
 from iterant.spec import RunSpec
 
 CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 OPERATION = "gen_ai.operation.name"
 # A run that waits for a person, or that a person stopped, has not failed.
 _NO_FAILURE = ("done", "needs_input", "cancelled")
+Attributes = dict[str, Any]
+
+# The conventions' names, where they differ from ours.
+_PROVIDERS = {"openai-responses": "openai", "gemini": "gcp.gemini", "azure": "azure.ai.openai"}
 
 
 class Spans(Trace):
@@ -83,8 +88,8 @@ class Spans(Trace):
             known = {"gen_ai.evaluation.name": kind, "iterant.basis": basis(about)}
             with self._span(f"check {kind}", known) as span:
                 self._content(span, "iterant.criterion", lambda: about.text)
-                yield lambda data: self._checked(span, data["finding"])
-        elif name == "agent":
+                yield lambda data: self._checked(span, data)
+        elif isinstance(about, WorkerKind):
             with self._span("agent_command", {}) as span:
                 yield lambda text: self._output(span, Message("assistant", text), "stop")
         else:
@@ -92,13 +97,13 @@ class Spans(Trace):
 
     @contextmanager
     def call(self, model: str, purpose: str, request: Request) -> Iterator[Callable[[Reply], None]]:
-        known = {OPERATION: "chat", "iterant.purpose": purpose} | conventions.of_model(model)
-        known |= conventions.of_request(request)
+        known = {OPERATION: "chat", "iterant.purpose": purpose} | _of_model(model)
+        known |= _of_request(request)
         if self._settings.base_url and model == self._settings.model:
-            known |= conventions.of_server(self._settings.base_url)
+            known |= _of_server(self._settings.base_url)
         with self._span(f"chat {known['gen_ai.request.model']}", known, SpanKind.CLIENT) as span:
             self._content(
-                span, "gen_ai.input.messages", lambda: list(map(as_message, request.messages))
+                span, "gen_ai.input.messages", lambda: list(map(_as_message, request.messages))
             )
             yield lambda reply: self._replied(span, reply)
 
@@ -112,14 +117,14 @@ class Spans(Trace):
             "iterant.run": self._id,
             "iterant.strategy": settings.strategy,
             "iterant.resumed": event.resumed,
-        } | (conventions.of_model(settings.model) if settings.model else {})
+        } | (_of_model(settings.model) if settings.model else {})
         # With no span of the caller's under way, a CI job or a script may have named one.
         outside = {key: os.environ.get(key.upper(), "") for key in ("traceparent", "tracestate")}
         has_parent = trace.get_current_span().get_span_context().is_valid
         inside = None if has_parent else propagate.extract(outside)
         self._run = self._tracer.start_span(f"invoke_agent {name}", inside, attributes=known)
         asked = Message("user", event.task)
-        self._content(self._run, "gen_ai.input.messages", lambda: [as_message(asked)])
+        self._content(self._run, "gen_ai.input.messages", lambda: [_as_message(asked)])
 
     def _end(self, outcome: Outcome) -> None:
         span, status = self._run, outcome.status
@@ -166,24 +171,26 @@ class Spans(Trace):
                 self._steps.remove(span)
 
     def _replied(self, span: Span, reply: Reply) -> None:
-        usage = conventions.of_usage(reply)
+        usage = _of_usage(reply)
         self._usage.update(usage)
-        self._set(span, conventions.of_reply(reply) | usage)
-        self._output(span, reply.message, conventions.finish_reason(reply))
+        self._set(span, _of_reply(reply) | usage)
+        self._output(span, reply.message, _finish_reason(reply))
 
     def _tool_returned(self, span: Span, result: dict[str, Any]) -> None:
         self._content(span, "gen_ai.tool.call.result", lambda: result["text"])
         if result["is_error"]:
             self._fail(span, "tool_error", "")
 
-    def _checked(self, span: Span, finding: dict[str, Any]) -> None:
-        """A criterion that fails is a finding, and no error."""
-        span.set_attribute("gen_ai.evaluation.score.label", "pass" if finding["passed"] else "fail")
-        self._content(span, "gen_ai.evaluation.explanation", lambda: finding["evidence"])
+    def _checked(self, span: Span, evaluation: dict[str, Any]) -> None:
+        """A criterion that fails is a result, and no error."""
+        span.set_attribute(
+            "gen_ai.evaluation.score.label", "pass" if evaluation["passed"] else "fail"
+        )
+        self._content(span, "gen_ai.evaluation.explanation", lambda: evaluation["evidence"])
 
     def _output(self, span: Span, message: Message, reason: str) -> None:
         self._content(
-            span, "gen_ai.output.messages", lambda: [as_message(message, finish_reason=reason)]
+            span, "gen_ai.output.messages", lambda: [_as_message(message, finish_reason=reason)]
         )
 
     def _fail(self, span: Span, cause: str, words: str) -> None:
@@ -219,3 +226,67 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, Stop):
         return error.status
     return "cancelled" if isinstance(error, asyncio.CancelledError) else type(error).__qualname__
+
+
+# The attributes, as OpenTelemetry's conventions for generative AI name them
+
+
+def _of_model(name: str) -> Attributes:
+    provider, _, model = name.partition(":")
+    return {
+        "gen_ai.provider.name": _PROVIDERS.get(provider, provider),
+        "gen_ai.request.model": model or provider,
+    }
+
+
+def _of_server(url: str) -> Attributes:
+    parts = urlsplit(url)
+    port = parts.port or (443 if parts.scheme == "https" else 80)
+    return {"server.address": parts.hostname, "server.port": port}
+
+
+def _of_request(request: Request) -> Attributes:
+    return {
+        "gen_ai.request.temperature": request.temperature,
+        "gen_ai.request.max_tokens": request.max_tokens,
+        "gen_ai.request.seed": request.seed,
+        "gen_ai.output.type": None if request.schema is None else "json",
+    }
+
+
+def _of_reply(reply: Reply) -> Attributes:
+    return {
+        "gen_ai.response.model": reply.model.partition(":")[2] or reply.model or None,
+        "gen_ai.response.finish_reasons": [_finish_reason(reply)],
+        "iterant.cost": reply.cost,
+        "iterant.usage.estimated": reply.tokens.estimated or None,
+    }
+
+
+def _of_usage(reply: Reply) -> dict[str, int]:
+    return {
+        "gen_ai.usage.input_tokens": reply.tokens.input,
+        "gen_ai.usage.output_tokens": reply.tokens.output,
+        "gen_ai.usage.cache_read.input_tokens": reply.tokens.cache_read,
+        "gen_ai.usage.cache_creation.input_tokens": reply.tokens.cache_write,
+    }
+
+
+def _finish_reason(reply: Reply) -> str:
+    return "length" if reply.cut_off else "tool_call" if reply.message.tool_calls else "stop"
+
+
+def _as_message(message: Message, **more: str) -> dict[str, Any]:
+    """Images are left out."""
+    parts: list[dict[str, Any]] = []
+    if message.role == "tool":
+        parts.append(
+            {"type": "tool_call_response", "id": message.call_id, "response": message.text}
+        )
+    elif message.text:
+        parts.append({"type": "text", "content": message.text})
+    parts += [
+        {"type": "tool_call", "id": call.id, "name": call.name, "arguments": call.arguments}
+        for call in message.tool_calls
+    ]
+    return {"role": message.role, "parts": parts, **more}

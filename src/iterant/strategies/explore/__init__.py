@@ -1,5 +1,77 @@
-"""Iterative reflective expansion: a search over lines of reasoning."""
+"""Hypothesise, simulate, reflect, revise, select; then answer from the best evidence."""
 
-from iterant.strategies.explore.loop import explore
+from iterant.engine.run import Run
+from iterant.engine.state import Stop
+from iterant.engine.workspace import Workspace
+from iterant.strategies.explore.classic import ClassicSearch
+from iterant.strategies.explore.search import Search
+from iterant.strategies.explore.steps import Steps
+from iterant.strategies.explore.tree import State
+from iterant.strategies.loop import Iteration, Loop
 
-__all__ = ["explore"]
+NOTHING_NEW = "The model has no new path to try", "give guidance with --answer, or another --model"
+NO_TOOLS = "explore calls no tools; use goal or ask where the work needs them."
+NO_EDITS = "explore edits no files, so only a check that reads $ITERANT_OUTPUT can come to pass."
+
+
+async def explore(run: Run, workspace: Workspace) -> None:
+    await ExploreLoop(run, workspace, run.restore(State) or State()).drive()
+
+
+class ExploreLoop(Loop[State]):
+    """An iteration is one round of the search."""
+
+    def __init__(
+        self, run: Run, workspace: Workspace, state: State, steps: Steps | None = None
+    ) -> None:
+        super().__init__(run, workspace, state)
+        self._steps = steps  # the caller's own
+
+    def on_new_start(self) -> None:
+        for path in self.state.tree.live:  # what it scored no longer holds
+            path.trial = path.weighed = None
+        if self.run.settings.tools:
+            self.run.notice(NO_TOOLS)
+        if self.board.baseline and not self.board.files_pass(self.board.baseline):
+            self.run.notice(NO_EDITS)
+
+    async def set_up(self) -> None:
+        run, state, profile = self.run, self.state, await self.run.profile()
+        steps = self._steps or profile.adapt(Steps)(run, state, run.settings.task)
+        kind = ClassicSearch if state.classic else profile.adapt(Search)
+        self.search = kind(self.ratchet, state, steps)
+
+    def finished(self) -> bool:
+        return self.search.is_settled()
+
+    async def step(self, number: int) -> Iteration:
+        checked = bool(self.board.criteria)
+        self.state.stalled = self.state.stalled + 1 if checked else 0  # until an answer does better
+        tried = await self.search.round()
+        if not tried:
+            return Iteration(Stop("stuck", *NOTHING_NEW) if checked else None, idle=True)
+        scores = [
+            f"path {path.id} " + ("unscored" if verdict.score is None else f"{verdict.score:.2f}")
+            for path in self.state.tree.paths
+            if path.id in tried and (verdict := path.verdict)
+        ]
+        self.run.state.log.append(f"#{number}: {', '.join(scores)}")
+        return Iteration()
+
+    async def on_escalation(self) -> None:
+        await self.set_up()
+
+    async def on_limit(self) -> None:
+        await self.search.after_last_round()
+
+    async def conclude(self) -> None:
+        """No synthesis replaces an answer that has passed its checks."""
+        if not self.board.criteria:
+            await self.search.conclude()
+        elif self.board.finished:
+            self.run.state.decisions.append(
+                "Ended on the first answer that passed, with no synthesis."
+            )
+        else:
+            rounds = f"{self.limit} round{'s' * (self.limit != 1)}"
+            raise Stop("max_iterations", f"No answer passed in {rounds}", "raise --max")

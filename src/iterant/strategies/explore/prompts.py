@@ -1,28 +1,18 @@
 """What each step asks. Every prompt opens with the task, so that prefix caches hit."""
 
-import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from iterant.strategies.feedback import paragraphs
-from iterant.strategies.shrinking import middle_cut
+from iterant.engine.compaction import middle_cut
+from iterant.workers.feedback import paragraphs
 
 SYSTEM = "You are a careful problem solver. Do the step that you are asked for."
 DIRECT = "Work the task out directly, one step at a time."
 PATH_TOKENS, NOTE_TOKENS = 400, 80
-HELD_PATH = {"minLength": 20, "maxLength": 200}  # with no least length, some are left empty
 REVISIONS = 2  # asked for, of one path
 
 
 def direct(number: int) -> str:
-    """The path that takes no call to think of. Each further try is a path of its own."""
     return f"{DIRECT} Try {number}." if number > 1 else DIRECT
-
-
-def try_of(path: str) -> int:
-    """Which try of the direct path this is; 0 for any other path."""
-    found = re.fullmatch(rf"{re.escape(DIRECT)}(?: Try (\d{{1,9}})\.)?", path)
-    return int(found[1] or 1) if found else 0
 
 
 def hypothesise(count: int, tried: Sequence[str]) -> str:
@@ -31,17 +21,6 @@ def hypothesise(count: int, tried: Sequence[str]) -> str:
         f"List {count} {'new' if tried else 'different'} approach{'es' * (count != 1)} to solving "
         "this task. Do not solve it yet, and write no code.",
     )
-
-
-def as_list(count: int, *, held: bool) -> tuple[str, dict[str, Any] | None]:
-    """How to ask for a list of paths, and the schema that `held` holds the reply to."""
-    if not held:
-        return "Write a numbered list, with one sentence for each approach.", None
-    sentence = {"type": "string", **HELD_PATH}
-    paths = {"type": "array", "items": sentence, "minItems": count, "maxItems": count}
-    schema = {"type": "object", "properties": {"approaches": paths}, "required": ["approaches"]}
-    words = 'Reply in JSON, with one sentence for each approach: {"approaches": [...]}'
-    return words, schema | {"additionalProperties": False}
 
 
 def simulate(path: str) -> str:
@@ -55,18 +34,18 @@ def simulate(path: str) -> str:
 
 
 def carry_out(path: str, setback: str, *, bare: bool) -> str:
-    """`bare` is for a reply that is held to a schema, and so has no room for working."""
+    """`path` is empty for the direct one. `bare` is for a reply that a schema leaves no working."""
     ending = (
         "Solve the task. Reply with the answer alone."
         if bare
         else 'Solve the task step by step. Then write "Final answer:" and the answer alone.'
     )
-    return paragraphs(_hint(path), _setback(setback), ending)
+    return paragraphs(path and _approach(path), _setback(setback), ending)
 
 
 def program(path: str, setback: str) -> str:
     return paragraphs(
-        _hint(path),
+        path and _approach(path),
         _setback(setback),
         "Write a short Python program that computes the answer and prints it. Use only the "
         "standard library. Reply with one ```python block and no explanation.",
@@ -115,10 +94,6 @@ def synthesise(
 
 def _approach(path: str) -> str:
     return f"Approach: {middle_cut(path, PATH_TOKENS)}"
-
-
-def _hint(path: str) -> str:
-    return "" if try_of(path) else _approach(path)
 
 
 def _setback(text: str) -> str:

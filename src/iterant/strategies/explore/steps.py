@@ -2,21 +2,13 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from iterant.engine.run import Run
 from iterant.models.base import Message, Reply
-from iterant.strategies import feedback
-from iterant.strategies.explore import lists, prompts, reading
+from iterant.strategies.explore import parsing, prompts
 from iterant.strategies.explore.tree import State
-
-# A small model seldom stops by itself once it has begun to ramble.
-SMALL_REPLY = {"reflect": 80, "select": 30, "simulate": 400, "program": 400}
-SMALL_PATH = 70
-# At its usual temperature a small model proposes the same paths every time, and writes the same
-# program for different paths.
-WARM = {"hypothesise": 0.8, "revise": 0.8, "program": 0.7, "again": 0.7}
+from iterant.workers import feedback
 
 
 class Steps:
@@ -27,23 +19,15 @@ class Steps:
         self.state = state
         self.task = task
 
+    def about(self, task: str) -> "Steps":
+        return type(self)(self.run, self.state, task)
+
     async def hypothesise(self, count: int, tried: Sequence[str] = ()) -> list[str]:
-        if (await self.run.traits()).small:
-            tried = ()  # it would copy them
         return await self._paths("hypothesise", prompts.hypothesise(count, tried), count)
 
-    async def simulate(self, path: str) -> reading.Simulation:
+    async def simulate(self, path: str) -> parsing.Simulation:
         reply = await self.ask("simulate", prompts.simulate(path))
-        return reading.read_simulation(reply.message.text)
-
-    async def work_out(self, path: str) -> reading.Simulation:
-        """Follow a path to its answer, without asking for a score."""
-        reply = await self.ask("simulate", prompts.carry_out(path, "", bare=False), path=path)
-        text = reply.message.text
-        answer = reading.read_answer(text)
-        if reply.cut_off and answer == text.strip():
-            return reading.Simulation("", 0.0, "The length limit came before an answer.")
-        return replace(reading.read_simulation(text), outcome=answer)
+        return parsing.read_simulation(reply.message.text)
 
     async def reflect(self, errors: str) -> str:
         return (await self.ask("reflect", prompts.reflect(errors))).message.text.strip()
@@ -56,14 +40,14 @@ class Steps:
             return []
         prompt = prompts.select(paths, self._findings(paths), self.run.settings.max_paths)
         reply = await self.ask("select", prompt)
-        chosen = lists.read_selection(reply.message.text, paths)
+        chosen = parsing.read_selection(reply.message.text, paths)
         # Half a sentence is no new path.
         return [path for path in chosen if path in paths or not reply.cut_off]
 
     async def synthesise(
         self, paths: Sequence[str], memory: Sequence[str], agreed: str = ""
     ) -> str:
-        earlier = [path for path in lists.distinct(memory) if path not in paths]
+        earlier = [path for path in parsing.distinct(memory) if path not in paths]
         prompt = prompts.synthesise(paths, self._findings(paths), earlier, agreed)
         reply = await self.ask("synthesise", prompt)
         if reply.cut_off:
@@ -78,35 +62,41 @@ class Steps:
         prompt: str,
         schema: dict[str, Any] | None = None,
         *,
-        cap: int = 0,
-        path: str = "",
+        paths: int = 0,
+        direct: int = 0,
     ) -> Reply:
-        run, tries = self.run, prompts.try_of(path)
-        small = (await run.traits()).small
-        warmth = WARM.get("again" if tries > 1 else purpose)
+        """`paths` is how many the reply is to list, and `direct` which try of the direct path."""
+        max_tokens, temperature = self.sampling(purpose, paths, direct)
         # Paths that shared a seed would make the same slips, and then seem to agree.
-        variation = zlib.crc32(prompt.encode(errors="replace")) + run.state.iterations
-        return await run.reply(
+        variation = zlib.crc32(prompt.encode(errors="replace")) + self.run.state.iterations
+        return await self.run.reply(
             purpose,
             self._messages(prompt),
             schema=schema,
-            max_tokens=(cap or SMALL_REPLY.get(purpose)) if small else None,
-            temperature=warmth if small and run.settings.temperature is None else None,
-            variation=tries - 1 if tries else variation,
+            max_tokens=max_tokens,
+            temperature=temperature,
+            variation=direct - 1 if direct else variation,
         )
 
+    def sampling(self, purpose: str, paths: int, direct: int) -> tuple[int | None, float | None]:
+        """The limit of the reply and its temperature. None leaves each to the run."""
+        return None, None
+
+    def list_form(self, count: int) -> tuple[str, dict[str, Any] | None]:
+        """How to ask for a list of paths, and the schema that the reply is held to."""
+        return "Write a numbered list, with one sentence for each approach.", None
+
     async def _paths(self, purpose: str, prompt: str, count: int) -> list[str]:
-        # Left free, a small model echoes the request or starts on the task.
-        form, schema = prompts.as_list(count, held=(await self.run.traits()).small)
-        reply = await self.ask(purpose, f"{prompt} {form}", schema, cap=SMALL_PATH * count)
-        paths = lists.read_paths(reply.message.text)
+        form, schema = self.list_form(count)
+        reply = await self.ask(purpose, f"{prompt} {form}", schema, paths=count)
+        paths = parsing.read_paths(reply.message.text)
         # The last item of a reply that was cut off is half a thought.
         return paths[:-1] if reply.cut_off and paths[1:] else paths
 
     def _messages(self, prompt: str) -> list[Message]:
         request = feedback.paragraphs(
             self.task and f"Task: {self.task}",
-            feedback.requirements(self.state.ratchet.criteria),
+            feedback.requirements(self.state.board.criteria),
             feedback.guidance(self.run.guidance),
             prompt,
         )

@@ -1,10 +1,11 @@
 """The paths of a search, and what is known of each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from iterant.strategies.explore import markup
-from iterant.strategies.ratchet import Ratchet
+from iterant.strategies.explore import parsing
+from iterant.strategies.loop import LoopState
 
 ScoredBy = Literal["model", "checks", "program", "agreement"]
 
@@ -28,6 +29,7 @@ class Path:
     live: bool = True
     reflected: bool = False
     program: int | None = None  # the checksum of the program that it ran
+    direct: int = 0  # which try of the direct path it is; 0 for a hypothesis
 
     @property
     def root(self) -> str:
@@ -40,6 +42,20 @@ class Path:
     @property
     def verdict(self) -> Trial | None:
         return self.weighed or self.trial
+
+    @property
+    def checked_answer(self) -> str:
+        """In the form that is compared. Empty unless the checks scored it."""
+        checked = self.trial and self.trial.scored_by == "checks"
+        return parsing.key(self.trial.outcome) if self.trial and checked else ""
+
+    def is_weak(self, threshold: float) -> bool:
+        """An unscored path is not weak, and one that failed a check is, whatever its score."""
+        verdict = self.verdict
+        if verdict is None or verdict.score is None:
+            return False
+        failed = verdict.scored_by in ("checks", "program") and bool(verdict.errors)
+        return failed or verdict.score < threshold
 
 
 @dataclass
@@ -54,14 +70,14 @@ class Tree:
     def untried(self) -> list[Path]:
         return [path for path in self.live if path.trial is None]
 
-    def parent_of(self, path: Path) -> Path | None:
-        return next((each for each in self.paths if each.id == path.parent), None)
+    def parent_trial(self, path: Path) -> Trial | None:
+        return next((each.trial for each in self.paths if each.id == path.parent), None)
 
     def find(self, text: str) -> Path | None:
         """The same path in other dress. One that was dropped untried may be proposed again."""
-        wanted = markup.key(text)
+        wanted = parsing.key(text)
         known = (path for path in self.paths if path.live or path.trial)
-        return next((path for path in known if markup.key(path.text) == wanted), None)
+        return next((path for path in known if parsing.key(path.text) == wanted), None)
 
     def add(self, text: str, parent: str | None) -> Path:
         number = 1 + sum(path.parent == parent for path in self.paths)
@@ -70,9 +86,16 @@ class Tree:
 
 
 @dataclass
-class State:
-    # The search of `IterativeReflectiveExpansion`, in which the model alone scores and selects.
-    classic: bool = False
+class State(LoopState):
+    classic: bool = False  # it is a `ClassicSearch`
     tree: Tree = field(default_factory=Tree)
-    ratchet: Ratchet = field(default_factory=Ratchet)
-    dry: int = 0  # rounds in a row that brought no better answer to the checks
+
+
+def ranked(paths: Sequence[Path], threshold: float) -> list[Path]:
+    """Best first. A path with no score stands just below those that are kept."""
+
+    def rank(path: Path) -> tuple[float, bool]:
+        score = path.verdict.score if path.verdict else None
+        return (-threshold, True) if score is None else (-score, False)
+
+    return sorted(paths, key=rank)

@@ -3,12 +3,10 @@
 import json
 from collections.abc import Sequence
 
-from iterant.engine.run import Run
+from iterant.engine.compaction import middle_cut, one_line
 from iterant.events import PlanTask
 from iterant.models.base import Message, ToolSpec
-from iterant.strategies import feedback
-from iterant.strategies.goal.state import State
-from iterant.strategies.shrinking import middle_cut
+from iterant.workers.feedback import listed
 
 WORK = """\
 You work towards a goal, one turn at a time, with the tools you are given. Follow the plan while \
@@ -38,28 +36,8 @@ NO_ACTION = (
     "That turn took no action. Call a tool; or mark_goal_complete, if the goal is reached; "
     "or give_up."
 )
-ACCEPTED = "Accepted."
+BESIDE_A_FAILURE = "Another call in the same turn failed; look at its result first."
 RESULT_TOKENS = 400  # of one tool result, in the record that a reflection reads
-
-
-def opening(run: Run, state: State, *, on_files: bool) -> list[Message]:
-    system = feedback.paragraphs(run.settings.system or "", WORK, ON_FILES if on_files else "")
-    return [Message("system", system), Message("user", brief(run, state))]
-
-
-def brief(run: Run, state: State) -> str:
-    return feedback.paragraphs(
-        recalled(state.recalled),
-        f"Goal: {run.settings.task}",
-        feedback.requirements(state.ratchet.criteria),
-    )
-
-
-def reminder(run: Run, state: State) -> str:
-    """What must outlive the turns that are dropped to fit the context."""
-    return feedback.paragraphs(
-        feedback.guidance(run.guidance), plan(state.plan), listed("Insights:", state.insights)
-    )
 
 
 def plan(tasks: Sequence[PlanTask]) -> str:
@@ -67,18 +45,9 @@ def plan(tasks: Sequence[PlanTask]) -> str:
     return "\n".join(["Plan:", *lines])
 
 
-def listed(title: str, items: Sequence[str]) -> str:
-    return "\n".join([title, *(f"- {item}" for item in items)]) if items else ""
-
-
 def tools(specs: Sequence[ToolSpec]) -> str:
-    lines = [f"{spec.name}: {gist(spec.description)}" for spec in specs]
+    lines = [f"{spec.name}: {one_line(spec.description)}" for spec in specs]
     return listed("The agent's tools:", lines) or "The agent has no tools: it can only write."
-
-
-def gist(text: str, characters: int = 160) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= characters else f"{line[: characters - 1]}…"
 
 
 def record(messages: Sequence[Message], tokens: int) -> str:

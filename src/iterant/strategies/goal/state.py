@@ -1,65 +1,59 @@
-"""What the loop carries from one iteration to the next."""
+"""What a goal run carries from one iteration to the next, and leaves for later runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Annotated, Any
 
+from iterant.engine.codec import stored_as
+from iterant.engine.compaction import one_line
+from iterant.engine.conversation import Conversation
+from iterant.engine.run import Run
 from iterant.events import PlanTask
-from iterant.models.base import Message, ToolCall
-from iterant.strategies.conversation import Conversation
-from iterant.strategies.ratchet import Ratchet
-from iterant.strategies.repetition import Repetition
+from iterant.strategies.loop import LoopState
+from iterant.workers.loop_detection import LoopDetector
+
+KEPT_FAILURES = 4
+LONGEST_LESSON = 400  # characters
 
 
 @dataclass
-class Lead:
-    """What it takes to lead a small model through its plan."""
-
-    tools: dict[str, str] = field(default_factory=dict)  # for each task, the tool that does it
-    # Files read and not written since, each with its text if that is short.
-    read: dict[str, str] = field(default_factory=dict)
-    sources: dict[str, str] = field(default_factory=dict)  # the same, kept through any write
-    written: dict[str, int] = field(default_factory=dict)  # each file's fingerprint, latest last
-    refused: dict[str, list[int]] = field(default_factory=dict)  # those that the checks failed
-    composed: str = ""  # the file that was worked out from the sources as they now are
-    redone: int = 0  # writes added to this plan because a check failed
-    effects: list[str] = field(default_factory=list)  # tasks done that may be harmful to repeat
-    tries: int = 0  # failed ones, of the task in hand
-    setbacks: int = 0
-    setback: str = ""  # why the plan must be made again
-    may_give_up: bool = False  # not before a task has failed, or it would do so at once
-
-
-@dataclass
-class State:
-    ratchet: Ratchet = field(default_factory=Ratchet)
-    talk: Conversation = field(default_factory=lambda: Conversation([], 0))
+class State(LoopState):
+    conversation: Annotated[Conversation, stored_as("talk")] = field(
+        default_factory=lambda: Conversation([], 0)
+    )
     plan: list[PlanTask] = field(default_factory=list)
     recalled: list[str] = field(default_factory=list)  # lessons of earlier runs
     progress: str = ""  # as the latest reflection put it
     insights: list[str] = field(default_factory=list)  # the latest of this run
     failures: list[str] = field(default_factory=list)  # the latest, worded as lessons
     used: list[str] = field(default_factory=list)  # the tools that have worked, in order
-    repetition: Repetition = field(default_factory=Repetition)
+    repetition: LoopDetector = field(default_factory=LoopDetector)
     measured: str | None = None  # the snapshot that the criteria were last tried on
     faults: str = ""  # what failed then, of the criteria that can be about files
     files_fail: bool = False  # and whether a command that checks the files was among them
-    heard: int = 0  # how much of the user's guidance the conversation holds
+    # How much of the user's guidance the conversation holds.
+    guided: Annotated[int, stored_as("heard")] = 0
     accepted: bool = False
-    lead: Lead = field(default_factory=Lead)
+    agent_state: Annotated[Any, stored_as("lead")] = None  # for a subclass of `GoalAgent`
 
     @property
     def finished(self) -> bool:
         # A resume may add criteria that the accepted work does not meet.
-        return self.accepted and self.ratchet.finished
+        return self.accepted and self.board.finished
+
+    def note_failure(self, text: str) -> None:
+        self.failures = latest(self.failures, [one_line(text, LONGEST_LESSON)], KEPT_FAILURES)
+
+    def lessons(self, run: Run) -> list[str]:
+        """The most useful comes last, since the oldest lessons are the first to go."""
+        lessons = [*self.failures, *self.insights]
+        if self.finished:
+            claim, task = run.state.completion, one_line(run.settings.task, 100)
+            means = f", with {', '.join(self.used)}" if self.used else ""
+            account = claim.summary if claim else run.state.result
+            lessons.append(one_line(f'"{task}" worked{means}: {account}', LONGEST_LESSON))
+        return lessons
 
 
-@dataclass
-class Turn:
-    """One iteration's reply, and what came of it."""
-
-    number: int
-    text: str
-    cut_off: bool
-    calls: tuple[ToolCall, ...]
-    results: list[Message] = field(default_factory=list)  # one for each call
-    gave_up: str | None = None  # the reason
-    gained: bool = False  # the criteria score it above all before it
+def latest(old: Sequence[str], new: Sequence[str], most: int) -> list[str]:
+    return [*(text for text in old if text not in new), *dict.fromkeys(new)][-most:]

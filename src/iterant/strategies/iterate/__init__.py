@@ -1,5 +1,210 @@
-"""The criteria loop: work, evaluate every criterion, decide, diagnose."""
+"""The criteria loop: work, evaluate every criterion, decide, diagnose; until all pass."""
 
-from iterant.strategies.iterate.loop import iterate
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-__all__ = ["iterate"]
+from iterant import events
+from iterant.engine.compaction import middle_cut
+from iterant.engine.objective import Attempt
+from iterant.engine.run import Run
+from iterant.engine.state import Stop
+from iterant.engine.workspace import Workspace
+from iterant.strategies.iterate import retry
+from iterant.strategies.iterate.autofix import Autofix, Fixed
+from iterant.strategies.iterate.retry import Trace
+from iterant.strategies.loop import Iteration, Loop, LoopState
+from iterant.task import heuristics
+from iterant.workers import feedback
+from iterant.workers.base import Brief, WorkResult
+
+BLOCKED_ATTEMPTS = 2
+REMEMBERED_ROLLBACKS = 2
+
+
+@dataclass
+class State(LoopState):
+    last: Attempt | None = None
+    unfixed: str = ""  # the best attempt's text as the model wrote it
+    traces: list[Trace] = field(default_factory=list)  # the latest, since the last guidance
+    setbacks: int = 0  # retries that gained nothing
+    blocked: int = 0  # attempts in a row whose every edit was to a protected path
+    tried: list[str] = field(default_factory=list)  # the latest changes that were rolled back
+
+
+async def iterate(run: Run, workspace: Workspace) -> None:
+    await IterateLoop(run, workspace, run.restore(State) or State()).drive()
+
+
+class IterateLoop(Loop[State]):
+    infers_criteria = True
+
+    async def next_move(self) -> str:
+        self.policy = await retry.policy_for(self.run, self.workspace)
+        brief = self._brief()
+        move = self.policy.next_move(brief, self.state.traces)
+        self.brief = replace(brief, move=move, temperature=self.policy.temperature(move))
+        return self.policy.moves[move]
+
+    async def step(self, number: int) -> Iteration:
+        fixed = await self._best_of(await self._work())
+        await self._decide(fixed)
+        if self.finished() or number == self.limit:
+            return Iteration()
+        self._diagnose(fixed.attempt)
+        if stop := self._reason_to_stop(fixed.attempt):
+            self._forget_setbacks()
+        return Iteration(stop)
+
+    async def on_escalation(self) -> None:
+        self._forget_setbacks()
+
+    def _brief(self) -> Brief:
+        run, state, board, task = self.run, self.state, self.board, self.run.settings.task
+        edits_files = self.workspace.files is not None and (
+            bool(board.on_files) or heuristics.asks_for_change(task, self.workspace.root)
+        )
+        return Brief(
+            number=run.state.iterations + 1,
+            request=feedback.paragraphs(
+                task, feedback.requirements(board.criteria), feedback.guidance(run.guidance)
+            ),
+            edits_files=edits_files,
+            board=board,
+            last=state.last,
+            best_as_written=state.unfixed,
+            rolled_back=state.tried,
+            setbacks=state.setbacks,
+            stalled=state.stalled,
+        )
+
+    async def _work(self) -> list[WorkResult]:
+        run, brief = self.run, self.brief
+        worker = await self.policy.worker(brief)
+        if run.settings.parallel == 1 or not worker.parallel:
+            result = await worker.attempt(brief)
+            if run.settings.parallel > 1 and brief.move == "first":
+                run.notice(
+                    "--parallel is for text that a model writes; "
+                    "this work has one attempt at a time."
+                )
+            return [result]
+
+        async def within_budget(draft: int) -> WorkResult | Stop:
+            warmth = self.policy.temperature("resample") if draft else brief.temperature
+            try:
+                return await worker.attempt(replace(brief, draft=draft, temperature=warmth))
+            except Stop as stop:  # the drafts that did finish are paid for, and one may pass
+                if stop.status != "budget":
+                    raise
+                return stop
+
+        ends = await run.together([partial(within_budget, n) for n in range(run.settings.parallel)])
+        if results := [end for end in ends if isinstance(end, WorkResult)]:
+            return results
+        raise next(end for end in ends if isinstance(end, Stop))
+
+    async def _best_of(self, results: list[WorkResult]) -> Fixed:
+        """The first draft that passes, or else the best."""
+        chosen, *others = dict.fromkeys(results)
+        autofix = Autofix(self.ratchet)
+        best = await autofix.measure(chosen)
+        for result in others:
+            if best.attempt.acceptable:
+                break
+            fixed = await autofix.measure(result)
+            if self.board.better(fixed.attempt, best.attempt):
+                chosen, best = result, fixed
+        if len(results) > 1:
+            self.run.notice(
+                f"Of {len(results)} drafts, number {results.index(chosen) + 1} goes on."
+            )
+        return best
+
+    async def _decide(self, fixed: Fixed) -> None:
+        """Keep or roll back the attempt, and note what it says about progress."""
+        state, board, attempt, move = self.state, self.board, fixed.attempt, self.brief.move
+        if fixed.notes:
+            self.run.notice(f"Fixed without the model: {'; '.join(fixed.notes)}.")
+        self.ratchet.report(attempt)
+        before, best = board.current, board.best
+        kept = await self.ratchet.keep(attempt)
+        gained = kept and board.better(attempt, before)
+        if move != "first":
+            state.setbacks += not gained
+            state.stalled = 0 if gained else state.stalled + 1
+        if attempt.changed and not kept and before:
+            tried = middle_cut(self._changed_lines(before.snapshot, attempt), 400)
+            state.tried = [*(t for t in state.tried if t != tried), tried][-REMEMBERED_ROLLBACKS:]
+        changes = self._changed_lines(board.start, attempt)
+        substance = changes if changes or board.on_files else attempt.text
+        evidence = [None if found.passed else found.evidence for found in attempt.evaluations]
+        trace = Trace(move, middle_cut(substance, 4000), evidence, gained)
+        state.traces = [*state.traces, trace][-retry.STREAK :]
+        state.blocked = state.blocked + 1 if attempt.blocked and not attempt.changed else 0
+        state.last = attempt
+        if kept:
+            state.unfixed = fixed.original
+        self._log(fixed, best, kept=kept)
+
+    def _changed_lines(self, before: str | None, attempt: Attempt) -> str:
+        """Without context and hashes, which would make unlike changes look alike."""
+        patch = self.workspace.diff(before, attempt.snapshot)
+        changed = (line for line in patch.splitlines() if line.startswith(("+", "-")))
+        return "\n".join(changed) or patch
+
+    def _log(self, fixed: Fixed, before: Attempt | None, *, kept: bool) -> None:
+        attempt, number, decisions = fixed.attempt, fixed.attempt.number, self.run.state.decisions
+        what = move = self.policy.moves[self.brief.move]
+        newly_passed = "; ".join(
+            criterion.text
+            for at, criterion in enumerate(self.board.criteria)
+            if kept and before and attempt.evaluations[at].passed > before.evaluations[at].passed
+        )
+        if newly_passed:
+            what = f"Fixed {newly_passed} ({move.lower()})"
+            decisions.append(f"#{number}: a {move.lower()} fixed: {newly_passed}.")
+        if fixed.notes:
+            what += f", then without the model: {'; '.join(fixed.notes)}"
+        note = attempt.flaw or ("" if kept else "worse, so not kept")
+        tally = f"{attempt.passes}/{len(attempt.evaluations)} criteria passed"
+        self.run.state.log.append(f"#{number}: {what} → {tally}" + (f"; {note}" if note else ""))
+        if attempt.blocked:
+            paths = ", ".join(attempt.blocked)
+            decisions.append(f"#{number}: changes to protected paths were put back: {paths}.")
+        if not kept and (best := self.board.current):
+            held = f"#{best.number}" if best.number else "the original files"
+            decisions.append(f"#{number} scored lower, so the run went back to {held}.")
+
+    def _diagnose(self, attempt: Attempt) -> None:
+        """Each check has already named its cause and its fix, so this needs no model call."""
+        at_risk = [result.text for result in self.board.results(attempt) if result.passed]
+        if attempt.flaw:
+            self.run.notice(f"This attempt cannot be accepted: {attempt.flaw}.")
+        for criterion, found in self.board.failures(attempt):
+            cause = f"{found.evidence}\n{found.detail}".strip()
+            fix = found.fix or "Change the result so that this check passes."
+            self.run.emit(
+                events.Diagnosed(criterion=criterion.text, cause=cause, fix=fix, at_risk=at_risk)
+            )
+
+    def _reason_to_stop(self, attempt: Attempt) -> Stop | None:
+        if self.state.blocked >= BLOCKED_ATTEMPTS:
+            return Stop(
+                "stuck",
+                f"Every edit was to a protected path ({', '.join(attempt.blocked)})",
+                "if the task is to change it, allow that with --allow-edit",
+            )
+        at = self.policy.stuck_on(self.state.traces, self.board.criteria)
+        if at is None:
+            return None
+        return Stop(
+            "stuck",
+            f'"{self.board.criteria[at].text}" failed {retry.STREAK} times running for the same '
+            f"cause ({attempt.evaluations[at].evidence})",
+            "give guidance with --answer",
+        )
+
+    def _forget_setbacks(self) -> None:
+        """Whoever goes on, a stronger model or a resumed run, starts with a clean record."""
+        state = self.state
+        state.traces, state.setbacks, state.stalled, state.blocked = [], 0, 0, 0

@@ -1,0 +1,151 @@
+"""What a run is after: which of two attempts is better, and when to stop. All of it is pure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Protocol
+
+from iterant.checks import rules
+from iterant.checks.base import Criterion, Evaluation
+from iterant.checks.criteria import basis, wants_payload
+from iterant.engine.codec import StoredEvaluation, stored_as
+from iterant.outcome import CriterionResult
+
+NOT_TRIED = Evaluation(False, "no attempt has been kept")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    number: int  # 0 for the files as they were before the work
+    text: str
+    evaluations: Annotated[list[StoredEvaluation], stored_as("verdicts")]  # one for each criterion
+    snapshot: str | None = None
+    changed: list[str] = field(default_factory=list)  # paths, against the attempt it started from
+    blocked: list[str] = field(default_factory=list)  # protected paths that it tried to change
+    flaw: str = ""  # why it cannot be accepted, whatever the criteria say
+
+    @property
+    def passes(self) -> int:
+        return sum(evaluation.passed for evaluation in self.evaluations)
+
+    @property
+    def acceptable(self) -> bool:
+        return not self.flaw and self.passes == len(self.evaluations)
+
+    @property
+    def share_passed(self) -> float:
+        """From 0 to 1, with up to half a mark for a near miss."""
+        marks = [1.0 if found.passed else found.closeness / 2 for found in self.evaluations]
+        return 0.0 if self.flaw else round(sum(marks) / len(marks), 3)
+
+    def only(self, criteria: Sequence[int]) -> "Attempt":
+        """The attempt as these criteria alone see it."""
+        return replace(self, evaluations=[self.evaluations[at] for at in criteria], flaw="")
+
+
+class Objective(Protocol):
+    def better(self, a: Attempt, b: Attempt) -> bool:
+        """Whether `a` is strictly better than `b`."""
+
+    def finished(self, best: Attempt) -> bool: ...
+
+
+@dataclass(frozen=True)
+class PassAll:
+    """Ranks by criteria passed, then by tests passed, then by how near the failures came."""
+
+    baseline: Attempt | None
+
+    def better(self, a: Attempt, b: Attempt) -> bool:
+        return self._rank(a) > self._rank(b)
+
+    def finished(self, best: Attempt) -> bool:
+        return best.acceptable
+
+    def _rank(self, attempt: Attempt) -> tuple[bool, int, int, float]:
+        found = attempt.evaluations
+        before = self.baseline.evaluations if self.baseline else [NOT_TRIED] * len(found)
+        closeness = round(sum(evaluation.closeness for evaluation in found), 6)
+        return not attempt.flaw, attempt.passes, sum(map(_tests_passed, found, before)), closeness
+
+
+def _tests_passed(now: Evaluation, before: Evaluation) -> int:
+    report, first = now.report, before.report
+    if report is None:
+        return 0
+    if not first or first.unloaded or not first.passed + first.failed:
+        return report.passed
+    # Adding easy tests must not make up for breaking old ones.
+    return min(report.passed, first.passed + first.failed - report.failed)
+
+
+@dataclass
+class Scoreboard:
+    """A run's criteria, and the attempts that a new one is compared with."""
+
+    criteria: list[Criterion] = field(default_factory=list)
+    on_files: list[int] = field(default_factory=list)  # the criteria that check the workspace
+    # The files before the work, which no kept attempt is worse than.
+    baseline: Annotated[Attempt | None, stored_as("floor")] = None
+    best: Attempt | None = None
+    given: int | None = None  # how many of the run's criteria have been taken in
+    start: Annotated[str | None, stored_as("ground")] = None  # the snapshot before the work
+
+    @property
+    def objective(self) -> Objective:
+        return PassAll(self.baseline)
+
+    @property
+    def current(self) -> Attempt | None:
+        """What the files are now, and what the run would end on."""
+        return self.best or self.baseline
+
+    @property
+    def finished(self) -> bool:
+        return self.best is not None and self.objective.finished(self.best)
+
+    def better(self, a: Attempt, b: Attempt | None) -> bool:
+        return b is None or self.objective.better(a, b)
+
+    def better_on_files(self, a: Attempt, b: Attempt) -> bool:
+        """The baseline has no reply, so only this compares it fairly with an attempt."""
+        objective = PassAll(self.baseline and self.baseline.only(self.on_files))
+        return objective.better(a.only(self.on_files), b.only(self.on_files))
+
+    def is_regression(self, attempt: Attempt) -> bool:
+        if self.best and self.better(self.best, attempt):
+            return True
+        if self.baseline is None or attempt.acceptable:
+            return False
+        return self.better_on_files(self.baseline, attempt)
+
+    def files_pass(self, attempt: Attempt) -> bool:
+        return attempt.only(self.on_files).acceptable
+
+    def results(self, attempt: Attempt | None) -> list[CriterionResult]:
+        found = attempt.evaluations if attempt else [NOT_TRIED] * len(self.criteria)
+        return [
+            CriterionResult(criterion.text, each.passed, basis(criterion), each.evidence)
+            for criterion, each in zip(self.criteria, found, strict=True)
+        ]
+
+    def failures(self, attempt: Attempt | None) -> list[tuple[Criterion, Evaluation]]:
+        pairs = zip(self.criteria, attempt.evaluations, strict=True) if attempt else ()
+        return [(c, found) for c, found in pairs if not found.passed and found != NOT_TRIED]
+
+    def result_of(self, reply: str) -> str:
+        """A fence comes off where the result is code or data, so that it is usable as it is."""
+        piped = any(
+            criterion.kind == "command" and index not in self.on_files
+            for index, criterion in enumerate(self.criteria)
+        )
+        unwrap = piped or any(map(wants_payload, self.criteria))
+        return (rules.payload(reply) if unwrap else reply).strip("\r\n").rstrip()
+
+    def reference(self, index: int) -> Evaluation | None:
+        """The earlier run of a command whose tests a later run must also run."""
+        if self.baseline is None or index not in self.on_files:
+            return None
+        first = self.baseline.evaluations[index]
+        later = self.best.evaluations[index] if self.best and self.best.evaluations else first
+        loaded = first.report and first.report.passed + first.report.failed > first.report.unloaded
+        return first if loaded or not later.report else replace(first, report=later.report)

@@ -1,0 +1,110 @@
+"""Mending an attempt without the worker: by exact fixes, and by the user's `--fix` commands."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from iterant import events
+from iterant.checks.fixes import fix_import, fix_text
+from iterant.checks.rules import payload
+from iterant.engine.objective import Attempt
+from iterant.strategies.ratchet import Ratchet
+from iterant.workers.base import WorkResult
+
+MOST_IMPORTS = 3  # a check names one at a time
+_RESULT = "result.txt"
+
+
+@dataclass(frozen=True)
+class Fixed:
+    attempt: Attempt
+    original: str  # its text as the worker wrote it
+    notes: tuple[str, ...] = ()  # one for each fix
+
+
+@dataclass(frozen=True)
+class _CommandResult:
+    text: str
+    changed: bool = False  # the text or the files
+    trouble: str = ""  # to end a sentence about the command
+
+
+class Autofix:
+    """A fix stands only if the attempt is no worse for it."""
+
+    def __init__(self, ratchet: Ratchet) -> None:
+        self.ratchet = ratchet
+        self.run, self.workspace, self.board = ratchet.run, ratchet.workspace, ratchet.board
+
+    async def measure(self, result: WorkResult) -> Fixed:
+        settings, board = self.run.settings, self.board
+        original = board.result_of(result.text)
+        is_text = not board.on_files and not self.workspace.product
+        # A fix would make half a reply look whole.
+        exact = settings.exact_fixes and is_text and bool(original) and not result.flaw
+        specs = [criterion.spec for criterion in board.criteria if criterion.kind == "rule"]
+        text, notes = fix_text(specs, original) if exact else (original, [])
+        attempt = await self.ratchet.measure(text if notes else result.text, result.flaw)
+        fixed = Fixed(attempt, original, tuple(notes))
+        if exact:
+            fixed = await self._add_imports(fixed)
+        for command in settings.fix:
+            if not fixed.attempt.acceptable and not fixed.attempt.flaw:
+                fixed = await self._try_command(fixed, command)
+        return fixed
+
+    async def _add_imports(self, before: Fixed) -> Fixed:
+        after = before
+        for _ in range(MOST_IMPORTS):
+            text, failures = after.attempt.text, self.board.failures(after.attempt)
+            output = "\n".join(f"{found.evidence}\n{found.detail}" for _, found in failures)
+            code = payload(text)  # a callable is given the reply with its fence
+            fix = fix_import(code, output) if code in text else None
+            if fix is None:
+                break
+            attempt = await self.ratchet.measure(text.replace(code, fix.text, 1))
+            after = replace(after, attempt=attempt, notes=(*after.notes, fix.note))
+        return before if self.board.better(before.attempt, after.attempt) else after
+
+    async def _try_command(self, fixed: Fixed, command: str) -> Fixed:
+        run, before = self.run, fixed.attempt
+        result = await run.once("fix", _CommandResult, partial(self._execute, command, before))
+        if result.trouble:
+            run.notice(f"The fix `{command}` {result.trouble}.")
+        if not result.changed:
+            return fixed
+        # Protected files that a formatter touched are put back, but are not the work's doing.
+        after = replace(await self.ratchet.measure(result.text), blocked=before.blocked)
+        if not self.board.better(before, after):
+            return replace(fixed, attempt=after, notes=(*fixed.notes, f"ran `{command}`"))
+        run.notice(f"The fix `{command}` made the attempt worse, so its changes were dropped.")
+        await self.workspace.roll_back(before.snapshot)
+        return fixed
+
+    async def _execute(self, command: str, attempt: Attempt) -> _CommandResult:
+        """The command may edit the workspace, and `$ITERANT_OUTPUT` in place."""
+        run, workspace, text = self.run, self.workspace, attempt.text
+        timeout = run.settings.check_timeout
+        if not await workspace.commands.allows(command):
+            return _CommandResult(text, trouble="was declined")
+        if not run.begin():  # a crash cut it off
+            await workspace.discard_since(attempt.snapshot)
+        run.tell(events.Working(activity=f"fix: {command}"))
+        with workspace.commands.watched():
+            done = await workspace.commands.shell.run(
+                f'cat > "$ITERANT_OUTPUT"; exec < /dev/null\n{command}',
+                stdin=text,
+                timeout=timeout,
+                env={"ITERANT_OUTPUT": f"{{scratch}}/{_RESULT}"},
+                collect={"text": _RESULT},
+            )
+        if done.timed_out:
+            await workspace.discard_since(attempt.snapshot)
+            return _CommandResult(text, trouble=f"timed out after {timeout:g} s")
+        new = done.collected.get("text", text)
+        changed = new.rstrip() != text.rstrip() or await workspace.snapshot() != attempt.snapshot
+        # A linter exits 1 over what it could not fix, having fixed the rest.
+        if changed or done.exit_code == 0:
+            return _CommandResult(new, changed)
+        why = done.blocked or "".join(done.output.strip().splitlines()[-1:])[:200]
+        trouble = f"changed nothing and exited {done.exit_code}" + (why and f": {why}")
+        return _CommandResult(text, trouble=trouble)

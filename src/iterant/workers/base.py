@@ -1,0 +1,82 @@
+"""What makes an attempt, what it is told, and what it hands back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from iterant.engine.objective import Attempt, Scoreboard
+from iterant.engine.run import Run
+from iterant.engine.workspace import Workspace
+from iterant.workers.feedback import paragraphs, what_failed
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that is known when an attempt begins."""
+
+    number: int
+    request: str  # the task, its requirements and the user's guidance
+    edits_files: bool  # the result is the files, and not a reply
+    board: Scoreboard
+    last: Attempt | None  # the latest attempt, kept or not
+    best_as_written: str  # the best attempt's text before any exact fix
+    rolled_back: Sequence[str]  # the latest changes that made things worse
+    setbacks: int  # retries that gained nothing
+    stalled: int  # how many of those came in a row
+    move: str = "first"  # how to go about it, as `RetryPolicy` names its moves
+    temperature: float | None = None
+    draft: int = 0  # which of several attempts made at once
+
+    @property
+    def last_evaluated(self) -> Attempt | None:
+        """The latest attempt, unless criteria have been added since it was evaluated."""
+        fresh = self.last and len(self.last.evaluations) == len(self.board.criteria)
+        return self.last if fresh else self.board.current
+
+    def failed(self, attempt: Attempt | None) -> str:
+        return what_failed(attempt, self.board.failures(attempt)) if attempt else ""
+
+    def situation(self, *, with_answer: bool) -> str:
+        """For work on files, which always goes on from the best state so far."""
+        now, last = self.board.current, self.last
+        failing = self.failed(now)
+        undone = last is not None and now is not None and last.number != now.number
+        idle = last is not None and self.board.on_files and not last.changed
+        anew = self.move in ("fresh", "resample") and self.setbacks
+        return paragraphs(
+            f"The last answer was:\n{now.text}" if with_answer and now and now.text else "",
+            f"As things stand, this fails:\n{failing}" if failing else "",
+            *(
+                f"This was tried, made things worse, and was rolled back:\n{changes}"
+                for changes in self.rolled_back
+            ),
+            "The last attempt was not kept. It failed like this:\n"
+            + self.failed(self.last_evaluated)
+            if undone
+            else "",
+            "The last attempt changed no file." if idle else "",
+            "The approach so far has not worked; take a different one." if anew else "",
+        )
+
+
+@dataclass(frozen=True)
+class WorkResult:
+    """The files are not part of it: the loop takes its own snapshot."""
+
+    text: str
+    flaw: str = ""  # why it is not whole
+
+
+CUT_OFF = "the reply was cut off by the length limit"
+
+
+@dataclass
+class Worker(ABC):
+    run: Run
+    workspace: Workspace
+    parallel: ClassVar[bool] = False  # whether several attempts can be made at once
+
+    @abstractmethod
+    async def attempt(self, brief: Brief) -> WorkResult:
+        """Whatever has an effect or a cost goes through `run`, so that a resume can skip it."""
