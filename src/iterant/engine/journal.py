@@ -111,7 +111,9 @@ class Journal:
         asyncio.get_running_loop().call_soon(flush)
 
     def checkpoint(self, data: Any) -> None:
-        self.write("checkpoint", data)
+        """It can wait for the next write: until then, the steps before it can be replayed."""
+        self.add("checkpoint", data)
+        self.flush_soon()
         self._finished.clear()
         self._counts.clear()
 
