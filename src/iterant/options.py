@@ -154,6 +154,16 @@ class StoredOptions:
         "Paths that it may change, though they judge it.", "GLOB",
         config="Globs of protected files that the work may change after all.",
         adds_on_resume=True, about_files=True, remote="refused")] = ()
+    keep: Annotated[Texts, Option(
+        "Files that no rollback touches, such as notes and logs.", "GLOB",
+        config=True, adds_on_resume=True, about_files=True, remote="refused")] = ()
+    prove: Annotated[bool, Option(
+        "Not done until a check that failed passes, or a new test fails on the starting code.",
+        strategies=("iterate", "goal", "ask"), config=True, about_files=True,
+        remote="adds")] = False
+    ignore_failing: Annotated[Texts, Option(
+        "Tests, by id, that may go on failing if they failed at the start.", "GLOB",
+        config=True, adds_on_resume=True, remote="refused")] = ()
     allow_write: Annotated[Texts, Option(
         "A place outside the workspace to write to.", "PATH", accepts="AnyPath",
         sandbox=True, adds_on_resume=True, remote="refused")] = ()
@@ -237,6 +247,9 @@ class RunOptions(StoredOptions):
     holdout: Annotated[Texts, Option(
         "A check whose output the work never sees.", "CMD",
         runs_command=True, remote="refused")] = ()
+    final_check: Annotated[Texts, Option(
+        "A slow check, run only once the others pass.", "CMD",
+        config=True, runs_command=True, remote="refused")] = ()
     schema: Annotated[Any, Option(
         "A JSON Schema that the result must fit.", "FILE", accepts="Schema",
         remote="adds", mcp="A JSON Schema that the result must fit.")] = None

@@ -16,6 +16,7 @@ Status = Literal[
     "cancelled",
 ]
 Basis = Literal["executed", "judged"]
+Proof = Literal["checks", "new_tests"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,14 @@ class CriterionResult:
     passed: bool
     basis: Basis
     evidence: str
+
+
+@dataclass(frozen=True)
+class RunWarning:
+    """Something that a reviewer should look at."""
+
+    kind: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,9 @@ class Outcome:
     log: list[str] = field(default_factory=list)  # one line for each iteration
     decisions: list[str] = field(default_factory=list)
     changed_files: list[str] = field(default_factory=list)
+    # What shows that work on files did something. None: the checks show only that nothing broke.
+    proof: Proof | None = None
+    warnings: list[RunWarning] = field(default_factory=list)
     completion: Completion | None = None
     threshold: float | None = None  # the least confidence in force when a goal run ended
     threshold_lowered: bool = False

@@ -18,6 +18,7 @@ Criteria = Sequence[AnyCriterion] | AnyCriterion
 class Options(TypedDict, total=False):
     checks: Sequence[str] | str | None
     holdout: Sequence[str] | str | None
+    final_check: Sequence[str] | str | None
     schema: Mapping[str, Any] | AnyPath | type | None
     model: str | Model | None
     judge: str | Model | None
@@ -41,6 +42,8 @@ class Options(TypedDict, total=False):
     dir: AnyPath | None
     protect: Sequence[str] | str | None
     allow_edit: Sequence[str] | str | None
+    keep: Sequence[str] | str | None
+    ignore_failing: Sequence[str] | str | None
     allow_write: Sequence[AnyPath] | AnyPath | None
     allow_network: bool | None
     env: Sequence[str] | str | None
@@ -52,7 +55,12 @@ class Options(TypedDict, total=False):
     yes: bool | None
 
 
+class AskOptions(Options, total=False):
+    prove: bool | None
+
+
 class IterateOptions(Options, total=False):
+    prove: bool | None
     agent: str | None
     retry: Literal["auto", "repair", "fresh"] | None
     fix: Sequence[str] | str | None
@@ -61,6 +69,7 @@ class IterateOptions(Options, total=False):
 
 
 class GoalOptions(Options, total=False):
+    prove: bool | None
     reflection_interval: int | None
     require_explicit_completion: bool | None
     completion_confidence_threshold: float | None
@@ -76,5 +85,5 @@ class ExploreOptions(Options, total=False):
     compute: bool | None
 
 
-class ResumeOptions(IterateOptions, GoalOptions, ExploreOptions, total=False):
+class ResumeOptions(AskOptions, IterateOptions, GoalOptions, ExploreOptions, total=False):
     pass

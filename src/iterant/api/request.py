@@ -18,7 +18,7 @@ from iterant.api.models import (
 )
 from iterant.api.workspaces import wants_current_folder
 from iterant.checks.base import Criterion
-from iterant.checks.criteria import basis, read_criteria
+from iterant.checks.criteria import as_final, basis, read_criteria
 from iterant.checks.functions import is_model_class
 from iterant.config import load_config
 from iterant.engine import codec
@@ -36,7 +36,7 @@ from iterant.tools.base import Tool
 if TYPE_CHECKING:
     from iterant.config.file import Config
 
-_DONE_MEANS = {"criteria", "checks", "holdout", "schema"}
+_DONE_MEANS = {"criteria", "checks", "holdout", "final_check", "schema"}
 
 
 @dataclass(frozen=True)
@@ -124,6 +124,7 @@ def criteria_of(options: RunOptions) -> tuple[list[Criterion], list[Any]]:
         *options.criteria,
         *(checks.command(command) for command in options.checks),
         *(checks.command(command, holdout=True) for command in options.holdout),
+        *(as_final(checks.command(command)) for command in options.final_check),
     ]
     if (schema := options.schema) is not None:
         items.append(schema if is_model_class(schema) else checks.schema(schema))
@@ -185,6 +186,8 @@ def _assemble(
     kind = STRATEGIES[strategy]
     if kind.most_iterations and options.max_iterations > kind.most_iterations:
         raise UsageError(f"A {strategy} takes 1 to {kind.most_iterations} iterations; lower --max.")
+    if options.prove and not (options.dir and any(c.kind == "command" for c in criteria)):
+        raise UsageError("--prove needs a workspace and a command that tests it; add --check.")
     model_works = kind.works and not options.worker.external
     decided = bool(criteria) and all(basis(each) == "executed" for each in criteria)
     choice = choose_models(options, caller.pool, needed=model_works or not decided)

@@ -87,6 +87,15 @@ def is_holdout(criterion: Criterion) -> bool:
     return bool(criterion.spec.get("holdout"))
 
 
+def as_final(command: Criterion) -> Criterion:
+    return replace(command, spec=command.spec | {"final": True})
+
+
+def is_final(criterion: Criterion) -> bool:
+    """Whether it is run only once the others pass."""
+    return bool(criterion.spec.get("final"))
+
+
 def reply_schema(criteria: Iterable[Criterion]) -> dict[str, Any] | None:
     """The shape that the criteria demand of the reply, if they demand one."""
     shapes = (

@@ -87,7 +87,9 @@ class Commands:
         yield
         if changed := scan.changed(before, scan.fingerprint(paths)):
             names = ", ".join(Path(path).name for path in changed)
-            self._run.warn(f"A command changed {names}, which iterant cannot put back; inspect it.")
+            sentence = f"A command changed {names}, which iterant cannot put back; inspect it."
+            self._run.state.decisions.append(sentence)
+            self._run.warn("not_restorable", sentence)
 
     def close(self) -> None:
         if "shell" in vars(self):

@@ -1,7 +1,7 @@
-"""A workspace's files: their snapshots, the protected ones, and the state that they end in."""
+"""A workspace's files: their snapshots, and the state that they end in."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -11,20 +11,10 @@ from iterant.engine import codec
 from iterant.engine.run import Run
 from iterant.store.runs import Entry
 from iterant.threads import in_thread
-from iterant.workspace.globs import escape
-from iterant.workspace.protection import Protection, choose_protection, put_back
+from iterant.workspace.protection import Protection, put_back
 from iterant.workspace.snapshots import Snapshots
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Capture:
-    """The files after a piece of work."""
-
-    snapshot: str
-    changed: list[str]  # since the work began
-    put_back: list[str]  # protected paths that it had changed
 
 
 @dataclass
@@ -50,9 +40,8 @@ class Files:
     def __init__(self, run: Run, snapshots: Snapshots, root: Path, ledger: Ledger) -> None:
         self.root = root
         self.snapshots = snapshots
-        self.refused: list[str] = []  # protected paths that a file tool was asked to write
         self._run = run
-        self._ledger = ledger
+        self.ledger = ledger
         # A cancelled step's thread works on, and must finish before the run tidies up.
         self._busy = threading.Lock()
 
@@ -71,70 +60,16 @@ class Files:
             )
         parked, ledger.end = ledger.parked, None
         files = cls(run, snapshots, root, ledger)
-        files._save()
+        files.save()
         if parked:
             await files.restore(parked)
             ledger.parked = None
-            files._save()
+            files.save()
         return files
 
     @property
     def start(self) -> str:
-        return self._ledger.start
-
-    async def protect(self, commands: Sequence[str]) -> None:
-        """Settle what the work may not change, given the commands that will judge it."""
-        settings, ledger = self._run.settings, self._ledger
-        wanted = [*commands, *settings.protect, *settings.allow_edit]
-        if ledger.commands == wanted:
-            return
-        inside = [
-            path for path in self._run.dependencies.programs if path.is_relative_to(self.root)
-        ]
-        programs = [escape(path.relative_to(self.root).as_posix()) for path in inside]
-        ledger.protection = await self.work(
-            lambda: choose_protection(
-                self.snapshots,
-                ledger.start,
-                task=settings.task,
-                commands=commands,
-                protect=[*settings.protect, *programs],
-                allow_edit=settings.allow_edit,
-            )
-        )
-        ledger.commands = wanted
-        self._save()
-        listed = "; ".join(ledger.protection.describe())
-        self._run.tell(events.Notice(text=f"Protected: {listed}."))
-
-    def is_protected(self, path: str) -> bool:
-        return self._ledger.protection.covers(path)
-
-    def refuse_write(self, path: str) -> str | None:
-        if self.is_protected(path):
-            self.refused.append(path)
-            return f"{path} is protected, because it judges the work. Change other files instead."
-        if self.snapshots.is_ignored(path) and (self.root / path).exists():
-            return f"{path} is an ignored file, and no snapshot could bring it back."
-        return None
-
-    async def capture(self, before: str) -> Capture:
-        """Undo the work's changes to protected paths, and snapshot the rest."""
-        # A step of its own, or a crash while putting back would lose the news of it.
-        raw = await self._run.once("snapshot", str, self.take)
-
-        def take() -> Capture:
-            undone = put_back(self.snapshots, self._ledger.protection, self.start)
-            undone += filter(self.is_protected, self.changed(self.start, raw))
-            now = self.snapshots.take()
-            return Capture(now, self.changed(before, now), sorted({*undone}))
-
-        capture = await self._run.once("capture", Capture, lambda: self.work(take))
-        if capture.put_back:
-            self._run.emit(events.FilesPutBack(paths=capture.put_back))
-        if capture.changed:
-            self._run.emit(events.FilesChanged(paths=capture.changed))
-        return capture
+        return self.ledger.start
 
     async def take(self) -> str:
         return await self.work(self.snapshots.take)
@@ -146,32 +81,22 @@ class Files:
         """Not journaled: for use inside a step."""
         await self.work(lambda: self.snapshots.restore(snapshot))
 
-    async def discard_since(self, snapshot: str) -> list[str]:
-        """Take back what a check wrote. Returns the protected paths among it."""
-
-        def take_back() -> list[str]:
-            undone = put_back(self.snapshots, self._ledger.protection, self.start)
-            self.snapshots.restore(snapshot)
-            return undone
-
-        return await self.work(take_back)
-
     def changed(self, before: str, after: str) -> list[str]:
         return [change.path for change in self.snapshots.changes(before, after)]
 
     def changed_by_run(self, now: str) -> list[str]:
-        stretches = self._ledger.stretches(now)
+        stretches = self.ledger.stretches(now)
         return sorted({path for start, end in stretches for path in self.changed(start, end)})
 
     async def close(self) -> list[str]:
         """Leave the folder on the best attempt. Returns the paths that the run changed."""
-        ledger, best = self._ledger, self._run.state.snapshot
+        ledger, best = self.ledger, self._run.state.snapshot
 
         def settle() -> list[str]:
             now = self.snapshots.take()
             # Noted first: after a crash in the middle, a resumed run still finds its attempt.
             ledger.parked = now
-            self._save()
+            self.save()
             if best is not None:
                 self.snapshots.restore(best)
             undone = put_back(self.snapshots, ledger.protection, self.start)
@@ -180,7 +105,7 @@ class Files:
 
         if undone := await self.work(settle):
             self._run.tell(events.FilesPutBack(paths=undone))
-        self._save()
+        self.save()
         return self.changed_by_run(self.start)
 
     async def work(self, job: Callable[[], T]) -> T:
@@ -190,5 +115,5 @@ class Files:
 
         return await in_thread(alone)
 
-    def _save(self) -> None:
-        self._run.journal.write("files", codec.dump(self._ledger))
+    def save(self) -> None:
+        self._run.journal.write("files", codec.dump(self.ledger))

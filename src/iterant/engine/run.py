@@ -19,7 +19,7 @@ from iterant.engine.state import RunState, Stop
 from iterant.engine.tracing import open_trace
 from iterant.events import Event
 from iterant.models.base import Message, Model, Reply, Request, ToolSpec, Traits
-from iterant.outcome import StopDetail
+from iterant.outcome import RunWarning, StopDetail
 from iterant.registry import Profile, profile_for
 from iterant.spec import RunSpec
 from iterant.store.runs import Entry, Lease, Store
@@ -86,6 +86,8 @@ class Run:
         self._saved: dict[str, Any] = checkpoint or {}
         self._escalated: bool = self._saved.get("escalated", False)
         self.state = codec.load(RunState, self._saved.get("standing", {}))
+        # From the journal, since a step that is replayed does not warn again.
+        self.state.warnings = codec.load(list[RunWarning], self.journal.past("warning"))
         # A crash came between the decision to stop and the end itself.
         self.unfinished_stop = (
             Stop(*stop) if (stop := self._saved.get("stop")) and not ended else None
@@ -150,10 +152,13 @@ class Run:
     def notice(self, text: str) -> None:
         self.emit(events.Notice(text=text))
 
-    def warn(self, text: str) -> None:
-        """Tell the user now, and again among the outcome's decisions."""
-        self.state.decisions.append(text)
-        self.tell(events.Notice(text=text))
+    def warn(self, kind: str, text: str) -> None:
+        """Tell the user now, and again in the outcome. Saying the same again does nothing."""
+        warning = RunWarning(kind, self.journal.redacted(text))
+        if warning not in self.state.warnings:
+            self.state.warnings.append(warning)
+            self.journal.add("warning", codec.dump(warning))
+            self.tell(events.Notice(text=text))
 
     async def once(
         self, name: str, kind: Any, make: Callable[[], Awaitable[T]], about: object = None

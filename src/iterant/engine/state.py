@@ -3,7 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from iterant.outcome import Completion, CriterionResult, Outcome, Status, StopDetail, Usage
+from iterant.outcome import (
+    Completion,
+    CriterionResult,
+    Outcome,
+    Proof,
+    RunWarning,
+    Status,
+    StopDetail,
+    Usage,
+)
 from iterant.spec import RunSpec
 
 
@@ -18,6 +27,10 @@ class RunState:
     log: list[str] = field(default_factory=list)
     decisions: list[str] = field(default_factory=list)
     snapshot: str | None = None  # the files to end on; None leaves them as they are
+    proof: Proof | None = None
+    unchanged: bool = False  # only checks on files decide, and no file changed to meet them
+    attempt_warnings: list[RunWarning] = field(default_factory=list)  # they go with the attempt
+    warnings: list[RunWarning] = field(default_factory=list)
     completion: Completion | None = None
     threshold: float | None = None
     threshold_lowered: bool = False
@@ -36,7 +49,7 @@ class RunState:
             run=run,
             strategy=settings.strategy,
             status=status,
-            verified=status == "done" and bool(executed) and all(executed),
+            verified=status == "done" and bool(executed) and all(executed) and not self.unchanged,
             result=self.result,
             iterations=self.iterations,
             criteria=list(self.criteria),
@@ -47,6 +60,8 @@ class RunState:
             log=list(self.log),
             decisions=list(self.decisions),
             changed_files=changed_files,
+            proof=self.proof if status == "done" else None,
+            warnings=[*self.attempt_warnings, *self.warnings],
             completion=self.completion,
             threshold=self.threshold,
             threshold_lowered=self.threshold_lowered,

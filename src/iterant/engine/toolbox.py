@@ -7,7 +7,7 @@ from itertools import groupby
 
 from iterant import events
 from iterant.engine.commands import Commands
-from iterant.engine.files import Files
+from iterant.engine.guard import Guard
 from iterant.engine.run import Run
 from iterant.models.base import Message, ToolCall, ToolSpec
 from iterant.tools.base import Tool, ToolResult
@@ -21,25 +21,25 @@ UNKNOWN = ToolResult(
 
 class Toolbox:
     def __init__(
-        self, run: Run, files: Files | None, commands: Commands, given: Sequence[Tool]
+        self, run: Run, guard: Guard | None, commands: Commands, given: Sequence[Tool]
     ) -> None:
         self._run = run
-        self._files = files
+        self._guard = guard
         self._commands = commands
         self._given = given
 
     @cached_property
     def _tools(self) -> dict[str, Tool]:
         built_in = []
-        if files := self._files:
+        if guard := self._guard:
             from iterant.tools.files import file_tools
             from iterant.tools.shell import shell_tool
 
             built_in = [
                 shell_tool(self._commands.shell, timeout=self._run.settings.check_timeout),
                 *file_tools(
-                    files.root,
-                    refuse_write=files.refuse_write,
+                    self._commands.folder,
+                    refuse_write=guard.refuse_write,
                     hidden=self._commands.hidden,
                     secrets=self._run.dependencies.secrets,
                 ),
@@ -75,15 +75,15 @@ class Toolbox:
         result, refused = await run.once(
             "tool", tuple[ToolResult, list[str]], lambda: self._call(call), about=call
         )
-        if self._files:
-            self._files.refused += [path for path in refused if path not in self._files.refused]
+        if self._guard:
+            self._guard.refused += [path for path in refused if path not in self._guard.refused]
         run.emit(events.ToolReturned(name=call.name, text=result.text, is_error=result.is_error))
         return Message("tool", result.text, call_id=call.id, is_error=result.is_error)
 
     async def _call(self, call: ToolCall) -> tuple[ToolResult, list[str]]:
         result = await self._result(call)
         # Stored with the result, so that a replay also knows which writes were refused.
-        return result, list(self._files.refused) if self._files else []
+        return result, list(self._guard.refused) if self._guard else []
 
     async def _result(self, call: ToolCall) -> ToolResult:
         if call.problem:

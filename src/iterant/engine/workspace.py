@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from iterant.engine.commands import Commands
 from iterant.engine.files import Files
+from iterant.engine.guard import Guard
 from iterant.engine.run import Run
 from iterant.engine.toolbox import Toolbox
 from iterant.task import heuristics
@@ -16,8 +17,9 @@ class Workspace:
 
     def __init__(self, run: Run, files: Files | None, tools: Sequence[Tool]) -> None:
         self.files = files
+        self.guard = files and Guard(run, files)
         self.commands = Commands(run, files)
-        self.tools = Toolbox(run, files, self.commands, tools)
+        self.tools = Toolbox(run, self.guard, self.commands, tools)
         self.root = self.commands.folder
         # Rules about text apply to this file, where the task asks for one, and not to the reply.
         self.product = heuristics.product_file(run.settings.task) if files else None
@@ -28,11 +30,14 @@ class Workspace:
 
     async def discard_since(self, snapshot: str | None) -> list[str]:
         """Inside a step, take back what it wrote. Returns the protected paths among that."""
-        return await self.files.discard_since(snapshot) if self.files and snapshot else []
+        return await self.guard.discard_since(snapshot) if self.guard and snapshot else []
 
     async def roll_back(self, snapshot: str | None) -> None:
         if self.files and snapshot:
             await self.files.roll_back(snapshot)
+
+    def is_protected(self, path: str) -> bool:
+        return self.guard is not None and self.guard.is_protected(path)
 
     def diff(self, before: str | None, after: str | None) -> str:
         if self.files and before and after and before != after:

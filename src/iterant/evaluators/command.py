@@ -1,18 +1,15 @@
 """Evaluating `passes: CMD`."""
 
-import os
 from dataclasses import replace
-from pathlib import Path
 
 from iterant import runners
 from iterant.checks.base import Evaluation
 from iterant.checks.criteria import is_holdout
 from iterant.engine.compaction import one_line
 from iterant.evaluators.base import Candidate, Evaluator
-from iterant.sandbox import Completed, tempdirs
+from iterant.evaluators.execution import run_check
+from iterant.sandbox import Completed
 
-OUTPUT_LIMIT = 200_000  # characters; test results are read from it, so it is generous
-LARGEST_REPORT = 32_000_000  # bytes
 MOST_ASSERTIONS = 8
 
 
@@ -24,7 +21,7 @@ class CommandEvaluator(Evaluator):
         # A check that a crash cut off may have left files behind. It is safe to run again.
         if not self.run.begin():
             await self.workspace.discard_since(candidate.snapshot)
-        done, report = await self._execute(command, candidate.text)
+        done, report = await run_check(self.run, self.workspace, command, candidate.text)
         touched = await self.workspace.discard_since(candidate.snapshot)
         found = _read(done, report, self.run.settings.check_timeout)
         # A pass that is refused loses its report, or its tests would count towards the score.
@@ -42,28 +39,6 @@ class CommandEvaluator(Evaluator):
             found = _concealed(found, done)
         # The failures are already in the detail, and may be many.
         return replace(found, report=report and replace(report, failures=[]), touched=(*touched,))
-
-    async def _execute(self, command: str, text: str) -> tuple[Completed, runners.Report | None]:
-        commands, root = self.workspace.commands, self.workspace.root
-        env, collect = runners.report_request(command)
-        named = [root / path for path in runners.junit_paths(command)]
-        stale = {path: _modified(path) for path in named}
-        with commands.watched():
-            done = await commands.shell.run(
-                command,
-                timeout=self.run.settings.check_timeout,
-                files={"ITERANT_OUTPUT": text},
-                env=env,
-                collect=collect,
-                limit=OUTPUT_LIMIT,
-            )
-        fresh = [path for path in named if _modified(path) not in (None, stale[path])]
-        written = filter(None, (tempdirs.read_report(path, root, LARGEST_REPORT) for path in fresh))
-        # Paths in the workspace are shown as the file tools take them.
-        prefix = f"{commands.shell.root}{os.sep}"
-        done = replace(done, output=done.output.replace(prefix, ""))
-        junit = [xml.replace(prefix, "") for xml in (*done.collected.values(), *written)]
-        return done, runners.read_report(done.output, junit)
 
 
 def _read(done: Completed, report: runners.Report | None, timeout: float) -> Evaluation:
@@ -99,7 +74,3 @@ def _concealed(found: Evaluation, done: Completed) -> Evaluation:
     ending = "timed out" if done.timed_out else f"failed (exit {done.exit_code})"
     fix = "Solve the task in general, not only for the cases that you can see."
     return Evaluation(False, f"the hidden check {ending}", found.closeness, fix)
-
-
-def _modified(path: Path) -> int | None:
-    return path.stat().st_mtime_ns if path.is_file() and not path.is_symlink() else None

@@ -14,6 +14,7 @@ class Failure:
     actual: str = ""
     line: str = ""  # the line of the test that failed
     where: str = ""  # the file and line at which the error was raised
+    output: str = ""  # what the test itself printed
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class Report:
     failures: list[Failure] = field(default_factory=list)
     unloaded: int = 0  # how many of `failed` are files that did not load, and so not tests
     source: str = "output"  # or "junit"
+    failing: list[str] = field(default_factory=list)  # the ids of `failed`, if all are known
+    problems: int = 0  # errors of a linter, a type checker or a compiler
+    broken: bool = False  # the code did not build, so no test of it could run
+    unparsed: bool = False  # it broke on a syntax error, which hides the other problems
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Report":

@@ -362,7 +362,9 @@ class SmallGoalAgent(GoalAgent):
             named = [
                 path for path in heuristics.named_paths(self.goal, files.root) if path in every
             ]
-            shown = [path for path in every if path in named or not files.is_protected(path)]
+            shown = [
+                path for path in every if path in named or not self.workspace.is_protected(path)
+            ]
             shown = shown if len(shown) <= choices.MOST_LISTED else []
             sizes = {path: len(files.snapshots.read(now, path) or b"") for path in (*shown, *named)}
             long = [path for path, size in sizes.items() if size > choices.MOST_REWRITTEN]

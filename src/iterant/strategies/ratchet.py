@@ -38,8 +38,8 @@ class Ratchet:
             else:
                 board.criteria = await inference.infer(run)
             board.given = len(given)
-        if files:
-            await files.protect([c.spec["command"] for c in board.criteria if c.kind == "command"])
+        if guard := self.workspace.guard:
+            await guard.protect([c.spec["command"] for c in board.criteria if c.kind == "command"])
         moved = files is not None and files.start != board.start
         if not added and not moved:
             return False
@@ -62,10 +62,10 @@ class Ratchet:
         """Snapshot the work as it stands and try every criterion on it."""
         board = self.board
         attempt = Attempt(self.run.state.iterations + 1, board.result_of(text), [], flaw=flaw)
-        if files := self.workspace.files:
-            capture = await files.capture((board.current and board.current.snapshot) or files.start)
-            blocked = sorted({*capture.put_back, *files.refused})
-            files.refused = []
+        if (files := self.workspace.files) and (guard := self.workspace.guard):
+            capture = await guard.capture((board.current and board.current.snapshot) or files.start)
+            blocked = sorted({*capture.put_back, *guard.refused})
+            guard.refused = []
             attempt = replace(
                 attempt, snapshot=capture.snapshot, changed=capture.changed, blocked=blocked
             )

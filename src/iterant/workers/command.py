@@ -40,7 +40,9 @@ class CommandWorker(Worker):
         finally:
             if (now := git.head(root)) != head:
                 moved = f"from {(head or 'nothing')[:8]} to {(now or 'nothing')[:8]}"
-                run.warn(f"The agent moved HEAD {moved}; iterant leaves its commits alone.")
+                sentence = f"The agent moved HEAD {moved}; iterant leaves its commits alone."
+                run.state.decisions.append(sentence)
+                run.tell(events.Notice(text=sentence))
         prompts = run.journal.refer([Message("user", stdin)])
         replies = run.journal.refer([Message("assistant", text)])
         run.journal.add(

@@ -77,7 +77,7 @@ class WholeFileWorker(Worker):
                 task=paragraphs(run.settings.task, *run.guidance),
                 failure=failing,
                 product=self.workspace.product,
-                is_protected=files.is_protected,
+                is_protected=self.workspace.is_protected,
                 largest=largest,
             )
             if not suspects:

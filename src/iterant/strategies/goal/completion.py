@@ -109,11 +109,11 @@ class CompletionCheck:
 
         A limit can end the run at any moment, and it ends on the best files that were measured.
         """
-        files, board = self.ratchet.workspace.files, self.board
-        if files is None:
+        files, guard, board = self.ratchet.workspace.files, self.ratchet.workspace.guard, self.board
+        if files is None or guard is None:
             return ""
         now = await self.run.once("look", str, files.take)
-        if now == (self.state.measured or files.start) and not files.refused:
+        if now == (self.state.measured or files.start) and not guard.refused:
             return ""
         attempt = await self._evaluate(self.run.state.result)
         # Work that is under way may have to get worse first, so it is not rolled back yet.
