@@ -17,7 +17,7 @@ class Workspace:
 
     def __init__(self, run: Run, files: Files | None, tools: Sequence[Tool]) -> None:
         self.files = files
-        self.guard = files and Guard(run, files)
+        self.guard = Guard(run, files) if files else None
         self.commands = Commands(run, files)
         self.tools = Toolbox(run, self.guard, self.commands, tools)
         self.root = self.commands.folder
