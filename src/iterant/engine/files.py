@@ -1,7 +1,8 @@
 """A workspace's files: their snapshots, and the state that they end in."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -24,6 +25,7 @@ class Ledger:
     earlier: list[tuple[str, str]] = field(default_factory=list)
     end: str | None = None  # as the run left them; None while it works, and after a crash
     parked: str | None = None  # the unfinished attempt that a resumed run goes on with
+    back_to: str | None = None  # the work's own files, while a variant of them is checked out
     commands: list[str] | None = None  # the checks that `protection` was chosen for
     protection: Protection = field(default_factory=Protection)
 
@@ -50,6 +52,7 @@ class Files:
         now = await in_thread(snapshots.take)
         written = run.journal.past("files")
         ledger = codec.load(Ledger, written[-1]) if written else Ledger(now)
+        ledger.parked, ledger.back_to = ledger.back_to or ledger.parked, None
         if ledger.end is not None and now not in (ledger.end, ledger.parked):
             # The user's edits are the new start: nothing may roll them back or put them back.
             ledger = Ledger(now, [*ledger.earlier, (ledger.start, ledger.end)])
@@ -81,6 +84,28 @@ class Files:
         """Not journaled: for use inside a step."""
         await self.work(lambda: self.snapshots.restore(snapshot))
 
+    async def derive(self, base: str, contents: Mapping[str, bytes | None]) -> str:
+        """`base` with these contents, where None is no file. The folder is not touched."""
+        return await self.work(lambda: self.snapshots.derive(base, contents))
+
+    @asynccontextmanager
+    async def checked_out(self, snapshot: str, *, back_to: str) -> AsyncIterator[None]:
+        """Have the folder hold a variant of the work, for the journaled steps in the block."""
+        journal, outer = self._run.journal, self.ledger.back_to
+        # Only the end is a step: a block that was cut short needs its variant again on resume.
+        key = journal.next_key("variant")
+        if journal.has(key):
+            yield
+            return
+        self.ledger.back_to = outer or back_to
+        self.save()
+        await self.restore(snapshot)
+        yield  # whatever is raised here ends the run, and `close` leaves the variant
+        await self.restore(back_to)
+        self.ledger.back_to = outer
+        journal.add("step", None, key)
+        self.save()
+
     def changed(self, before: str, after: str) -> list[str]:
         return [change.path for change in self.snapshots.changes(before, after)]
 
@@ -95,10 +120,9 @@ class Files:
         def settle() -> list[str]:
             now = self.snapshots.take()
             # Noted first: after a crash in the middle, a resumed run still finds its attempt.
-            ledger.parked = now
+            ledger.parked, ledger.back_to = ledger.back_to or now, None
             self.save()
-            if best is not None:
-                self.snapshots.restore(best)
+            self.snapshots.restore(best or ledger.parked)
             undone = put_back(self.snapshots, ledger.protection, self.start)
             ledger.end = self.snapshots.take()
             return undone

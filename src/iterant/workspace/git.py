@@ -15,7 +15,7 @@ import stat
 import subprocess
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -24,6 +24,7 @@ from iterant.errors import MachineError
 
 LINK = 0o120000
 _CHUNK = 1 << 20
+_BLOB = b"blob\nmark :%d\ndata %d\n"
 # Any name that a file system takes is stored as it is, and a snapshot is on disk before it is used.
 _SETTINGS = (
     "core.ignoreCase=false",
@@ -50,6 +51,11 @@ _FILES = {
 class Entry(NamedTuple):
     mode: int  # LINK, or a file's permissions
     blob: str
+
+
+class Content(NamedTuple):
+    mode: int
+    data: bytes
 
 
 @dataclass(frozen=True)
@@ -91,20 +97,26 @@ def create(store: Path) -> None:
 
 
 def commit(
-    store: Path, refs: str, root: Path, base: Commit, paths: Iterable[str], gone: Set[str]
+    store: Path, refs: str, base: Commit, files: Mapping[str, Path | Content | Entry | None]
 ) -> Commit:
-    """Store `base` less `gone`, with `paths` as they are on disk, under a new ref in `refs`."""
-    modes = {path: mode for path, mode in base.modes.items() if path not in gone}
-    removed, written = list(gone), []
+    """Store `base` with these files, under a new ref in `refs`. A path is read from the disk."""
+    modes = {path: mode for path, mode in base.modes.items() if path not in files}
+    removed, written = [], []
     with pipe(store, "fast-import", "--quiet", "--done", "--depth=0") as (requests, answers):
-        for mark, path in enumerate(paths, start=2):
-            modes.pop(path, None)
-            mode = _send_file(requests, root / path, mark)
+        for mark, (path, source) in enumerate(files.items(), start=2):
+            if isinstance(source, Content):
+                requests.write(_BLOB % (mark, len(source.data)) + source.data)
+            mode = (
+                _send_file(requests, source, mark)
+                if isinstance(source, Path)
+                else (source.mode if source else None)
+            )
             if mode is None:
                 removed.append(path)
                 continue
             kind = LINK if mode == LINK else 0o100755 if mode & 0o100 else 0o100644
-            written.append(b"M %o :%d %s\n" % (kind, mark, _quoted(path)))
+            blob = source.blob if isinstance(source, Entry) else f":{mark}"
+            written.append(b"M %o %s %s\n" % (kind, blob.encode(), _quoted(path)))
             if mode not in (LINK, 0o644, 0o755):
                 modes[path] = mode
         message = json.dumps({"modes": modes}, sort_keys=True).encode()
@@ -120,9 +132,13 @@ def commit(
     return Commit(answer[0], answer[3], modes)
 
 
+def read_commit(store: Path, snapshot: str) -> Commit:
+    header, _, message = run(store, "cat-file", "commit", snapshot).partition(b"\n\n")
+    return Commit(snapshot, header.split()[1].decode(), json.loads(message)["modes"])
+
+
 def entries(store: Path, snapshot: str) -> dict[str, Entry]:
-    message = run(store, "cat-file", "commit", snapshot).partition(b"\n\n")[2]
-    modes = json.loads(message)["modes"]
+    modes = read_commit(store, snapshot).modes
     found = {}
     for line in os.fsdecode(run(store, "ls-tree", "-rz", snapshot)).split("\0")[:-1]:
         details, _, path = line.partition("\t")
@@ -207,7 +223,6 @@ def _environment() -> dict[str, str]:
 
 def _send_file(requests: IO[bytes], location: Path, mark: int) -> int | None:
     """Send a file's content and return its mode, or None for what cannot be stored."""
-    header = b"blob\nmark :%d\ndata %d\n"
     try:
         kind = os.lstat(location).st_mode
         link = os.fsencode(os.readlink(location)) if stat.S_ISLNK(kind) else None
@@ -215,13 +230,13 @@ def _send_file(requests: IO[bytes], location: Path, mark: int) -> int | None:
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return None
     if link is not None:
-        requests.write(header % (mark, len(link)) + link)
+        requests.write(_BLOB % (mark, len(link)) + link)
         return LINK
     if file is None:
         return None
     with file:
         size = os.fstat(file.fileno()).st_size
-        requests.write(header % (mark, size))
+        requests.write(_BLOB % (mark, size))
         if not _copy(file, requests, size):
             raise FileShrankError(location)
     return kind & 0o777

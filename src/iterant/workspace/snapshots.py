@@ -10,7 +10,7 @@ import re
 import shlex
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
@@ -79,6 +79,17 @@ class Snapshots:
                     del seen[path]
                 seen.update({p: found[p] if settled(found[p], started) else None for p in changed})
             return self._last.id
+
+    def derive(self, base: str, contents: Mapping[str, bytes | None]) -> str:
+        """The snapshot that is `base` with these contents, where None is no file."""
+        entries = self._entries(base)
+        files = {
+            path: None
+            if data is None
+            else git.Content(entries[path].mode if path in entries else 0o644, data)
+            for path, data in contents.items()
+        }
+        return self._overlay(base, files)
 
     def restore(self, id: str) -> None:
         """Return every file that is not ignored to its state in a snapshot."""
@@ -192,12 +203,19 @@ class Snapshots:
     def _commit(self, base: git.Commit, paths: list[str], gone: set[str]) -> git.Commit:
         if not self._inventory_file.exists():
             git.write_whole(self._inventory_file, json.dumps(asdict(self._rules.inventory)))
+        files = dict.fromkeys(gone) | {path: self.root / path for path in paths}
         for _ in range(5):
             try:
-                return git.commit(self._store, self._refs, self.root, base, paths, gone)
+                return git.commit(self._store, self._refs, base, files)
             except git.FileShrankError as error:
                 busy = error
         raise MachineError(f"{busy} keeps changing: stop what writes it, or add it to .gitignore.")
+
+    def _overlay(self, base: str, files: Mapping[str, git.Content | git.Entry | None]) -> str:
+        if not files:
+            return base
+        with self._using_store():
+            return git.commit(self._store, self._refs, git.read_commit(self._store, base), files).id
 
     def _known(self, id: str) -> str:
         if re.fullmatch(r"[0-9a-f]{40}", id):
