@@ -146,3 +146,46 @@ def named_as_work(task: str, path: str) -> bool:
         ):
             return True
     return False
+
+
+_TOOL = (
+    r"pytest|unittest|jest|vitest|mocha|ruff|mypy|pyright|flake8|pylint|eslint|tsc|clippy|tox"
+    r"|typescript|(?:cargo|go|npm|pnpm|yarn|make|ruff)(?: run)? (?:test|check|lint|vet|clippy)"
+)
+_CHECKER = (
+    rf"(?:{_TOOL}|tests?|test suite|suite|specs?|checks?|ci|build|pipeline|lint(?:ers?|ing)?"
+    r"|type[ -]?check(?:s|er|ing)?|compiler?"
+    r"|(?:[\w.-]+/)*(?:test_\w+|[\w-]+[._](?:test|spec))\.\w+)"
+)
+_WHICH = (
+    r"(?:(?:all|of|the|every|any|my|our|these|whole|failing|broken|red|remaining|existing|unit"
+    r"|integration) )*"
+)
+_CHECK = rf"{_WHICH}{_CHECKER}(?: (?:tests?|checks?|suite))?(?: in [\w-]*[./][\w./-]*)?"
+_CHECKS = rf"{_CHECK}(?:(?:,| and|, and) {_CHECK}){{0,5}}"
+_PASSING = (
+    r"(?:(?:is|are|all|to|stays?|go(?:es)?|runs?) ){0,2}"
+    r"(?:pass(?:es|ing)?|green|clean|happy|succeeds?)(?: again| cleanly)?"
+)
+_FAULTS = r"(?:errors?|failures?|warnings?|violations?)"
+_REQUEST = (
+    r"(?:please )?(?:"
+    rf"(?:make|get|keep|turn|(?:make sure|ensure)(?: that)?) {_CHECKS} {_PASSING}"
+    rf"|{_CHECKS} (?:must|should) (?:be )?{_PASSING}"
+    rf"|(?:fix|repair) {_CHECKS}"
+    rf"|(?:fix|resolve|clear) (?:{_CHECKS}|{_WHICH}type) {_FAULTS}"
+    r")(?:,? please)?"
+)
+_HANDS_OFF = r"(?:without|do not|don['’]t) (?:chang|edit|modify|touch)\w* (?:the |any )?tests?"
+_ONLY_CHECKS = (
+    rf"{_REQUEST}(?:(?:[.,;]|,? and) {_REQUEST}){{0,3}}(?:[.,;]? (?:but )?{_HANDS_OFF})?[.!]*"
+)
+
+
+def asks_only_that_checks_pass(task: str) -> bool:
+    """Whether checks that pass already leave nothing to do.
+
+    Every word must be accounted for: a wrong yes would verify work that nobody did.
+    """
+    text = " ".join(task.lower().replace("`", "").split())
+    return len(text) < 200 and re.fullmatch(_ONLY_CHECKS, text) is not None
