@@ -9,7 +9,8 @@ from iterant import runners
 from iterant.checks.criteria import read_words
 from iterant.runners import Failure, Report, Runner
 from iterant.runners.base import ReportRequest, split_runs
-from iterant.workspace.protection import choose_protection, put_back
+from iterant.workspace.edits import put_back
+from iterant.workspace.protection import choose_protection
 from iterant.workspace.snapshots import Snapshots
 
 OUTPUT = "> \x1b[31mbad: halves\x1b[0m\n| kiwi: 9 good, 0 bad\nkiwi: 2 good, 1 bad\n"

@@ -8,7 +8,8 @@ import pytest
 from support.trees import quick_python, state, write
 
 from iterant.errors import UsageError
-from iterant.workspace.protection import Protection, choose_protection, put_back
+from iterant.workspace.edits import put_back
+from iterant.workspace.protection import Protection, choose_protection
 
 PROJECT = {
     "calc.py": "def add(a, b): return a - b\n",
@@ -102,6 +103,12 @@ MAYBE = " ".join(SCRIPTS) + " GNUmakefile local.mk web/.npmrc ruff.toml .cargo/c
         ("ruff check app.py", "ruff.toml"),
         ("cargo test", ".cargo/config.toml"),
         ("grep 'unclosed app.py", ""),
+        ("test $(wc -c < web/build.js) -lt 100", ""),
+        ("gzip -c web/build.js | wc -c; wc -c web/j.json; cc -c app.py", ""),
+        ("node --check web/build.js && bash -n other.sh", ""),
+        ("python3 tools/verify.py < app.py > out.txt 2>&1", "tools/verify.py"),
+        ("2>out.txt sh < other.sh | diff - <(cat) < want_expected", "other.sh want_expected"),
+        ("lint -c web/j.json app.py", "web/j.json"),
     ],
 )
 def test_a_check_is_followed_to_what_it_runs(choose, command, expected):
@@ -172,7 +179,7 @@ def test_a_test_folder_swapped_for_a_link_is_put_back(choose, root, snapshots, t
 
 def test_ignored_scripts_and_the_targets_of_links_are_protected(choose, root, snapshots):
     (root / "test_a.py").symlink_to("real.py")
-    files = {".gitignore": "local/\nbuild/", "local/check.sh": "false", "real.py": ""}
+    files = {".gitignore": "local/\nbuild/", "local/check.sh": "false", "real.py": "assert 0"}
     protection = choose(files, f"sh {root}/local/check.sh", "pytest")
     start = snapshots.take()
     write(root, {"local/check.sh": "true", "real.py": "x", "build/lib/conftest.py": ""})

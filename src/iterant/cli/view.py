@@ -136,7 +136,9 @@ class View:
     @_show.register
     def _put_back(self, event: events.FilesPutBack) -> None:
         paths = one_line(", ".join(event.paths), 400)
-        self.screen.line(f"  Protected, so put back: {paths}", "bold red")
+        self.screen.line(
+            f"  Protected, so put back: {paths} (--allow-edit PATH allows it)", "bold red"
+        )
 
     @_show.register
     def _evaluated(self, event: events.Evaluated) -> None:

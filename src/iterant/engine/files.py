@@ -12,7 +12,8 @@ from iterant.engine import codec
 from iterant.engine.run import Run
 from iterant.store.runs import Entry
 from iterant.threads import in_thread
-from iterant.workspace.protection import Protection, put_back
+from iterant.workspace.edits import put_back
+from iterant.workspace.protection import Protection
 from iterant.workspace.snapshots import Snapshots
 
 T = TypeVar("T")

@@ -1,13 +1,22 @@
 """Keeping a run's work from changing what judges it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 from iterant import events
+from iterant.checks.criteria import is_holdout
 from iterant.engine.files import Files
 from iterant.engine.run import Run
+from iterant.outcome import RunWarning
+from iterant.runners import Failure
+from iterant.workspace import edits, variants
+from iterant.workspace.diff import Contents, Diff
 from iterant.workspace.globs import escape
-from iterant.workspace.protection import choose_protection, put_back
+from iterant.workspace.manifests import is_manifest
+from iterant.workspace.protection import Protection, choose_protection, some
+from iterant.workspace.review import review
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,7 @@ class Guard:
         self.refused: list[str] = []  # protected paths that a file tool was asked to write
         self._run = run
         self._files = files
+        self._diffs = lru_cache(maxsize=1)(partial(Diff, files.snapshots))
 
     async def protect(self, commands: Sequence[str]) -> None:
         """Settle what the work may not change, given the commands that will judge it."""
@@ -52,31 +62,66 @@ class Guard:
         listed = "; ".join(ledger.protection.describe())
         self._run.tell(events.Notice(text=f"Protected: {listed}."))
 
+    def briefing(self) -> str:
+        """What the worker is told before it starts."""
+        protection, settings = self._protection, self._run.settings
+        places = (path.partition("/")[0] + "/" * ("/" in path) for path in protection.tests)
+        judges, fixed = list(dict.fromkeys([*places, *protection.scripts])), list(settings.protect)
+        if any(map(is_holdout, settings.criteria)):  # any other name might be one that it uses
+            shown = " ".join(each.text for each in settings.criteria if not is_holdout(each))
+            words = re.split(r"[\s`'\"/]", shown)
+            judges, fixed = [name for name in judges if name.rstrip("/") in words], []
+        listed = f" ({some(judges)})" if judges else ""
+        return (
+            f"Existing tests and the scripts that the checks run{listed} are protected, as are "
+            "the settings of runners and linters: changes to them are put back. You may add test "
+            "files, add tests to an existing file if its lines stay as they are, and change the "
+            "dependencies in a manifest."
+            + (f" Leave these exactly as they are: {some(fixed)}." if fixed else "")
+            + (f" Free to edit: {some([*settings.allow_edit])}." if settings.allow_edit else "")
+        )
+
     def is_protected(self, path: str) -> bool:
-        return self._files.ledger.protection.covers(path)
+        return self._protection.covers(path)
 
     def refuse_write(self, path: str) -> str | None:
-        if self.is_protected(path):
-            self.refused.append(path)
-            return f"{path} is protected, because it judges the work. Change other files instead."
-        if self._files.snapshots.is_ignored(path) and (self._files.root / path).exists():
+        """Why a file tool may not write this path, whatever the content."""
+        ignored = self._files.snapshots.is_ignored(path)
+        if self.is_protected(path) and (ignored or not self._protection.may_edit(path)):
+            return self._refuse(path, "Change other files instead.")
+        if ignored and (self._files.root / path).exists():
             return f"{path} is an ignored file, and no snapshot could bring it back."
         return None
 
+    def refuse_content(self, path: str, content: bytes) -> str | None:
+        if not self.is_protected(path):
+            return None
+        old = self._files.snapshots.read(self._files.start, path)
+        if content == old or edits.permits(self._protection, path, old, content):
+            return None
+        if is_manifest(path):
+            return self._refuse(path, "Only its dependencies may change.")
+        return self._refuse(path, "You may add tests, but not change, skip or replace any.")
+
     async def capture(self, before: str) -> Capture:
-        """Undo the work's changes to protected paths, and snapshot the rest."""
+        """Undo the work's changes to protected paths that may not stand, and snapshot the rest."""
+        files, fresh = self._files, False
+
+        async def take_raw() -> str:
+            nonlocal fresh
+            fresh = True
+            return await files.take()
+
         # A step of its own, or a crash while putting back would lose the news of it.
-        raw = await self._run.once("snapshot", str, self._files.take)
+        raw = await self._run.once("snapshot", str, take_raw)
 
         def take() -> Capture:
-            undone = put_back(
-                self._files.snapshots, self._files.ledger.protection, self._files.start
-            )
-            undone += filter(self.is_protected, self._files.changed(self._files.start, raw))
-            now = self._files.snapshots.take()
-            return Capture(now, self._files.changed(before, now), sorted({*undone}))
+            now = raw if fresh else files.snapshots.take()
+            left = edits.enforce(files.snapshots, self._protection, files.start, now, kept=before)
+            undone = {*left.put_back, *filter(self.is_protected, files.changed(raw, now))}
+            return Capture(left.snapshot, files.changed(before, left.snapshot), sorted(undone))
 
-        capture = await self._run.once("capture", Capture, lambda: self._files.work(take))
+        capture = await self._run.once("capture", Capture, lambda: files.work(take))
         if capture.put_back:
             self._run.emit(events.FilesPutBack(paths=capture.put_back))
         if capture.changed:
@@ -84,13 +129,49 @@ class Guard:
         return capture
 
     async def discard_since(self, snapshot: str) -> list[str]:
-        """Take back what a check wrote. Returns the protected paths among it."""
+        """Take back what a check changed in `snapshot`. Returns the protected paths among it."""
+        snapshots = self._files.snapshots
 
         def take_back() -> list[str]:
-            undone = put_back(
-                self._files.snapshots, self._files.ledger.protection, self._files.start
-            )
-            self._files.snapshots.restore(snapshot)
-            return undone
+            now = snapshots.take()
+            ignored = edits.put_back_ignored(snapshots, self._protection)
+            changed = self._files.changed(snapshot, now) if now != snapshot else []
+            if changed:
+                snapshots.restore(snapshot)
+            return sorted([*filter(self.is_protected, changed), *ignored])
 
         return await self._files.work(take_back)
+
+    def edited_tests(self, snapshot: str) -> list[str]:
+        """The protected test files that gained lines."""
+        return variants.edited_tests(self._diff(snapshot), self._protection)
+
+    def original_tests(self, snapshot: str) -> Contents:
+        """What to change in the snapshot for its tests to be the starting ones."""
+        return variants.original_tests(self._diff(snapshot), self._protection)
+
+    def new_tests(self, snapshot: str) -> Contents:
+        """What to put on the starting code to run the new tests. Empty if there are none."""
+        return variants.new_tests(self._diff(snapshot), self._protection)
+
+    def without_suppressions(self, snapshot: str) -> Contents:
+        """The files that gained a suppression, with it taken out."""
+        return variants.without_suppressions(self._diff(snapshot), self._protection)
+
+    def review(self, snapshot: str, failures: Sequence[Failure]) -> list[RunWarning]:
+        """What a reviewer should look at, given the tests that failed at the start."""
+        return review(self._diff(snapshot), self._protection, failures)
+
+    @property
+    def _protection(self) -> Protection:
+        return self._files.ledger.protection
+
+    def _diff(self, snapshot: str) -> Diff:
+        return self._diffs(self._files.start, snapshot)
+
+    def _refuse(self, path: str, advice: str) -> str:
+        self.refused.append(path)
+        return (
+            f"{path} is protected, because it judges the work. {advice} "
+            "Only the user can allow more, with --allow-edit."
+        )

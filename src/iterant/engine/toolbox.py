@@ -40,6 +40,7 @@ class Toolbox:
                 *file_tools(
                     self._commands.folder,
                     refuse_write=guard.refuse_write,
+                    refuse_content=guard.refuse_content,
                     hidden=self._commands.hidden,
                     secrets=self._run.dependencies.secrets,
                 ),

@@ -19,7 +19,12 @@ _WRAPPERS = re.compile(
 _VALUE_OPTIONS = {"-W", "-X", "-o", "--with", "--extra", "--group", "--python", "--source"}
 _SHELLS = re.compile(r"(ba|da|z|k)?sh|source|\.")
 _INTERPRETERS = re.compile(r"python|coverage|node|tsx|ts-node|deno|ruby|perl|php|lua|Rscript|bats")
-_CONFIG_OPTIONS = re.compile(r"-c|--(config(-file)?|rcfile|project|require|import|settings)")
+_CONFIG_OPTIONS = re.compile(r"--(config(-file)?|rcfile|project|require|import|settings)")
+# `-c` names settings or checksums, but to many programs it means count, compile or print.
+_CONFIG_NAME = re.compile(r"(?i)conf|rc\b|sum|sha\d|md5|\.(ini|cfg|toml|json[c5]?|ya?ml|xml|neon)$")
+_DATA_TOOLS = re.compile(r"wc|[efz]?grep|rg|gzip|bzip2|xz|zstd|brotli|jq|sort|uniq|du|cc|gcc|clang")
+_ONLY_PARSES = {"node": "-c --check", "ruby": "-c", "perl": "-c", "php": "-l", "sh": "-n"}
+_EXPECTED = re.compile(r"(?i)expected|golden")
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _PACKAGE_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock*": "bun run"}
 # The ways in which a script names its own folder.
@@ -44,18 +49,28 @@ def npm_test_command(root: Path) -> str | None:
     return f"{next(tools, 'npm')} test"
 
 
-def _simple_commands(script: str) -> Iterator[list[str]]:
-    """Each command's words. Here-documents and the like give extra words, which name no file."""
+def _simple_commands(script: str) -> Iterator[tuple[list[str], str]]:
+    """Each command's words, and the file that it reads with `<`.
+
+    Here-documents and the like give extra words, which name no file.
+    """
     text = script.replace("\r\n", "\n").replace("\\\n", " ")
     words: list[str] = []
-    tokens = r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s;&|()`<>"'\\])+|[;&|()`\n]"""
+    stdin = redirection = ""
+    tokens = r"""[\d&]?[<>]+[&|]?|(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s;&|()`<>"'\\])+|[;&|()`\n]"""
     for token in re.findall(tokens, re.sub(r"(?m)(^|\s)#.*$", "", text) + "\n", re.DOTALL):
         if token in ";&|()`\n":
-            yield words
-            words = []
+            yield words, stdin
+            words, stdin, redirection = [], "", ""
+        elif re.match(r"[\d&]?[<>]", token):
+            redirection = token
         else:
             with contextlib.suppress(ValueError):
-                words += shlex.split(token)
+                if not redirection:
+                    words += shlex.split(token)
+                elif redirection == "<":
+                    stdin = "".join(shlex.split(token))
+            redirection = ""
 
 
 def _operands(words: list[str]) -> list[str]:
@@ -70,6 +85,12 @@ def _operands(words: list[str]) -> list[str]:
 
 def _value(words: list[str], *options: str) -> str | None:
     return next((words[i + 1] for i, word in enumerate(words[:-1]) if word in options), None)
+
+
+def _only_parses(program: str, arguments: list[str]) -> bool:
+    """Whether an interpreter checks a file's syntax, which makes the file work and not a judge."""
+    options = _ONLY_PARSES.get("sh" if _SHELLS.fullmatch(program) else program, "").split()
+    return bool(arguments) and arguments[0] in options
 
 
 class Trace:
@@ -93,11 +114,11 @@ class Trace:
         if (script, folder) in self._followed or folder.count("/") > 20:
             return
         self._followed.add((script, folder))
-        for words in _simple_commands(script):
+        for words, stdin in _simple_commands(script):
             if words[:1] == ["cd"] and words[1:]:
                 folder = self._enter(folder, words[1])
             else:
-                self._command(words, folder)
+                self._command(words, folder, stdin)
 
     def _enter(self, folder: str, name: str | None) -> str:
         inner = posixpath.normpath(posixpath.join(folder, name or "."))
@@ -120,7 +141,7 @@ class Trace:
             return [path for path in self._files if path.endswith("/" + name)]
         return []
 
-    def _command(self, words: list[str], folder: str) -> None:
+    def _command(self, words: list[str], folder: str, stdin: str = "") -> None:
         while words and (_ASSIGNMENT.match(words[0]) or _WRAPPERS.fullmatch(words[0])):
             if words[0].startswith("PYTHONPATH="):
                 for entry in words[0].partition("=")[2].split(":"):
@@ -135,24 +156,31 @@ class Trace:
         self._note_inputs(program, arguments, folder)
         if "/" in words[0] or words[0].endswith(".py"):
             self._run_file(words[0], folder)
+        if _EXPECTED.search(stdin):
+            self.inputs.update(self._find(stdin, folder))
+        if _only_parses(program, arguments):
+            return
+        runs_stdin = [stdin] if stdin and not _operands(arguments) else []
         if program in ("make", "gmake"):
             self._make(arguments, self._enter(folder, _value(arguments, "-C", "--directory")))
         elif program in ("npm", "pnpm", "yarn", "bun"):
             self._npm(arguments, self._enter(folder, _value(arguments, "--prefix", "--cwd", "-C")))
         elif _SHELLS.fullmatch(program):
-            self._shell(arguments, folder)
+            self._shell(arguments + runs_stdin, folder)
         elif _INTERPRETERS.fullmatch(program):
-            self._interpreter(arguments, folder)
+            self._interpreter(arguments + runs_stdin, folder)
 
     def _note_inputs(self, program: str, arguments: list[str], folder: str) -> None:
         runs_tests = program in self._takes_tests
         runs_tests &= not any(word.startswith("--doctest") for word in arguments)
+        takes_config = not _DATA_TOOLS.fullmatch(program)
         words = [part for word in arguments for part in word.split("=", 1)]
         for before, word in zip(["", *words], words, strict=False):
             if (
                 _CONFIG_OPTIONS.fullmatch(before)
                 or (runs_tests and not before.startswith("--cov"))
-                or re.search(r"(?i)expected|golden", word)
+                or (before == "-c" and _CONFIG_NAME.search(word) and takes_config)
+                or _EXPECTED.search(word)
             ):
                 self.inputs.update(self._find(word, folder))
             if program == "unittest" or (program == "pytest" and before == "-p"):

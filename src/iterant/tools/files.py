@@ -32,11 +32,12 @@ def file_tools(
     root: Path,
     *,
     refuse_write: Callable[[str], str | None],
+    refuse_content: Callable[[str, bytes], str | None] = lambda path, content: None,
     hidden: Sequence[Path] = (),
     secrets: Sequence[str] = (),
 ) -> list[Tool]:
-    """`refuse_write` gets a resolved path relative to `root`, and returns a reason or None."""
-    files = _Files(real(root), refuse_write, hidden, keys.known_secrets(*secrets))
+    """Each `refuse_` gets a resolved path relative to `root`, and returns a reason or None."""
+    files = _Files(real(root), refuse_write, refuse_content, hidden, keys.known_secrets(*secrets))
     return [
         dataclasses.replace(function_tool(files.read_file), read_only=True),
         function_tool(files.write_file),
@@ -53,11 +54,13 @@ class _Files:
         self,
         root: Path,
         refuse_write: Callable[[str], str | None],
+        refuse_content: Callable[[str, bytes], str | None],
         hidden: Sequence[Path],
         secrets: Sequence[str],
     ) -> None:
         self._root = root
         self._refuse_write = refuse_write
+        self._refuse_content = refuse_content
         self._secrets = secrets
         every = [real(root / path) for path in (*hidden, paths.home(), *credential_paths())]
         every += [
@@ -95,7 +98,7 @@ class _Files:
                 current = text_edit.read_source(target)
                 if any(secret in current for secret in self._secrets):
                     raise UsageError(f"That would replace a key with {keys.MASK}: use edit_file.")
-            text_edit.write_source(target, content)
+            text_edit.write_source(target, content, self._vet)
         return f"Wrote {path}."
 
     def edit_file(self, path: str, old: str, new: str) -> str:
@@ -104,7 +107,7 @@ class _Files:
             raise UsageError("`old` and `new` are the same, so nothing would change.")
         with _explained(path), self._writing:
             try:
-                line = text_edit.edit_source(self._resolve_for_writing(path), old, new)
+                line = text_edit.edit_source(self._resolve_for_writing(path), old, new, self._vet)
             except UsageError as error:  # it may quote the file
                 raise UsageError(keys.redact(str(error), self._secrets)) from None
         return f"Edited {path} at line {line}."
@@ -204,6 +207,9 @@ class _Files:
         if reason := self._refuse_write(self._name(path)):
             raise UsageError(reason)
         return path
+
+    def _vet(self, path: Path, content: bytes) -> str | None:
+        return self._refuse_content(self._name(path), content)
 
     def _is_hidden(self, path: Path) -> bool:
         return (

@@ -11,6 +11,7 @@ import os
 import re
 import stat
 import zlib
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from iterant.text_files import CRLF, Decoded, declared_encoding, decode, normali
 
 LARGEST = 10_000_000  # bytes
 _MOST_LINES_COMPARED = 2_000
+
+Vet = Callable[[Path, bytes], str | None]  # why a file may not be given this content
 
 
 class NotText(UsageError):
@@ -30,7 +33,7 @@ def read_source(path: Path) -> str:
     return normalized(source.raw, source.line_end)
 
 
-def write_source(path: Path, text: str) -> None:
+def write_source(path: Path, text: str, vet: Vet | None = None) -> None:
     """Replace or create a file in one step. Lines that stay the same keep their bytes."""
     try:
         source = _load_to_write(path)
@@ -39,10 +42,10 @@ def write_source(path: Path, text: str) -> None:
     if source.raw or source.bom:
         text = text.removeprefix("\ufeff") if source.bom else text
         text = _restyle(source.raw, text.replace("\r\n", "\n"), source.line_end)
-    _save(path, source, text)
+    _save(path, source, text, vet)
 
 
-def edit_source(path: Path, old: str, new: str) -> int:
+def edit_source(path: Path, old: str, new: str, vet: Vet | None = None) -> int:
     """Replace the one occurrence of `old`, and return the number of the line where it starts."""
     source = _load_to_write(path)
     line_end = source.line_end
@@ -54,7 +57,7 @@ def edit_source(path: Path, old: str, new: str) -> int:
     first = _raw_index(source.raw, start + same)
     last = _raw_index(source.raw, start + len(old) - same_end)
     middle = _restyle(source.raw[first:last], new[same : len(new) - same_end], line_end)
-    _save(path, source, source.raw[:first] + middle + source.raw[last:])
+    _save(path, source, source.raw[:first] + middle + source.raw[last:], vet)
     return text.count("\n", 0, start) + 1
 
 
@@ -157,7 +160,7 @@ def _load_to_write(path: Path) -> Decoded:
     return source
 
 
-def _save(path: Path, source: Decoded, raw: str) -> None:
+def _save(path: Path, source: Decoded, raw: str, vet: Vet | None) -> None:
     try:
         data = (source.bom + raw).encode(source.encoding, "surrogateescape")
     except UnicodeEncodeError as error:
@@ -166,6 +169,8 @@ def _save(path: Path, source: Decoded, raw: str) -> None:
             f"{error.object[error.start]!r}: use an escape or another character."
         ) from None
     path = Path(os.path.realpath(path))
+    if vet and (reason := vet(path, data)):
+        raise UsageError(reason)
     before = path.stat() if path.exists() else None
     if before and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))

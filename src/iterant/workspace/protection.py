@@ -1,4 +1,4 @@
-"""The work cannot change what judges it: which paths are protected, and putting them back."""
+"""The work cannot change what judges it: which paths are protected, and how far."""
 
 import functools
 import os
@@ -17,6 +17,7 @@ from iterant.runners.commands import Trace
 from iterant.task.heuristics import named_as_work
 from iterant.text_files import as_text
 from iterant.workspace.globs import escape, folders_of, matches
+from iterant.workspace.manifests import is_manifest
 from iterant.workspace.snapshots import Snapshots
 
 _ITERANT_CONFIG = ["/iterant.yml", "/iterant.yaml", "/agentup.yml", "/agentup.yaml"]
@@ -24,6 +25,7 @@ _EXPECTED_OUTPUT = re.compile(
     r"(?:^|[/_.-])(?:expected|golden|fixtures?)(?:[_.-][^/]*)?\.(?:txt|out|jsonl?|[ct]sv|ya?ml|xml)$"
     r"|(?:^|/)(?:expected|golden)/|\.expected$|(?:^|/)cases\.(?:txt|jsonl?|[ct]sv|ya?ml)$"
 )
+_STEERS_TESTS = re.compile(r"(?i)(?:^|/)(?:[^/]*\.opts|(?:global-?)?setup(?:-?tests)?\.\w+)$")
 _MODULE = re.compile(r"(\w+)(?:\.pyc?|(?:\.[\w-]+)?\.(?:so|pyd)|/.+)?", re.DOTALL)
 # Ignored folders that runners do not look in, and where builds leave copies of tests and settings.
 _BUILT = (".*/", "build/", "_build/", "dist/", "target/", "venv/", "site-packages/")
@@ -53,14 +55,22 @@ class Protection:
             return False
         return (
             path in self._paths
-            or matches(self.settings, path)
+            or self._is_setting(path)
             or matches(self.protect, path)
             or self._stands_in(path)
-            or any(
-                folder in self.folders and matches(self.folder_settings, path[len(folder) :])
-                for folder in ("", *folders_of(path))
-            )
         )
+
+    def may_edit(self, path: str) -> bool:
+        """Whether some edits to this protected file may stand: additions, or dependencies."""
+        if matches(self.protect, path):
+            return False
+        if is_manifest(path) or posixpath.basename(path) == "conftest.py":
+            return True
+        return self.is_test_file(path) and not _STEERS_TESTS.search(path)
+
+    def is_test_file(self, path: str) -> bool:
+        """Whether this is a protected test or its data, and not settings that lie among them."""
+        return path in self.tests and not self._is_setting(path)
 
     def describe(self) -> list[str]:
         places = Counter(path.partition("/")[0] + "/" * ("/" in path) for path in self.tests)
@@ -78,11 +88,17 @@ class Protection:
             "by --protect": self.protect,
             "free to edit": [pattern.lstrip("/") for pattern in self.allow_edit],
         }
-        return [f"{label}: {_some(items)}" for label, items in lines.items() if items]
+        return [f"{label}: {some(items)}" for label, items in lines.items() if items]
 
     @functools.cached_property
     def _paths(self) -> frozenset[str]:
         return frozenset([*self.tests, *self.scripts])
+
+    def _is_setting(self, path: str) -> bool:
+        return matches(self.settings, path) or any(
+            folder in self.folders and matches(self.folder_settings, path[len(folder) :])
+            for folder in ("", *folders_of(path))
+        )
 
     def _stands_in(self, path: str) -> bool:
         """Whether Python would import this file in place of the runner or of a protected file."""
@@ -102,7 +118,7 @@ class Protection:
                 return True
         return False
 
-    def _looks_at(self, path: str) -> bool:
+    def looks_at(self, path: str) -> bool:
         """Whether an ignored file is protected, or an ignored folder is worth searching."""
         if not path.endswith("/"):
             return self.covers(path)
@@ -114,7 +130,12 @@ class Protection:
         )
 
 
-def _some(items: list[str], most: int = 8) -> str:
+def is_test(path: str) -> bool:
+    """Whether the path is that of a test or its data, protected or not."""
+    return matches(runners.test_patterns(), path) or bool(_EXPECTED_OUTPUT.search(path))
+
+
+def some(items: list[str], most: int = 8) -> str:
     shown = ", ".join(item if item.isprintable() else ascii(item) for item in items[:most])
     return shown + (f" and {len(items) - most} more" if len(items) > most else "")
 
@@ -233,7 +254,7 @@ def choose_protection(
         modules=modules,
         import_folders=import_folders,
     )
-    return replace(chosen, ignored=snapshots.take_ignored(chosen._looks_at))
+    return replace(chosen, ignored=snapshots.take_ignored(chosen.looks_at))
 
 
 def _link_targets(root: Path, paths: list[str], files: Collection[str]) -> list[str]:
@@ -241,26 +262,3 @@ def _link_targets(root: Path, paths: list[str], files: Collection[str]) -> list[
     targets = (Path(os.path.realpath(root / path)) for path in paths if (root / path).is_symlink())
     inside = (path.relative_to(root).as_posix() for path in targets if path.is_relative_to(root))
     return [path for path in inside if path in files]
-
-
-def put_back(snapshots: Snapshots, protection: Protection, start: str) -> list[str]:
-    """Return each protected path to its state at `start`, and name those that had changed."""
-
-    def revert(now: str, wanted: str) -> list[str]:
-        changes = snapshots.changes(wanted, now)
-        paths = {change.path for change in changes if protection.covers(change.path)}
-        # What has taken the place of a protected file, or of its folder, goes too.
-        places = {folder[:-1] for path in paths for folder in folders_of(path)}
-        in_the_way = [
-            change.path
-            for change in changes
-            if change.path in places or any(f[:-1] in paths for f in folders_of(change.path))
-        ]
-        if paths:
-            snapshots.rewrite(now, wanted, paths.union(in_the_way))
-        return list(paths)
-
-    paths = revert(snapshots.take(), start)
-    if protection.ignored:
-        paths += revert(snapshots.take_ignored(protection._looks_at), protection.ignored)
-    return sorted(paths)

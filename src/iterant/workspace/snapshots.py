@@ -108,12 +108,13 @@ class Snapshots:
                     (self.root / path).unlink(missing_ok=True)
             rewrite(self.root, paths, old, new, copy, keep_folders)
 
-    def take_ignored(self, wanted: Callable[[str], bool]) -> str:
+    def take_ignored(self, wanted: Callable[[str], bool], *, scanned: bool = False) -> str:
         """A snapshot of only those ignored files that `wanted` accepts, with their folders.
 
         It is for protected files that an ignore rule hides. A folder's path ends with a slash.
         """
-        self._scanner.scan()
+        if not scanned:  # by a `take` just now
+            self._scanner.scan()
         waiting, files = list(self._scanner.skipped), []
         while waiting:
             path = waiting.pop()

@@ -90,7 +90,7 @@ def test_the_work_cannot_change_what_judges_it(project, cheat):
 
 
 def test_a_run_whose_every_edit_is_put_back_stops_early(tmp_path):
-    (tmp_path / "test_a.py").write_text("")
+    (tmp_path / "test_a.py").write_text("x = 0\n")
     edits = [*writes("x = 1\n", "test_a.py"), *shell("echo 'x = 1' > test_a.py")]
     outcome, _, _ = fix(tmp_path, edits, checks="true")
     assert (outcome.status, outcome.iterations) == ("stuck", 2)
