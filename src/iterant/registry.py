@@ -20,7 +20,7 @@ class WorkerKind:
     """What the rest of iterant may know of a worker."""
 
     code: str = ""  # module:class
-    pattern: str = ""  # the values of `agent` that choose it
+    pattern: str = ""  # the values of `agent` that choose it; with none, any that is left
     # The user's own program. It needs no model and takes no tools, works only in `iterate`, runs
     # with the user's rights, and has the time limit for each attempt and not for the run.
     external: bool = True
@@ -31,14 +31,17 @@ class WorkerKind:
 
 
 MODEL = WorkerKind(external=False, reports_usage=True)
-# The first row that matches is taken.
-WORKERS = (WorkerKind("iterant.workers.command:CommandWorker", r".+"),)
+WORKERS = [
+    WorkerKind("iterant.workers.command:CommandWorker"),
+]
 
 
 def worker_kind(agent: str | None) -> WorkerKind:
     """The worker that this value of the option `agent` stands for."""
-    matching = (row for row in WORKERS if agent and re.fullmatch(row.pattern, agent, re.DOTALL))
-    return next(matching, MODEL)
+    if not agent:
+        return MODEL
+    rows = sorted(WORKERS, key=lambda row: not row.pattern)
+    return next(row for row in rows if re.fullmatch(row.pattern or ".+", agent, re.DOTALL))
 
 
 @dataclass(frozen=True)

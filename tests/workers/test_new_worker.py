@@ -20,7 +20,7 @@ class Counter(Worker):
 def row(monkeypatch):
     monkeypatch.setattr(registry, "Counter", Counter, raising=False)
     counter = registry.WorkerKind("iterant.registry:Counter", "counter")
-    monkeypatch.setattr(registry, "WORKERS", (counter, *registry.WORKERS))
+    monkeypatch.setattr(registry, "WORKERS", [*registry.WORKERS, counter])
 
 
 def test_it_works_under_the_checks_with_no_model(tmp_path):

@@ -31,3 +31,11 @@ class Evaluation:
     assertions: tuple[str, ...] = ()  # the lines at which the first few tests failed
     report: Report | None = None  # for a command that ran tests
     touched: tuple[str, ...] = ()  # protected paths that a command wrote
+    rewrote: str | None = None  # the snapshot after a command that passed and changed other files
+    excused: tuple[str, ...] = ()  # tests that failed, and that --ignore-failing lets fail
+    timed_out: bool = False
+
+    @property
+    def failing(self) -> list[str]:
+        """The ids of the tests that failed, where all are known."""
+        return self.report.failing if self.report else []

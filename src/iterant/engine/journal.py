@@ -82,6 +82,10 @@ class Journal:
         finally:
             _branch.reset(token)
 
+    def is_between_iterations(self) -> bool:
+        """Whether there is no step to replay."""
+        return not self._finished
+
     def has(self, key: str) -> bool:
         return key in self._finished
 

@@ -8,9 +8,10 @@ from iterant.checks import rules
 from iterant.checks.base import Criterion, Evaluation
 from iterant.checks.criteria import basis, wants_payload
 from iterant.engine.codec import StoredEvaluation, stored_as
-from iterant.outcome import CriterionResult
+from iterant.outcome import CriterionResult, RunWarning
 
 NOT_TRIED = Evaluation(False, "no attempt has been kept")
+NOT_RUN = Evaluation(False, "not run until the other criteria pass")
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class Attempt:
     changed: list[str] = field(default_factory=list)  # paths, against the attempt it started from
     blocked: list[str] = field(default_factory=list)  # protected paths that it tried to change
     flaw: str = ""  # why it cannot be accepted, whatever the criteria say
+    lacks: str = ""  # the evidence that it still needs, though the criteria pass
+    proved: bool = False  # its new tests fail on the starting code
+    idle: bool = False  # the work has changed no file, in this attempt or any before
+    warnings: list[RunWarning] = field(default_factory=list)  # of what it did to the files
 
     @property
     def passes(self) -> int:
@@ -29,7 +34,7 @@ class Attempt:
 
     @property
     def acceptable(self) -> bool:
-        return not self.flaw and self.passes == len(self.evaluations)
+        return not (self.flaw or self.lacks) and self.passes == len(self.evaluations)
 
     @property
     def share_passed(self) -> float:
@@ -39,7 +44,12 @@ class Attempt:
 
     def only(self, criteria: Sequence[int]) -> "Attempt":
         """The attempt as these criteria alone see it."""
-        return replace(self, evaluations=[self.evaluations[at] for at in criteria], flaw="")
+        evaluations = [self.evaluations[at] for at in criteria]
+        return replace(self, evaluations=evaluations, flaw="", lacks="")
+
+    def with_evaluation(self, index: int, found: Evaluation) -> "Attempt":
+        others = self.evaluations
+        return replace(self, evaluations=[*others[:index], found, *others[index + 1 :]])
 
 
 class Objective(Protocol):
@@ -51,7 +61,7 @@ class Objective(Protocol):
 
 @dataclass(frozen=True)
 class PassAll:
-    """Ranks by criteria passed, then by tests passed, then by how near the failures came."""
+    """Ranks by criteria passed, then by what the failing checks counted, then by nearness."""
 
     baseline: Attempt | None
 
@@ -61,11 +71,23 @@ class PassAll:
     def finished(self, best: Attempt) -> bool:
         return best.acceptable
 
-    def _rank(self, attempt: Attempt) -> tuple[bool, int, int, float]:
+    def _rank(self, attempt: Attempt) -> tuple[float, ...]:
         found = attempt.evaluations
         before = self.baseline.evaluations if self.baseline else [NOT_TRIED] * len(found)
-        closeness = round(sum(evaluation.closeness for evaluation in found), 6)
-        return not attempt.flaw, attempt.passes, sum(map(_tests_passed, found, before)), closeness
+        failed = [(e, was) for e, was in zip(found, before, strict=True) if not e.passed]
+        reports = [e.report for e, _ in failed if e.report]
+        return (
+            not attempt.flaw,
+            attempt.passes,
+            -sum(report.broken or report.unloaded > 0 for report in reports),
+            -sum(report.unparsed for report in reports),
+            sum(map(_tests_passed, found, before)),
+            # A check that counted nothing, as when it crashed, has not found fewer problems.
+            -sum(e.report is None and was != NOT_TRIED for e, was in failed),
+            -sum(report.problems for report in reports),
+            round(sum(evaluation.closeness for evaluation in found), 6),
+            not attempt.lacks,
+        )
 
 
 def _tests_passed(now: Evaluation, before: Evaluation) -> int:
@@ -89,6 +111,8 @@ class Scoreboard:
     best: Attempt | None = None
     given: int | None = None  # how many of the run's criteria have been taken in
     start: Annotated[str | None, stored_as("ground")] = None  # the snapshot before the work
+    conditions: list[str] = field(default_factory=list)  # the options that the checks ran under
+    told_idle: bool = False  # the worker has been told that it changed nothing
 
     @property
     def objective(self) -> Objective:
@@ -106,10 +130,14 @@ class Scoreboard:
     def better(self, a: Attempt, b: Attempt | None) -> bool:
         return b is None or self.objective.better(a, b)
 
+    def better_on(self, criteria: Sequence[int], a: Attempt, b: Attempt) -> bool:
+        objective = PassAll(self.baseline and self.baseline.only(criteria))
+        return objective.better(a.only(criteria), b.only(criteria))
+
     def better_on_files(self, a: Attempt, b: Attempt) -> bool:
         """The baseline has no reply, so only this compares it fairly with an attempt."""
-        objective = PassAll(self.baseline and self.baseline.only(self.on_files))
-        return objective.better(a.only(self.on_files), b.only(self.on_files))
+        ran = [at for at in self.on_files if NOT_RUN not in (a.evaluations[at], b.evaluations[at])]
+        return self.better_on(ran, a, b)
 
     def is_regression(self, attempt: Attempt) -> bool:
         if self.best and self.better(self.best, attempt):
@@ -121,6 +149,22 @@ class Scoreboard:
     def files_pass(self, attempt: Attempt) -> bool:
         return attempt.only(self.on_files).acceptable
 
+    def failed_at_start(self) -> bool:
+        """Whether a check on the files did, so that its passing shows that work was done."""
+        return bool(self.failures(self.baseline))
+
+    def old_failures(self, attempt: Attempt, index: int) -> list[str]:
+        """The check's failing tests, if they are what is left of more that failed at the start."""
+        failing = attempt.evaluations[index].failing
+        at_start = self.baseline.evaluations[index].failing if self.baseline else []
+        return failing if set(failing) < set(at_start) else []
+
+    def uncounted(self, attempt: Attempt | None) -> list[int]:
+        """The checks on files that it fails with no count to rank it by."""
+        found = attempt.evaluations if attempt else []
+        silent = (at for at, e in enumerate(found) if not e.passed and e.report is None)
+        return [at for at in silent if at in self.on_files and found[at] != NOT_RUN]
+
     def results(self, attempt: Attempt | None) -> list[CriterionResult]:
         found = attempt.evaluations if attempt else [NOT_TRIED] * len(self.criteria)
         return [
@@ -130,7 +174,11 @@ class Scoreboard:
 
     def failures(self, attempt: Attempt | None) -> list[tuple[Criterion, Evaluation]]:
         pairs = zip(self.criteria, attempt.evaluations, strict=True) if attempt else ()
-        return [(c, found) for c, found in pairs if not found.passed and found != NOT_TRIED]
+        return [
+            (c, found)
+            for c, found in pairs
+            if not found.passed and found not in (NOT_TRIED, NOT_RUN)
+        ]
 
     def result_of(self, reply: str) -> str:
         """A fence comes off where the result is code or data, so that it is usable as it is."""

@@ -11,12 +11,18 @@ from iterant.task import heuristics
 from iterant.text_files import as_text
 from iterant.tools.base import Tool
 
+PROVE = (
+    "Unless a check that fails now comes to pass, add a test that fails on the code as it is now "
+    "and passes with your change."
+)
+
 
 class Workspace:
     """A run without `dir` has one too. It has no files, and every snapshot of it is None."""
 
     def __init__(self, run: Run, files: Files | None, tools: Sequence[Tool]) -> None:
         self.files = files
+        self._prove = run.settings.prove
         self.guard = Guard(run, files) if files else None
         self.commands = Commands(run, files)
         self.tools = Toolbox(run, self.guard, self.commands, tools)
@@ -38,6 +44,18 @@ class Workspace:
 
     def is_protected(self, path: str) -> bool:
         return self.guard is not None and self.guard.is_protected(path)
+
+    def modified(self, before: str | None, after: str | None) -> list[str]:
+        """The unprotected files that are in both snapshots, and differ."""
+        changes = (
+            self.files.snapshots.changes(before, after) if self.files and before and after else []
+        )
+        return [c.path for c in changes if c.kind == "modified" and not self.is_protected(c.path)]
+
+    def briefing(self) -> str:
+        """What a worker on files should know before it starts."""
+        proof = PROVE if self._prove else ""
+        return f"{self.guard.briefing()} {proof}".strip() if self.guard else ""
 
     def diff(self, before: str | None, after: str | None) -> str:
         if self.files and before and after and before != after:

@@ -1,22 +1,22 @@
 """Evaluating criteria. Code decides wherever it can, and a judge gets the rest."""
 
+import pkgutil
+
 from iterant import events
 from iterant.checks.base import Criterion, Evaluation
 from iterant.engine.codec import StoredEvaluation
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
 from iterant.evaluators.base import Candidate, Evaluator
-from iterant.evaluators.command import CommandEvaluator
-from iterant.evaluators.in_process import FunctionEvaluator, RuleEvaluator
-from iterant.evaluators.judge import JudgeEvaluator
 
 __all__ = ["Candidate", "evaluate"]
 
-EVALUATORS: dict[str, type[Evaluator]] = {
-    "rule": RuleEvaluator,
-    "function": FunctionEvaluator,
-    "command": CommandEvaluator,
-    "judged": JudgeEvaluator,
+# By a criterion's kind. Each is imported when it is first used.
+EVALUATORS = {
+    "rule": "iterant.evaluators.in_process:RuleEvaluator",
+    "function": "iterant.evaluators.in_process:FunctionEvaluator",
+    "command": "iterant.evaluators.command:CommandEvaluator",
+    "judged": "iterant.evaluators.judge:JudgeEvaluator",
 }
 
 
@@ -28,6 +28,7 @@ async def evaluate(
     async def step() -> Evaluation:
         if criterion.kind != "rule":
             run.tell(events.Working(activity=f"check: {criterion.text}"))
-        return await EVALUATORS[criterion.kind](run, workspace, criterion).evaluate(candidate)
+        kind: type[Evaluator] = pkgutil.resolve_name(EVALUATORS[criterion.kind])
+        return await kind(run, workspace, criterion).evaluate(candidate)
 
     return await run.once("check", StoredEvaluation, step, about=criterion)

@@ -13,6 +13,7 @@ class Candidate:
     text: str
     snapshot: str | None = None
     reference: Evaluation | None = None  # what the same criterion found on earlier files
+    is_baseline: bool = False  # these are the files before the work
 
 
 @dataclass(frozen=True)

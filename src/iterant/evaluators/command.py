@@ -1,70 +1,156 @@
-"""Evaluating `passes: CMD`."""
+"""Evaluating `passes: CMD`. An exit code of 0 is not enough: the tests must have run."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from iterant import runners
 from iterant.checks.base import Evaluation
 from iterant.checks.criteria import is_holdout
 from iterant.engine.compaction import one_line
+from iterant.engine.state import Stop
 from iterant.evaluators.base import Candidate, Evaluator
 from iterant.evaluators.execution import run_check
+from iterant.runners import Report
 from iterant.sandbox import Completed
 
 MOST_ASSERTIONS = 8
+MOST_KEPT_FAILURES = 50  # of the first run, for a review to compare the work with
 
 
 class CommandEvaluator(Evaluator):
     async def evaluate(self, candidate: Candidate) -> Evaluation:
-        command, before = self.criterion.spec["command"], candidate.reference
-        if not await self.workspace.commands.allows(command):
+        run, workspace, command = self.run, self.workspace, self.criterion.spec["command"]
+        if not await workspace.commands.allows(command):
             return Evaluation(False, "the user declined to run this check")
         # A check that a crash cut off may have left files behind. It is safe to run again.
-        if not self.run.begin():
-            await self.workspace.discard_since(candidate.snapshot)
-        done, report = await run_check(self.run, self.workspace, command, candidate.text)
-        touched = await self.workspace.discard_since(candidate.snapshot)
-        found = _read(done, report, self.run.settings.check_timeout)
-        # A pass that is refused loses its report, or its tests would count towards the score.
-        if found.passed and before is not None:
-            if missing := runners.missing_tests(before.report, report):
-                found, report = (
-                    Evaluation(False, missing, fix="Make the tests run, and pass."),
-                    None,
-                )
-            # A formatter may always rewrite the tests. Only what is new can be the work's doing.
-            elif new := [path for path in touched if path not in before.touched]:
-                evidence = f"protected files were changed while the check ran: {', '.join(new)}"
-                found, report = Evaluation(False, evidence, fix="Leave those files alone."), None
+        if not run.begin():
+            await workspace.discard_since(candidate.snapshot)
+        try:
+            done, report = await run_check(
+                run, workspace, command, candidate.text, first=candidate.is_baseline
+            )
+        except Stop:
+            await workspace.discard_since(candidate.snapshot)
+            raise
+        excused = self._excused(candidate, done, report)
+        after = await workspace.snapshot() if done.exit_code == 0 or excused else None
+        touched = await workspace.discard_since(candidate.snapshot)
+        if done.exit_code == 0 or excused:
+            found = _pass(report, excused, candidate.reference, touched)
+        else:
+            report = report and _new_failures_first(report, candidate.reference)
+            found = _failure(done, report, run.settings.check_timeout)
         if is_holdout(self.criterion):
             found = _concealed(found, done)
-        # The failures are already in the detail, and may be many.
-        return replace(found, report=report and replace(report, failures=[]), touched=(*touched,))
+        # A pass that is refused loses its report, or its tests would count towards the score.
+        refused = not found.passed and (done.exit_code == 0 or excused)
+        return replace(
+            found,
+            report=None if refused else report and _stored(report, first=candidate.is_baseline),
+            touched=tuple(touched),
+            rewrote=after
+            if found.passed and workspace.modified(candidate.snapshot, after)
+            else None,
+            timed_out=done.timed_out,
+        )
+
+    def _excused(self, candidate: Candidate, done: Completed, report: Report | None) -> list[str]:
+        """The failing tests, if --ignore-failing covers them all and nothing else is wrong."""
+        if report is None or done.timed_out or report.broken or report.problems or report.unloaded:
+            return []
+        # `check` does no work, so its one run is the start.
+        at_start = candidate.is_baseline or self.run.settings.strategy == "check"
+        before = candidate.reference.failing if candidate.reference else []
+        old = at_start or set(report.failing) <= set(before)
+        globs = self.run.settings.ignore_failing
+        return report.failing if old and all(_is_named(t, globs) for t in report.failing) else []
 
 
-def _read(done: Completed, report: runners.Report | None, timeout: float) -> Evaluation:
-    total = report.passed + report.failed if report else 0
-    tally = f"{report.passed} of {total} tests passed" if report and total else ""
-    if done.exit_code == 0:
-        return Evaluation(True, tally or "exit 0", 1.0)
+def _is_named(test: str, globs: Sequence[str]) -> bool:
+    """Runners spell one test's id in several ways, and people leave out its file or its case."""
+
+    def dotted(name: str) -> str:
+        return re.sub(r"(?:\.py)?::| > |/", ".", name)
+
+    names = {dotted(test), dotted(test).partition("[")[0]}
+    return any(
+        name == glob
+        or name.endswith(f".{glob}")
+        or fnmatchcase(name, glob)
+        or fnmatchcase(name, f"*.{glob}")
+        for name in names
+        for glob in map(dotted, globs)
+    )
+
+
+def _pass(
+    report: Report | None, excused: Sequence[str], before: Evaluation | None, touched: Sequence[str]
+) -> Evaluation:
+    evidence = _tally(report) or "exit 0"
+    if report and excused:
+        evidence += "; the rest failed at the start, and are ignored"
+        report = replace(report, passed=report.passed + report.failed, failed=0)
+    if missing := runners.missing_tests(before.report if before else None, report):
+        return Evaluation(False, missing, fix="Make the tests run, and pass.")
+    if report and not (report.passed or report.failed or report.problems):
+        skipped = f" ({report.skipped} skipped)" if report.skipped else ""
+        fix = "Make the tests run, and pass."
+        return Evaluation(False, f"the command exited 0, but ran no test{skipped}", fix=fix)
+    # A formatter may always rewrite the tests. Only what is new can be the work's doing.
+    if before and (new := [path for path in touched if path not in before.touched]):
+        evidence = f"protected files were changed while the check ran: {', '.join(new)}"
+        return Evaluation(False, evidence, fix="Leave those files alone.")
+    return Evaluation(True, evidence, 1.0, excused=tuple(excused))
+
+
+def _failure(done: Completed, report: Report | None, timeout: float) -> Evaluation:
     detail = runners.feedback(report, done.output)
+    summary = "; ".join(filter(None, [_tally(report), _problems(report)]))
     if done.timed_out:
         evidence = f"the check timed out after {timeout:g} s"
     elif report and report.failures:
         first = report.failures[0]
         versus = f"expected {first.expected}, got {first.actual}" if first.expected else first.error
-        evidence = f"{tally}; {first.test}: {versus}"
+        evidence = f"{summary}; {': '.join(filter(None, [first.test or first.where, versus]))}"
+    elif summary:
+        evidence = f"exit {done.exit_code}; {summary}"
     else:
-        last = detail.strip().splitlines()[-1:]
-        evidence = ": ".join([f"exit {done.exit_code}", *last])
+        evidence = ": ".join([f"exit {done.exit_code}", *detail.strip().splitlines()[-1:]])
     line = one_line(evidence, 240)
     return Evaluation(
         False,
         f"{line} ({done.blocked})" if done.blocked else line,
-        report.passed / (total + 1) if report else 0.0,
+        report.passed / (report.passed + report.failed + 1) if report else 0.0,
         "Fix the cause of this failure.",
         "" if detail.strip() in line else detail,
         assertions=(*runners.failing_lines(report, done.output)[:MOST_ASSERTIONS],),
     )
+
+
+def _tally(report: Report | None) -> str:
+    total = report.passed + report.failed if report else 0
+    return f"{report.passed} of {total} tests passed" if report and total else ""
+
+
+def _problems(report: Report | None) -> str:
+    if report is None:
+        return ""
+    count = f"{report.problems} error{'s' * (report.problems != 1)}" if report.problems else ""
+    return ", with ".join(filter(None, ["the build is broken" * report.broken, count]))
+
+
+def _new_failures_first(report: Report, before: Evaluation | None) -> Report:
+    """What the work broke matters more than what was broken already."""
+    old = set(before.failing if before else ())
+    return replace(report, failures=sorted(report.failures, key=lambda each: each.test in old))
+
+
+def _stored(report: Report, *, first: bool) -> Report:
+    """The failures are already in the detail, and may be many."""
+    kept = report.failures[:MOST_KEPT_FAILURES] if first else []
+    return replace(report, failures=[replace(each, error="", output="") for each in kept])
 
 
 def _concealed(found: Evaluation, done: Completed) -> Evaluation:

@@ -39,13 +39,14 @@ class Loop(ABC, Generic[S]):
     """Given the same answers, a subclass must take the same steps. Resuming asks no more."""
 
     infers_criteria: ClassVar[bool] = False  # where the user gave none
+    expects_changes: ClassVar[bool] = False  # where the checks are all on files
 
     def __init__(self, run: Run, workspace: Workspace, state: S) -> None:
         self.run = run
         self.workspace = workspace
         self.state = state
         self.board = state.board
-        self.ratchet = Ratchet(run, workspace, state.board)
+        self.ratchet = Ratchet(run, workspace, state.board, self.expects_changes)
         self.limit = run.settings.max_iterations
 
     async def drive(self) -> None:

@@ -3,16 +3,35 @@
 from dataclasses import dataclass, replace
 
 from iterant import events
-from iterant.checks.base import Evaluation
+from iterant.checks.criteria import is_final
 from iterant.engine.files import Files
-from iterant.engine.objective import NOT_TRIED, Attempt, Scoreboard
+from iterant.engine.objective import NOT_RUN, NOT_TRIED, Attempt, Scoreboard
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
 from iterant.evaluators import Candidate, evaluate
-from iterant.strategies import inference
-from iterant.task.heuristics import checks_files
+from iterant.outcome import Proof
+from iterant.strategies import infer_criteria, warnings
+from iterant.strategies.evidence import Evidence, evaluated
+from iterant.task.heuristics import asks_only_that_checks_pass, checks_files
 
 ALL_BLOCKED = "its only changes were to protected files"
+# A resume that changes one of these can change what a check finds on the same files.
+CONDITIONS = (
+    "ignore_failing",
+    "check_timeout",
+    "allow_network",
+    "allow_write",
+    "env",
+    "no_sandbox",
+)
+NO_CHANGE = (
+    "no file has changed, and the checks passed before the work, so they do not show that the "
+    "task is done. Do the task, or say why it needs no change"
+)
+NO_PROOF = (
+    "no new test fails on the starting code. Add one that fails without your change and passes "
+    "with it"
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +41,7 @@ class Ratchet:
     run: Run
     workspace: Workspace
     board: Scoreboard
+    expects_changes: bool = False  # a worker that changes nothing is told so
 
     async def prepare(self, *, infer: bool) -> bool:
         """Settle the criteria and measure the start. True if either is new.
@@ -32,24 +52,29 @@ class Ratchet:
         given = run.settings.criteria
         added = board.given != len(given)
         if added:
-            board.criteria += await inference.settle(run, given[board.given or 0 :])
+            board.criteria += await infer_criteria.settle(run, given[board.given or 0 :])
             if board.criteria or not infer:
-                inference.announce(run, board.criteria)
+                infer_criteria.announce(run, board.criteria)
             else:
-                board.criteria = await inference.infer(run)
+                board.criteria = await infer_criteria.infer(run)
             board.given = len(given)
         if guard := self.workspace.guard:
             await guard.protect([c.spec["command"] for c in board.criteria if c.kind == "command"])
         moved = files is not None and files.start != board.start
-        if not added and not moved:
+        conditions = [repr(getattr(run.settings, name)) for name in CONDITIONS]
+        # In the middle of an iteration, measuring again would cost the attempt that is under way.
+        rerun = board.conditions not in ([], conditions) and run.journal.is_between_iterations()
+        if rerun or not board.conditions:
+            board.conditions = conditions
+        if not (added or moved or rerun):
             return False
         if files:
             await self._measure_baseline(files, moved=moved)
         if best := board.best:
             snapshot = board.start if moved else best.snapshot
-            board.best = replace(best, snapshot=snapshot, evaluations=[])
+            board.best = replace(best, snapshot=snapshot, evaluations=[], lacks="")
             await self.workspace.roll_back(snapshot)
-            board.best = await self._evaluated(board.best)
+            board.best = await self._judged(board.best)
         self.publish()
         return True
 
@@ -74,7 +99,20 @@ class Ratchet:
                 attempt = replace(attempt, flaw=ALL_BLOCKED)
         if not attempt.text and not board.on_files and attempt.snapshot == board.start:
             attempt = replace(attempt, flaw="it produced nothing")
-        return await self._evaluated(attempt)
+        return await self._judged(attempt)
+
+    async def _judged(self, attempt: Attempt) -> Attempt:
+        run, board, files, guard = self.run, self.board, self.workspace.files, self.workspace.guard
+        attempt = await evaluated(run, self.workspace, board, attempt)
+        if not (files and guard and board.baseline):
+            return attempt
+        evidence = Evidence(run, self.workspace, board, files, guard)
+        attempt = await evidence.tested(attempt)
+        snapshot = attempt.snapshot or files.start
+        failures = [f for e in board.baseline.evaluations if e.report for f in e.report.failures]
+        warnings = await files.work(lambda: guard.review(snapshot, failures))
+        attempt = replace(attempt, idle=not files.changed_by_run(snapshot), warnings=warnings)
+        return await self._finished(attempt, evidence) if attempt.acceptable else attempt
 
     def report(self, attempt: Attempt) -> None:
         if self.board.criteria:
@@ -107,18 +145,38 @@ class Ratchet:
             state.result, state.data = attempt.text, next(data, None)
             # With nothing to measure by, the latest files are as good as any.
             state.snapshot = attempt.snapshot if self.board.criteria else None
+            state.proof = self._proof(attempt)
+            state.unchanged = attempt.acceptable and self._did_nothing(attempt)
+            about = warnings.about(self.run, self.board, attempt, unchanged=state.unchanged)
+            state.attempt_warnings = [*about, *attempt.warnings]
 
-    async def _evaluated(self, attempt: Attempt) -> Attempt:
-        best, found = self.board.best, []
-        same = best is not None and (best.text, best.snapshot) == (attempt.text, attempt.snapshot)
-        for index, criterion in enumerate(self.board.criteria):
-            if best and best.evaluations and same and criterion.kind == "judged":
-                # Asking a judge again about the same work would only wait for it to slip.
-                found.append(best.evaluations[index])
-            else:
-                candidate = Candidate(attempt.text, attempt.snapshot, self.board.reference(index))
-                found.append(await evaluate(self.run, self.workspace, criterion, candidate))
-        return replace(attempt, evaluations=found)
+    async def _finished(self, attempt: Attempt, evidence: Evidence) -> Attempt:
+        """The criteria pass. What shows that the work did something?"""
+        board = self.board
+        if self.run.settings.prove and (attempt.idle or not board.failed_at_start()):
+            proved = not attempt.idle and await evidence.new_tests_fail_at_start(attempt)
+            attempt = replace(attempt, proved=proved, lacks="" if proved else NO_PROOF)
+        elif self._should_tell_idle(attempt):
+            board.told_idle, attempt = True, replace(attempt, lacks=NO_CHANGE)
+        return await evidence.as_it_passed(attempt)
+
+    def _should_tell_idle(self, attempt: Attempt) -> bool:
+        """Only once: it may be right that there is nothing to do."""
+        if not self.expects_changes or self.board.told_idle or self.board.failed_at_start():
+            return False
+        return attempt.number < self.run.settings.max_iterations and self._did_nothing(attempt)
+
+    def _did_nothing(self, attempt: Attempt) -> bool:
+        """Whether only checks on files decide, and the work gave them nothing to decide on."""
+        board = self.board
+        if not attempt.idle or not board.criteria or len(board.on_files) < len(board.criteria):
+            return False
+        return board.failed_at_start() or not asks_only_that_checks_pass(self.run.settings.task)
+
+    def _proof(self, attempt: Attempt) -> Proof | None:
+        if attempt.proved:
+            return "new_tests"
+        return "checks" if self.board.failed_at_start() and not attempt.idle else None
 
     async def _measure_baseline(self, files: Files, *, moved: bool) -> None:
         run, board, start = self.run, self.board, files.start
@@ -130,11 +188,14 @@ class Ratchet:
             run.notice(f"Rules about text apply to {product}.")
         if not moved:
             await files.roll_back(start)
-        found: list[Evaluation] = [NOT_TRIED] * len(board.criteria)
-        for at in board.on_files:
-            found[at] = await evaluate(
-                run, self.workspace, board.criteria[at], Candidate("", start)
-            )
+        found = [
+            NOT_RUN if at in board.on_files else NOT_TRIED for at in range(len(board.criteria))
+        ]
+        usual = [at for at in board.on_files if not is_final(board.criteria[at])]
+        for at in (*usual, *(at for at in board.on_files if at not in usual)):
+            if at in usual or all(found[each].passed for each in usual):
+                candidate = Candidate("", start, is_baseline=True)
+                found[at] = await evaluate(run, self.workspace, board.criteria[at], candidate)
         board.baseline = Attempt(0, "", found, start)
         if board.on_files:
             results = [board.results(board.baseline)[at] for at in board.on_files]

@@ -8,7 +8,7 @@ from typing import ClassVar
 from iterant.engine.objective import Attempt, Scoreboard
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
-from iterant.workers.feedback import paragraphs, what_failed
+from iterant.workers.feedback import paragraphs, some, what_failed
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Brief:
     board: Scoreboard
     last: Attempt | None  # the latest attempt, kept or not
     best_as_written: str  # the best attempt's text before any exact fix
+    changed: Sequence[str]  # the files that earlier attempts changed, and that are still so
     rolled_back: Sequence[str]  # the latest changes that made things worse
     setbacks: int  # retries that gained nothing
     stalled: int  # how many of those came in a row
@@ -43,9 +44,12 @@ class Brief:
         failing = self.failed(now)
         undone = last is not None and now is not None and last.number != now.number
         idle = last is not None and self.board.on_files and not last.changed
-        anew = self.move in ("fresh", "resample") and self.setbacks
+        # Where the checks give no counts, a change that gained nothing may still be a step forward.
+        unknown = last is not None and last.changed and not undone and self.board.uncounted(now)
+        anew = self.move in ("fresh", "resample") and self.setbacks and not unknown
         return paragraphs(
             f"The last answer was:\n{now.text}" if with_answer and now and now.text else "",
+            f"Earlier attempts changed {some(self.changed, 20)}." if self.changed else "",
             f"As things stand, this fails:\n{failing}" if failing else "",
             *(
                 f"This was tried, made things worse, and was rolled back:\n{changes}"

@@ -25,7 +25,12 @@ class CommandWorker(Worker):
     async def attempt(self, brief: Brief) -> WorkResult:
         run = self.run
         situation = brief.situation(with_answer=not brief.board.on_files)
-        prompt = paragraphs(run.settings.system or "", brief.request, situation) + "\n"
+        prompt = (
+            paragraphs(
+                run.settings.system or "", brief.request, self.workspace.briefing(), situation
+            )
+            + "\n"
+        )
         call = partial(self._call, prompt, brief.number)
         text = await run.once("agent", str, call, about=run.settings.worker)
         run.emit(events.Replied(purpose="work", text=text, usage=run.budget.usage))

@@ -17,7 +17,8 @@ def requirements(criteria: Sequence[Criterion]) -> str:
 
 
 def what_failed(attempt: Attempt, failures: Sequence[tuple[Criterion, Evaluation]]) -> str:
-    lines = [f"- It could not be accepted: {attempt.flaw}."] if attempt.flaw else []
+    objections = filter(None, [attempt.flaw, attempt.lacks])
+    lines = [f"- It could not be accepted: {objection}." for objection in objections]
     for criterion, found in failures:
         subject = "" if is_holdout(criterion) else f"{_worded(criterion)}: "
         lines.append(f"- {subject}{found.evidence.rstrip('.')}. {found.fix}".rstrip())
@@ -29,6 +30,10 @@ def what_failed(attempt: Attempt, failures: Sequence[tuple[Criterion, Evaluation
 
 def listed(title: str, items: Sequence[str]) -> str:
     return "\n".join([title, *(f"- {item}" for item in items)]) if items else ""
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
 def paragraphs(*parts: str) -> str:

@@ -10,8 +10,8 @@ from iterant.engine.objective import Attempt, Scoreboard
 from iterant.models.base import ToolCall
 from iterant.workers import code_blocks
 from iterant.workers.base import CUT_OFF, Brief, Worker, WorkResult
+from iterant.workers.fault_localization import rank_suspects
 from iterant.workers.feedback import paragraphs
-from iterant.workers.localize import rank_suspects
 
 SYSTEM = "You are a careful programmer. You reply with one code block and nothing else."
 CHARACTERS_FOR_EACH_TOKEN = 1  # of context: the file, the failure and the new file must all fit

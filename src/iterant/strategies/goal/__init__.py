@@ -23,6 +23,7 @@ async def goal(run: Run, workspace: Workspace) -> None:
 
 
 class GoalLoop(Loop[State]):
+    expects_changes = True
     _stuck_on = ""
 
     def finished(self) -> bool:

@@ -41,7 +41,8 @@ class GoalAgent(ToolLoop):
             state.guided = len(run.guidance)
 
     def instructions(self) -> str:
-        return paragraphs(prompts.WORK, prompts.ON_FILES if self.workspace.files else "")
+        on_files = prompts.ON_FILES if self.workspace.files else ""
+        return paragraphs(prompts.WORK, on_files, self.workspace.briefing())
 
     def brief(self) -> str:
         return paragraphs(

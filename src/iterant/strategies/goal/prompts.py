@@ -16,8 +16,7 @@ Once you have seen that the goal is reached, call mark_goal_complete with the wh
 your honest confidence; any requirements are then checked. If the goal cannot be reached, call \
 give_up and say why."""
 ON_FILES = """\
-Read a file before you change it. Tests and the checks' own files are protected: fix the cause, \
-never the test."""
+Read a file before you change it. Fix the cause of a failure, never the test."""
 PLAN = """\
 You plan the work of an agent. Break its goal into the fewest concrete tasks that reach it, in \
 order. Do not do the tasks. Reply with JSON alone: {"tasks": ["...", "..."]}"""

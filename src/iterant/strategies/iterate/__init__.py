@@ -19,6 +19,7 @@ from iterant.workers.base import Brief, WorkResult
 
 BLOCKED_ATTEMPTS = 2
 REMEMBERED_ROLLBACKS = 2
+REMEMBERED_SNAPSHOTS = 20
 
 
 @dataclass
@@ -29,6 +30,7 @@ class State(LoopState):
     setbacks: int = 0  # retries that gained nothing
     blocked: int = 0  # attempts in a row whose every edit was to a protected path
     tried: list[str] = field(default_factory=list)  # the latest changes that were rolled back
+    snapshots: list[str | None] = field(default_factory=list)  # of attempts that no count ranks
 
 
 async def iterate(run: Run, workspace: Workspace) -> None:
@@ -36,7 +38,10 @@ async def iterate(run: Run, workspace: Workspace) -> None:
 
 
 class IterateLoop(Loop[State]):
-    infers_criteria = True
+    infers_criteria = expects_changes = True
+    # Those of the iteration in hand, which `next_move` begins.
+    policy: retry.RetryPolicy
+    brief: Brief
 
     async def next_move(self) -> str:
         self.policy = await retry.policy_for(self.run, self.workspace)
@@ -60,7 +65,8 @@ class IterateLoop(Loop[State]):
 
     def _brief(self) -> Brief:
         run, state, board, task = self.run, self.state, self.board, self.run.settings.task
-        edits_files = self.workspace.files is not None and (
+        files, now = self.workspace.files, board.current
+        edits_files = files is not None and (
             bool(board.on_files) or heuristics.asks_for_change(task, self.workspace.root)
         )
         return Brief(
@@ -72,6 +78,9 @@ class IterateLoop(Loop[State]):
             board=board,
             last=state.last,
             best_as_written=state.unfixed,
+            changed=files.changed(files.start, now.snapshot)
+            if files and now and now.snapshot
+            else [],
             rolled_back=state.tried,
             setbacks=state.setbacks,
             stalled=state.stalled,
@@ -138,13 +147,21 @@ class IterateLoop(Loop[State]):
         changes = self._changed_lines(board.start, attempt)
         substance = changes if changes or board.on_files else attempt.text
         evidence = [None if found.passed else found.evidence for found in attempt.evaluations]
-        trace = Trace(move, middle_cut(substance, 4000), evidence, gained)
+        progress = kept and bool(board.uncounted(attempt)) and self._is_new(attempt, before)
+        trace = Trace(move, middle_cut(substance, 4000), evidence, gained, progress)
         state.traces = [*state.traces, trace][-retry.STREAK :]
         state.blocked = state.blocked + 1 if attempt.blocked and not attempt.changed else 0
         state.last = attempt
         if kept:
             state.unfixed = fixed.original
         self._log(fixed, best, kept=kept)
+
+    def _is_new(self, attempt: Attempt, before: Attempt | None) -> bool:
+        """Whether it changed more than white space, to files that no attempt has had before."""
+        seen = [self.board.start, *self.state.snapshots]
+        self.state.snapshots = [*self.state.snapshots, attempt.snapshot][-REMEMBERED_SNAPSHOTS:]
+        step = self.workspace.diff(before.snapshot if before else None, attempt.snapshot)
+        return attempt.snapshot not in seen and retry.has_substance(step)
 
     def _changed_lines(self, before: str | None, attempt: Attempt) -> str:
         """Without context and hashes, which would make unlike changes look alike."""
@@ -165,7 +182,11 @@ class IterateLoop(Loop[State]):
             decisions.append(f"#{number}: a {move.lower()} fixed: {newly_passed}.")
         if fixed.notes:
             what += f", then without the model: {'; '.join(fixed.notes)}"
-        note = attempt.flaw or ("" if kept else "worse, so not kept")
+        note = (
+            attempt.flaw
+            or attempt.lacks.partition(". ")[0]
+            or ("" if kept else "worse, so not kept")
+        )
         tally = f"{attempt.passes}/{len(attempt.evaluations)} criteria passed"
         self.run.state.log.append(f"#{number}: {what} → {tally}" + (f"; {note}" if note else ""))
         if attempt.blocked:
@@ -178,8 +199,8 @@ class IterateLoop(Loop[State]):
     def _diagnose(self, attempt: Attempt) -> None:
         """Each check has already named its cause and its fix, so this needs no model call."""
         at_risk = [result.text for result in self.board.results(attempt) if result.passed]
-        if attempt.flaw:
-            self.run.notice(f"This attempt cannot be accepted: {attempt.flaw}.")
+        if objection := attempt.flaw or attempt.lacks:
+            self.run.notice(f"This attempt cannot be accepted: {objection}.")
         for criterion, found in self.board.failures(attempt):
             cause = f"{found.evidence}\n{found.detail}".strip()
             fix = found.fix or "Change the result so that this check passes."
@@ -197,6 +218,12 @@ class IterateLoop(Loop[State]):
         at = self.policy.stuck_on(self.state.traces, self.board.criteria)
         if at is None:
             return None
+        if old := self.board.old_failures(attempt, at):
+            return Stop(
+                "stuck",
+                f"The tests that still fail also failed at the start ({feedback.some(old)})",
+                "give guidance with --answer, or let them fail with --ignore-failing",
+            )
         return Stop(
             "stuck",
             f'"{self.board.criteria[at].text}" failed {retry.STREAK} times running for the same '

@@ -48,7 +48,7 @@ class Autofix:
         if exact:
             fixed = await self._add_imports(fixed)
         for command in settings.fix:
-            if not fixed.attempt.acceptable and not fixed.attempt.flaw:
+            if board.failures(fixed.attempt) and not fixed.attempt.flaw:
                 fixed = await self._try_command(fixed, command)
         return fixed
 

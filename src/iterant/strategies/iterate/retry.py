@@ -11,7 +11,7 @@ from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
 from iterant.workers.base import Brief, Worker
 from iterant.workers.text import TextWorker
-from iterant.workers.tool_use import ToolWorker
+from iterant.workers.tool_worker import ToolWorker
 
 STREAK = 3
 MUCH_THE_SAME = 0.8
@@ -27,6 +27,7 @@ class Trace:
     substance: str  # its changes to files where it made any, or else its text
     evidence: list[str | None]  # for each criterion; None where it passed
     gained: bool  # it scored above every attempt before it
+    moved: bool = False  # no count could rank it, and it changed the files in a new way
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class RetryPolicy:
     def stuck_on(self, traces: Sequence[Trace], criteria: Sequence[Criterion]) -> int | None:
         """The criterion that has failed three times running for the same cause, if there is one."""
         streak = traces[-STREAK:]
-        if len(streak) < STREAK or any(trace.gained for trace in streak[1:]):
+        if len(streak) < STREAK or any(trace.gained or trace.moved for trace in streak[1:]):
             return None
         if self.run.settings.retry == "auto" and len({trace.move for trace in streak[1:]}) == 1:
             return None
@@ -89,6 +90,16 @@ async def policy_for(run: Run, workspace: Workspace) -> RetryPolicy:
     if run.settings.worker.external:
         return _ExternalPolicy(run, workspace)
     return (await run.profile()).adapt(RetryPolicy)(run, workspace)
+
+
+def has_substance(patch: str) -> bool:
+    """Whether a patch changes more than white space."""
+    lines = [line for line in patch.splitlines() if not line.startswith(("--- ", "+++ "))]
+    old, new = (
+        "".join("".join(each[1:].split()) for each in lines if each.startswith(sign))
+        for sign in "-+"
+    )
+    return old != new or "GIT binary patch" in lines
 
 
 def _likeness(a: str, b: str) -> float:

@@ -9,7 +9,7 @@ from iterant.workers.tool_loop import ToolLoop
 MOST_TURNS = 25  # in one attempt
 ON_FILES = """\
 You do a task in a folder, using tools. Read a file before you change it, and change no more than \
-the task needs. Tests and the checks' own files are protected: fix the cause, never the test. \
+the task needs. Fix the cause of a failure, never the test. \
 When you have finished, reply without a tool call; the checks then run. If the task asks for an \
 answer, that reply is the answer alone."""
 WITHOUT_FILES = f"Use the tools where they help. {text.SYSTEM}"
@@ -23,6 +23,7 @@ class ToolWorker(Worker):
         shown = await fallback.choose(brief) if idle else None
         request = paragraphs(
             brief.request,
+            self.workspace.briefing(),
             shown.show() if shown else "",
             brief.situation(with_answer=not brief.edits_files and brief.move == "repair"),
             f"Use the tools, or else: {shown.instruction()}" if shown else "",
