@@ -17,6 +17,7 @@ from iterant.engine.state import RunState
 from iterant.errors import UsageError
 from iterant.models.base import Tokens
 from iterant.outcome import Outcome
+from iterant.sandbox.copies import note_of
 from iterant.spec import RunSpec
 from iterant.store.runs import Entry, Record, Store
 from iterant.workspace.lock import FolderLock
@@ -171,6 +172,7 @@ def prune(store: Store, moment: float) -> int:
             if folder := record.settings["dir"]:
                 Snapshots(Path(folder), store.folder, record.id).forget()
                 shutil.rmtree(workspace_of(store, record.id), ignore_errors=True)
+                note_of(workspace_of(store, record.id)).unlink(missing_ok=True)
     # SQLite reuses free space but gives none back unless it is rewritten, which stalls other runs.
     busy = (record.status == "running" for record in store.newest(under_way=True))
     if removed and store.database.dialect == "sqlite" and not any(busy):

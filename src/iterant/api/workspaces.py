@@ -15,6 +15,7 @@ from iterant.checks.criteria import is_command
 from iterant.config import FILE_NAMES
 from iterant.errors import MachineError
 from iterant.options import OPTIONS, STRATEGIES, RunOptions
+from iterant.sandbox.copies import record_origin
 from iterant.store.runs import Store
 from iterant.task.heuristics import is_about_files, named_paths
 from iterant.workspace.ignore import IgnoreRules, take_inventory
@@ -89,6 +90,9 @@ class Original:
             (target / folder).parent.mkdir(parents=True, exist_ok=True)
             (target / folder).symlink_to(self._root / folder, target_is_directory=True)
 
+    def record_for(self, copy: Path) -> None:
+        record_origin(copy, self._root, self._links)
+
 
 def make_workspace(store: Store, run: str, original: Original | None) -> Path:
     """One that exists holds a run's work so far. A copy that was cut short is made again."""
@@ -101,6 +105,7 @@ def make_workspace(store: Store, run: str, original: Original | None) -> Path:
         partial.mkdir(parents=True)
         if original:
             original.copy_to(partial)
+            original.record_for(folder)
         return partial.rename(folder)
     except OSError as error:
         shutil.rmtree(partial, ignore_errors=True)

@@ -1,8 +1,10 @@
 """A run's shell: which sandbox it has, and when a person must agree to a command."""
 
+import os
 import re
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from iterant.engine.run import Run
 from iterant.errors import UsageError
 from iterant.outcome import StopDetail
 from iterant.sandbox import Access, Shell, sandbox_kind
+from iterant.sandbox.copies import Origin, origin_of
 from iterant.spec import RunSpec
 from iterant.workspace import scan
 
@@ -40,6 +43,7 @@ class Commands:
     def __init__(self, run: Run, files: Files | None) -> None:
         self._run = run
         self._files = files
+        self._redated_at = 0
 
     @property
     def folder(self) -> Path:
@@ -54,6 +58,16 @@ class Commands:
         return [self._run.store.folder, *stored, *self._run.dependencies.hidden]
 
     @cached_property
+    def _origin(self) -> Origin | None:
+        is_ours = self.folder.is_relative_to(self._run.store.folder.resolve())
+        return origin_of(self.folder) if is_ours else None
+
+    @cached_property
+    def way_back(self) -> str | None:
+        """In a copy of a folder, an install or a variable that still leads to the original."""
+        return self._origin.way_back() if self._origin else None
+
+    @cached_property
     def shell(self) -> Shell:
         settings = self._run.settings
         dependencies = self._files.snapshots.dependency_folders() if self._files else USUAL
@@ -63,7 +77,8 @@ class Commands:
             allow_write=settings.allow_write,
             env=settings.env,
             hidden=tuple(map(str, self.hidden)),
-            read_only=tuple(map(str, dependencies)),
+            dependencies=tuple(map(str, dependencies)),
+            origin=self._origin if self.way_back else None,
         )
         return Shell(
             self.folder, access, writable=bool(settings.dir), secrets=self._run.dependencies.secrets
@@ -77,6 +92,21 @@ class Commands:
         detail = StopDetail(f"May this command run?\n{command}", ["yes", "no"])
         answer = await run.question(question, detail, lambda person: person.allow(command))
         return bool(YES.fullmatch(answer.strip()))
+
+    def redate_changes(self) -> None:
+        """Give a file that came with an old date, as by `mv` or `cp -p`, the date when it came.
+
+        Otherwise make and cargo would take their build of the earlier code to be up to date.
+        """
+        if not self._files:
+            return
+        if not self._redated_at and (record := self._run.store.get(self._run.id)):
+            self._redated_at = int(record.created * 1e9)
+        for path, (changed, modified, *_) in self._files.snapshots.statuses().items():
+            if changed > max(modified, self._redated_at):
+                with suppress(OSError):
+                    os.utime(self.folder / path, ns=(changed, changed), follow_symlinks=False)
+        self._redated_at = time.time_ns()
 
     @contextmanager
     def watched(self) -> Iterator[None]:

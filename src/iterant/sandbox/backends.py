@@ -94,6 +94,7 @@ def _mounts(policy: Policy, empty: Path) -> list[str]:
     mounts = {Path("/"): ["--ro-bind", "/"]}
     mounts |= {path: ["--dev-bind", str(path)] for path in policy.writable}  # a GPU, perhaps
     mounts |= {path: ["--ro-bind", str(path)] for path in policy.read_only}
+    mounts |= {path: ["--overlay-src", str(path), "--tmp-overlay"] for path in policy.overlaid}
     mounts |= {Path("/dev"): ["--dev"], Path("/proc"): ["--proc"]}
     folders = [path for path in policy.hidden if path.is_dir()]
     mounts |= {path: ["--tmpfs"] for path in folders}
@@ -101,8 +102,27 @@ def _mounts(policy: Policy, empty: Path) -> list[str]:
     for path in (*policy.hidden, *(path for path in covered if not within(path, folders))):
         if path not in folders:
             mounts[path] = ["--ro-bind", str(empty)]
+    if policy.mirror:
+        origin, copy = policy.mirror
+        mounts = {path: ["--ro-bind", str(path)] for path in origin.shared} | mounts
+        mounts |= _links(origin.root, copy, list(mounts)) | {origin.root: ["--tmpfs"]}
+        folders.append(origin.root)
     arguments = [word for path in sorted(mounts) for word in (*mounts[path], str(path))]
     return arguments + [word for path in folders for word in ("--remount-ro", str(path))]
+
+
+def _links(original: Path, copy: Path, mounted: Collection[Path]) -> dict[Path, list[str]]:
+    """Links from the original's paths to the copy's files, around what is mounted there.
+
+    One mount would not do: the copy's dependency folders are links into the original.
+    """
+    links: dict[Path, list[str]] = {}
+    for name in os.listdir(copy) if copy.is_dir() else ():
+        if not any(path.is_relative_to(original / name) for path in mounted):
+            links[original / name] = ["--symlink", str(copy / name)]
+        elif original / name not in mounted:
+            links |= _links(original / name, copy / name, mounted)
+    return links
 
 
 def _landlock(policy: Policy, empty: Path, *, namespaces: bool) -> Confinement:

@@ -13,7 +13,8 @@ _NETWORK = re.compile(
     r"|failure in name resolution|could(?: not|n't) (?:resolve|connect)|name or service not known"
     r"|failed to (?:connect|lookup address)|cannot connect to|UnknownHostException"
     r"|\.connect\(.*\n(?:.*\n)?.*PermissionError|connect.{0,80}(?:permission denied|EACCES)"
-    r"|dial (?:tcp|unix)|permission denied while trying to connect",
+    r"|dial (?:tcp|unix)|permission denied while trying to connect"
+    r"|but --offline was specified|you're using offline mode|you are in the offline mode",
     re.IGNORECASE,
 )
 _REFUSED = re.compile(

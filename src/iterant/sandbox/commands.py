@@ -47,7 +47,13 @@ _TOOL_HOMES = {
     "PYENV_ROOT": ".pyenv",
     "GOPATH": "go",
 }
-_CACHES = {"npm_config_cache": "npm", "MPLCONFIGDIR": "matplotlib", "UV_CACHE_DIR": "uv"}
+_CACHES = {
+    "npm_config_cache": "npm",
+    "MPLCONFIGDIR": "matplotlib",
+    "UV_CACHE_DIR": "uv",
+    "GOCACHE": tempdirs.GO_CACHE,
+    "CCACHE_DIR": "ccache",
+}
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,7 @@ class Shell:
         self._access = access
         self._covers = self.kind == "bubblewrap" or (bool(self.kind) and backends.has_namespaces())
         self._given_secrets = secrets
+        self._overlays = self.kind == "bubblewrap"
         with _machine_errors():
             self._layout = Layout(self.root, access, writable=writable)
             self._temp = tempdirs.TempRoot()
@@ -130,10 +137,17 @@ class Shell:
             variables |= {k: v.replace("{scratch}", str(scratch)) for k, v in env.items()}
             variables |= {k: str(_write(folder / f"{k}.txt", text)) for k, text in files.items()}
             start = (_argv(command, folder), variables, stdin, timeout)
+            # A model that can download a package must not be left thinking that it installed it.
+            overlay = self._overlays and (cache == "checks" or not self._access.allow_network)
+            attempt = functools.partial(self._attempt, folder, caches)
             try:
-                code, output, policy = await self._attempt(folder, caches, capture(), *start)
-            except NotStarted:  # a path to be hidden may have vanished just as it was covered
-                code, output, policy = await self._attempt(folder, caches, capture(), *start)
+                code, output, policy = await attempt(capture(), *start, overlay=overlay)
+            except NotStarted as error:
+                # A path to be hidden may have vanished just as it was covered. Or there are no
+                # overlays: they need bubblewrap 0.11, and a file system that takes them.
+                self._overlays &= "overlay" not in str(error)
+                overlay &= self._overlays
+                code, output, policy = await attempt(capture(), *start, overlay=overlay)
             collected = {
                 name: keys.redact(text, secrets)
                 for name, file in collect.items()
@@ -158,10 +172,12 @@ class Shell:
         variables: Mapping[str, str],
         stdin: str | None,
         timeout: float,
+        *,
+        overlay: bool,
     ) -> tuple[int | None, str, Policy]:
         policy, confinement = Policy(), Confinement()
         if self.kind:
-            policy = self._layout.policy(self._temp.path, [folder, caches])
+            policy = self._layout.policy(self._temp.path, [folder, caches], overlay=overlay)
             confinement = backends.confinement(self.kind, policy, _write(folder / "empty", ""))
         with _input(stdin, folder) as source, Process(confinement, source, merge=True) as process:
             await in_thread(lambda: process.start(argv, self.root, variables))
@@ -175,6 +191,11 @@ class Shell:
         if self.kind and not within(real(Path.home() / ".cache"), self._layout.writable):
             tempdirs.make_home(folder / "home", caches, self._layout.writable)
             variables |= _home_variables(folder / "home", caches)
+        if self.kind and not self._access.allow_network:
+            variables["CARGO_NET_OFFLINE"] = "true"  # or it asks the registry about what it has
+        target = os.environ.get("CARGO_TARGET_DIR")
+        if self.kind and target and not within(real(self.root / target), self._layout.writable):
+            variables["CARGO_TARGET_DIR"] = str(caches / "cargo-target")
         return variables
 
 

@@ -9,6 +9,7 @@ from iterant import paths
 from iterant.errors import UsageError
 from iterant.paths import real, within
 from iterant.sandbox import secrets
+from iterant.sandbox.copies import Origin
 
 _ALWAYS_READ_ONLY = (".git", "iterant.yml", "agentup.yml")
 
@@ -23,6 +24,8 @@ class Access:
     env: tuple[str, ...] = ()  # variables to pass on even though they look like keys
     hidden: tuple[str, ...] = ()  # cannot be read
     read_only: tuple[str, ...] = ()  # in the workspace, but cannot be changed
+    dependencies: tuple[str, ...] = ()  # what a command writes in these is thrown away, or refused
+    origin: Origin | None = None  # a folder whose place the workspace takes
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,9 @@ class Policy:
     read_only: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()
     network: bool = False
+    # Only bubblewrap can do these.
+    overlaid: tuple[Path, ...] = ()  # can be written to, until the command ends
+    mirror: tuple[Origin, Path] | None = None  # shows a copy's files at the original's path
 
 
 class Layout:
@@ -42,12 +48,22 @@ class Layout:
 
         self._root = root
         self._network = access.allow_network
+        self._origin = access.origin
         allowed = [real(path) for path in located(access.allow_write)]
         self.writable = [*allowed, root] if writable else allowed
         self.read_only = [
             path
-            for path in located((*_ALWAYS_READ_ONLY, *access.read_only))
+            for path in located((*_ALWAYS_READ_ONLY, *access.read_only, *access.dependencies))
             if within(path, self.writable) and real(path) not in allowed
+        ]
+        # Cargo unpacks what it has downloaded on first use.
+        registry = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo", "registry")
+        folders = map(real, (*located(access.dependencies), registry))
+        self._dependencies = [path for path in dict.fromkeys(folders) if path not in allowed]
+        self._dependencies = [
+            path
+            for path in self._dependencies
+            if path.is_relative_to(root) or not within(path, allowed)
         ]
         env_files = secrets.env_files(root, deep=writable)
         self.own_env_files = sorted({path for path in env_files if path.is_relative_to(root)})
@@ -64,7 +80,7 @@ class Layout:
             if not os.path.exists(path):  # only what exists can be granted
                 path.mkdir(parents=True)
 
-    def policy(self, private: Path, own: Sequence[Path]) -> Policy:
+    def policy(self, private: Path, own: Sequence[Path], *, overlay: bool) -> Policy:
         """The paths as they stand now. Of the `private` folder, a command sees only its `own`."""
         # An earlier command may have put a link where a folder was.
         writable = [p for p in (*self.writable, *own) if os.path.exists(p) and real(p) == p]
@@ -85,7 +101,21 @@ class Layout:
                 hide.append(path)
                 if within(path, writable):
                     self._tracker.add(path)
-        return Policy(tuple(writable), tuple(read_only), tuple(hide), self._network)
+        overlaid = [
+            path
+            for path in self._dependencies
+            if overlay and path.is_dir() and real(path) == path
+            # A link that the work made must not bring a hidden folder into view.
+            if next((p for p in (path, *path.parents) if p in shown or p in hide), None) not in hide
+        ]
+        return Policy(
+            tuple(writable),
+            tuple(read_only),
+            tuple(hide),
+            self._network,
+            tuple(overlaid),
+            (self._origin, self._root) if self._origin else None,
+        )
 
     def close(self) -> None:
         self._tracker.close()

@@ -167,6 +167,9 @@ class Snapshots:
             name += "/"
         return any(map(self._rules.skips, [*folders_of(name), name]))
 
+    def statuses(self) -> dict[str, Signature]:
+        return self._scanner.scan()
+
     def dependency_folders(self) -> list[Path]:
         """Those that were there at the start, and any that the last snapshot found."""
         new = (path for path in self._scanner.skipped if Path(path).name in DEPENDENCIES)
