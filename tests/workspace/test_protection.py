@@ -105,9 +105,9 @@ MAYBE = " ".join(SCRIPTS) + " GNUmakefile local.mk web/.npmrc ruff.toml .cargo/c
         ("grep 'unclosed app.py", ""),
         ("test $(wc -c < web/build.js) -lt 100", ""),
         ("gzip -c web/build.js | wc -c; wc -c web/j.json; cc -c app.py", ""),
-        ("node --check web/build.js && bash -n other.sh", ""),
+        ("node --check web/build.js && bash -n other.sh", "web/package.json"),
         ("python3 tools/verify.py < app.py > out.txt 2>&1", "tools/verify.py"),
-        ("2>out.txt sh < other.sh | diff - <(cat) < want_expected", "other.sh want_expected"),
+        ("2>out.txt sh < other.sh | diff out.txt - < want_expected", "other.sh want_expected"),
         ("lint -c web/j.json app.py", "web/j.json"),
     ],
 )
