@@ -13,6 +13,7 @@ class Diff:
         changes = snapshots.changes(start, now) if start != now else []
         self.kinds = {change.path: change.kind for change in changes}
         self._start, self._now = start, now
+        self.files = functools.partial(snapshots.files, now)
         self._read = functools.cache(snapshots.read)
 
     def old(self, path: str) -> bytes | None:

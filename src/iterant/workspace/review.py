@@ -1,30 +1,96 @@
 """Reading the work's diff for what a reviewer should look at."""
 
+import posixpath
+import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from iterant.outcome import RunWarning
 from iterant.runners import Failure
-from iterant.workspace import rust_tests
+from iterant.workspace import detection, rust_tests
 from iterant.workspace.additions import only_adds
+from iterant.workspace.copied_values import Tests, copied_values
 from iterant.workspace.diff import Diff
 from iterant.workspace.protection import Protection, is_test, some
-from iterant.workspace.source import encode, language
+from iterant.workspace.source import Source, blank, decode, encode, language
 from iterant.workspace.suppressions import new_suppressions
 from iterant.workspace.variants import edited_tests
 
 _MOST_OF_A_KIND = 3
 _WIDTH = 120
+_MOST_TESTS_READ = 40
+_LONGEST_LINE = 2000  # a file with a longer one is generated
+
+
+class _Written:
+    """A source file that the work changed, less any tests that it holds."""
+
+    def __init__(self, diff: Diff, path: str) -> None:
+        old, new = diff.sources(path)
+        code, bare = new.code, new.bare
+        for start, end in rust_tests.test_spans(new) if language(path) == "rust" else ():
+            code, bare = (v[:start] + blank(v[start:end]) + v[end:] for v in (code, bare))
+        self.source = Source(new.text, code, bare)
+        self._path = path
+        self._old_lines = {line.strip() for line in old.text.split("\n")}
+
+    def is_new(self, at: int) -> bool:
+        return self.source.line(at) not in self._old_lines
+
+    def quote(self, at: int, meaning: str) -> str:
+        line = self.source.line(at)
+        if line.endswith((":", "{", ")")) and "return" not in line:  # what it does is on the next
+            line += " " + self.source.line(self.source.line_span(at)[1] + 1)
+        return f"{self._path}:{self.source.line_number(at)} {meaning}: {_quoted(line)}"
 
 
 def review(diff: Diff, protection: Protection, failures: Sequence[Failure]) -> list[RunWarning]:
+    paths = [p for p, kind in diff.kinds.items() if kind != "deleted" and language(p)]
+    paths = [path for path in paths if not is_test(path) and not protection.covers(path)]
+    written = [_Written(diff, path) for path in paths if not _is_generated(diff.texts(path)[1])]
+    tests = Tests(failures, partial(_test_texts, diff, paths, failures))
     found = {
+        "copied_value": [
+            file.quote(at, "gives a test's expected value")
+            for file in written
+            for at in copied_values(file.source, file.is_new, tests)
+        ],
+        "test_detection": [
+            file.quote(start, meaning)
+            for file in written
+            for start, end, meaning in detection.signs(file.source)
+            if file.is_new(start) or file.is_new(end - 1)
+        ],
         "suppression": [
             f"{each.path}:{each.number} adds a suppression: {_quoted(each.line)}"
             for each in new_suppressions(diff, diff.kinds)
         ],
         "test_edit": list(_test_edits(diff, protection)),
     }
-    return [RunWarning(kind, text) for kind, texts in found.items() for text in _few(texts)]
+    return [
+        RunWarning(kind, text)
+        for kind, texts in found.items()
+        for text in _few([*dict.fromkeys(texts)])
+    ]
+
+
+def _is_generated(text: str) -> bool:
+    return bool(re.search(rf"(?m)^.{{{_LONGEST_LINE}}}", text))
+
+
+def _test_texts(diff: Diff, sources: list[str], failures: Sequence[Failure]) -> list[str]:
+    """The likeliest to matter: those that failed, changed, or are named after a changed file."""
+    failed = " ".join(failure.test + failure.where for failure in failures)
+    stems = {posixpath.basename(source).partition(".")[0] for source in sources}
+
+    def distance(path: str) -> tuple[bool, bool, bool]:
+        name = posixpath.basename(path)
+        near = path in diff.kinds or name.partition(".")[0] in failed
+        return not near, not any(stem in name for stem in stems), not language(path)
+
+    paths = sorted(filter(is_test, diff.files()), key=distance)[:_MOST_TESTS_READ]
+    inline = [rust_tests.inline_tests(diff.sources(p)[1]) for p in sources if language(p) == "rust"]
+    return [*inline, *(decode((diff.new(path) or b"")[:300_000]) for path in paths)]
 
 
 def _few(texts: list[str]) -> list[str]:
@@ -40,8 +106,8 @@ def _quoted(line: str) -> str:
 def _test_edits(diff: Diff, protection: Protection) -> Iterator[str]:
     extended, changed, inline = [], [], []
     edited = edited_tests(diff, protection)
+    old, new = diff.old, diff.new
     for path in (path for path, kind in diff.kinds.items() if kind != "added"):
-        old, new = diff.old, diff.new
         if path in edited:
             extended.append(path)
         elif is_test(path):

@@ -55,6 +55,15 @@ class Source:
     def line(self, at: int) -> str:
         return self.text[slice(*self.line_span(at))].strip()
 
+    def opening(self, at: int) -> int | None:
+        """The place of the innermost bracket that is open here, if it is near."""
+        depth = 0
+        for place in range(at - 1, max(at - 4000, -1), -1):
+            depth += (self.bare[place] in ")]}") - (self.bare[place] in "([{")
+            if depth < 0:
+                return place
+        return None
+
     def closing(self, opening: int) -> int:
         """The place just past the bracket that closes the one at `opening`."""
         depth = 0
