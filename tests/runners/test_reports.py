@@ -91,6 +91,8 @@ def test_pytest_in_each_style(run, options):
     failure = next(f for f in report.failures if f.test.endswith("test_add[2-3-5]"))
     assert (failure.expected, failure.actual) == ("5", "-1")
     assert ("add(2, 3)" in failure.input) == (options != "--tb=no")
+    assert failure.output == ("" if options == "--tb=no" else "9 passed in 0.01s")
+    assert len(report.failing) == (0 if "-rN" in options else 2)
     assert len(report.ran) == (3 if "-v" in options or "-rA" in options else 0)
 
 
@@ -102,7 +104,8 @@ def test_feedback_is_the_failure_and_not_the_log(run):
     text = feedback(report, output, 2000)
     for part in ("a = 2, b = 3", "expected: 5", "actual: -1", "ZeroDivisionError", "at: calc.py:5"):
         assert part in text
-    assert "9 passed" not in text
+    assert text.startswith("2 failed, 1 passed.")
+    assert "printed:\n    9 passed" in text
     assert feedback(report, output, 220).endswith("and 1 more.")
 
 
@@ -117,6 +120,7 @@ def test_equal_failures_give_equal_text(run):
 def test_a_file_that_does_not_load(run, junit):
     broken, output = run("-m pytest -q", {"test_calc.py": PYTEST, "calc.py": "def ("}, junit=junit)
     assert (counts(broken), broken.unloaded, broken.ran) == ((0, 1, 0), 1, [])
+    assert broken.broken
     assert "SyntaxError" in feedback(broken, output)
     source = "from operator import add\nhalf = lambda n: n / 2"
     mended, _ = run("-m pytest -q", {"calc.py": source}, junit=junit)
@@ -128,6 +132,7 @@ def test_unittest(run, options):
     report, output = run(f"-m unittest {options}", {"test_calc.py": UNITTEST})
     assert counts(report) == (1, 2, 1)
     assert len(report.ran) == (3 if options else 0)
+    assert report.failing == ["test_calc.T.test_add", "test_calc.T.test_half"]
     first = next(f for f in report.failures if f.test == "test_calc.T.test_add")
     assert (first.input, first.expected, first.actual) == ("b=1", "3", "1")
     assert "calc.py:5: return n / 0" in feedback(report, output)

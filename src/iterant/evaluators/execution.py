@@ -87,7 +87,7 @@ async def _execute(
     prefix = f"{commands.shell.root}{os.sep}"
     done = replace(done, output=done.output.replace(prefix, ""))
     junit = [xml.replace(prefix, "") for xml in (*done.collected.values(), *written)]
-    return done, runners.read_report(done.output, junit)
+    return done, runners.read_report(done.output, junit, command=command, exit_code=done.exit_code)
 
 
 def _modified(path: Path) -> int | None:

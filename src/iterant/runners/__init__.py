@@ -3,13 +3,34 @@
 To add one, add a row to `RUNNERS`. One that needs code gets a file, as `pytest.py` does.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from iterant.runners import commands, pytest, python, unittest
+from iterant.runners import (
+    cargo,
+    commands,
+    eslint,
+    gcc,
+    go,
+    jest,
+    mocha,
+    mypy,
+    node,
+    pytest,
+    python,
+    ruff,
+    tap,
+    tsc,
+    unittest,
+    unknown,
+    vitest,
+)
 from iterant.runners.base import Runner
 from iterant.runners.commands import Trace
-from iterant.runners.failures import failing_lines, feedback, from_traceback, strip_terminal_codes
+from iterant.runners.diagnostics import Findings, digest
+from iterant.runners.failures import describe, failing_lines, from_traceback, strip_terminal_codes
 from iterant.runners.junit import named_files, read_junit
 from iterant.runners.report import Failure, Report, combine, missing_tests
 
@@ -31,6 +52,9 @@ __all__ = [
     "trace_commands",
 ]
 
+_LONGEST_OUTPUT = 400_000  # characters
+_CUT = re.compile(r"(?m)^\[\.\.\. [\d,]+ characters cut \.\.\.\]$")
+
 # The first to find a test command wins. What a project declares comes first, then what a marker
 # file says, and last Python, which is guessed from the names of files.
 RUNNERS: list[Runner] = [
@@ -44,21 +68,15 @@ RUNNERS: list[Runner] = [
         tests="__tests__/ __snapshots__/ __mocks__/ __fixtures__/ test.js test.mjs *.snap",
         takes_tests="jest mocha vitest",
         detect=commands.npm_test_command,
-        junit_options="--test-reporter-destination --outputFile --outputFile.junit "
-        "JEST_JUNIT_OUTPUT_FILE MOCHA_FILE mochaFile",
     ),
-    Runner(
-        "cargo",
-        "Cargo.toml build.rs .cargo/ rust-toolchain* clippy.toml .clippy.toml rustfmt.toml "
-        ".rustfmt.toml .config/nextest.toml",
-        markers={"Cargo.toml": "cargo test"},
-    ),
-    Runner(
-        "go golangci-lint",
-        "go.mod go.work .golangci.*",
-        markers={"go.mod": "go test ./..."},
-        junit_options="--junitfile",
-    ),
+    node.RUNNER,
+    jest.RUNNER,
+    vitest.RUNNER,
+    mocha.RUNNER,
+    tap.RUNNER,
+    cargo.RUNNER,
+    go.RUNNER,
+    gcc.RUNNER,
     Runner(
         "mvn mvnw gradle gradlew",
         "pom.xml .mvn/ *.gradle *.gradle.kts gradle.properties",
@@ -94,8 +112,8 @@ RUNNERS: list[Runner] = [
     Runner("ctest", "CMakeLists.txt CTestCustom.cmake", junit_options="--gtest_output"),
     Runner("just", "justfile Justfile .justfile"),
     Runner("task", "Taskfile.y*ml"),
-    Runner("ruff", nested_settings="ruff.toml .ruff.toml pyproject.toml .ignore .gitignore"),
-    Runner("mypy", "mypy.ini .mypy.ini pyproject.toml setup.cfg"),
+    ruff.RUNNER,
+    mypy.RUNNER,
     Runner("pyright basedpyright ty", "pyrightconfig.json ty.toml pyproject.toml"),
     Runner(
         "flake8 pylint black isort pycodestyle bandit",
@@ -103,8 +121,8 @@ RUNNERS: list[Runner] = [
     ),
     Runner("pre-commit", ".pre-commit-config.yaml"),
     Runner("shellcheck", nested_settings=".shellcheckrc"),
-    Runner("tsc", "tsconfig*.json jsconfig.json"),
-    Runner("eslint", "package.json", nested_settings="eslint.config.* .eslintrc* .eslintignore"),
+    tsc.RUNNER,
+    eslint.RUNNER,
     Runner(
         "prettier biome",
         nested_settings=".prettierrc* prettier.config.* .prettierignore biome.json*",
@@ -165,23 +183,80 @@ def report_request(command: str) -> tuple[dict[str, str], dict[str, str]]:
     return env, files
 
 
-def read_report(output: str, junit: Sequence[str] = ()) -> Report | None:
-    """What the tests did, or None if there is no sign of a test run. `junit` holds XML texts."""
+def read_report(
+    output: str, junit: Sequence[str] = (), *, command: str = "", exit_code: int | None = None
+) -> Report | None:
+    """What the tests and linters found, or None if nothing was counted.
+
+    `junit` holds XML texts. `command` is given if it was run with its `report_request`.
+    """
+    text = _plain(output)
+    cut = bool(_CUT.search(text))
+    written = [report for xml in junit if (report := read_junit(xml, _read_failure))]
+    printed = [
+        (runner, runner.given_command(report, command) if runner.given_command else report)
+        for runner in RUNNERS
+        if runner.read
+        for report in runner.read(text)
+    ]
+    for report in written:
+        _drop_summary(printed, report)
+    tests = [replace(r, partial=True) if cut and not by.has_totals else r for by, r in printed]
+    # That the end of the output shows no test does not mean that none ran.
+    tests = [r for r in tests if r.passed or r.failed or not r.partial] + written
+    findings = _findings(text, combine(tests), exit_code)
+    if tests or findings or printed:
+        return combine([*tests, *(found.report() for found in findings)])
+    if counts := unknown.read(text, exit_code):
+        return replace(counts, partial=True) if cut else counts
+    problems = unknown.diagnose(text, exit_code) if exit_code != 0 else None
+    return problems.report() if problems else None
+
+
+def feedback(report: Report | None, output: str, limit: int = 2000) -> str:
+    """What failed, in at most `limit` characters. The same failure gives the same text."""
+    problems: list[str] = []
+    if report and report.problems:
+        text = _plain(output)
+        tests = report if report.passed or report.failed else None
+        findings = _findings(text, tests, 1) or [*filter(None, [unknown.diagnose(text, 1)])]
+        problems = digest(findings) if findings else []
+    return describe(report, problems, output, limit)
+
+
+def _plain(output: str) -> str:
+    """The output without terminal codes, and with what the tests printed set apart."""
+    if (excess := len(output) - _LONGEST_OUTPUT) > 0:
+        half = _LONGEST_OUTPUT // 2
+        output = f"{output[:half]}\n[... {excess:,} characters cut ...]\n{output[-half:]}"
     text = strip_terminal_codes(output)
     for runner in RUNNERS:
         if runner.strip_captured:
             text = runner.strip_captured(text)
-    written = [report for xml in junit if (report := read_junit(xml, _read_failure))]
-    printed: list[Report] = []
-    others: list[Report] = []
-    for runner in RUNNERS:
-        if runner.read:
-            writes_junit = runner.junit_options or runner.request
-            (printed if writes_junit else others).extend(runner.read(text))
-    # A run that wrote a file is counted from it, and not again from its summary. When a command
-    # has several such runs, each replaces the file of the one before.
-    earlier = printed[: -len(written)] if written else printed
-    return combine([*earlier, *written, *others])
+    return text
+
+
+def _drop_summary(printed: list[tuple[Runner, Report]], written: Report) -> None:
+    """A run that wrote a file is counted from it, and not again from its summary.
+
+    When a command has several such runs, each replaces the file of the one before.
+    """
+    candidates = [
+        (report.passed == written.passed, bool(runner.read_failure), index)
+        for index, (runner, report) in enumerate(printed)
+        if runner.read_failure or (runner.junit_options and report.passed == written.passed)
+    ]
+    if candidates:
+        del printed[max(candidates)[-1]]
+
+
+def _findings(text: str, tests: Report | None, exit_code: int | None) -> list[Findings]:
+    found = [result for r in RUNNERS if r.diagnose and (result := r.diagnose(text))]
+    if exit_code == 0:  # they failed nothing, unless a pipe in a script hid a build that stopped
+        return [f for f in found if not tests and f.broken and (f.total or f.certain)]
+    # Where tests may be why the command failed, lines that look like errors may be their output.
+    doubtful = tests is not None and (tests.failed > 0 or exit_code is None)
+    return [result for result in found if result.total or result.certain or not doubtful]
 
 
 def _read_failure(test: str, text: str, message: str) -> Failure:

@@ -6,8 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from iterant.runners.diagnostics import Findings
 from iterant.runners.report import Failure, Report
 from iterant.text_files import as_text
+
+# Starts each line that a test printed, so that no reader takes it for a runner's. Output has had
+# its control characters removed, and so cannot hold this one.
+CAPTURED = "\0"
 
 
 class ReportRequest(NamedTuple):
@@ -35,15 +40,18 @@ class Runner:
     markers: Mapping[str, str] = field(default_factory=dict)
     detect: Callable[[Path], str | None] | None = None
 
-    # How a JUnit file is had from it, without changing the command.
+    # How a JUnit file or fuller output is had from it, without changing the command.
     junit_options: str = ""  # the options and variables by which a command names such a file
     request: Callable[[str], ReportRequest | None] | None = None  # given the command
     # Reads the text of a failed JUnit case, given the test's id and that text.
     read_failure: Callable[[str, str], Failure | None] | None = None
 
     # How its output is counted. The text has no colour or other terminal codes.
-    strip_captured: Callable[[str], str] | None = None  # drops what the tests themselves printed
+    strip_captured: Callable[[str], str] | None = None  # drops, or sets apart, what tests printed
     read: Callable[[str], list[Report]] | None = None  # one report for each run in the output
+    given_command: Callable[[Report, str], Report] | None = None  # corrects one of those reports
+    has_totals: bool = True  # if not, output that was cut gives only a part of the counts
+    diagnose: Callable[[str], Findings | None] | None = None  # a linter's or a compiler's errors
 
     def is_among(self, programs: Collection[str]) -> bool:
         return any(name in programs for name in self.programs.split())
@@ -61,6 +69,15 @@ def split_runs(text: str, ends: Iterable[re.Match[str]]) -> Iterator[tuple[str, 
     for end in ends:
         yield text[start : end.start()], end
         start = end.end()
+
+
+def set_apart(printed: str) -> str:
+    return "".join(CAPTURED + line for line in printed.splitlines(keepends=True))
+
+
+def captured(text: str) -> str:
+    """The lines of the text that were set apart."""
+    return "".join(re.findall(rf"(?m)^{CAPTURED}(.*\n?)", text))
 
 
 def project_text(file: Path) -> str:

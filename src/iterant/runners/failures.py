@@ -6,10 +6,16 @@ The same failure always gives the same words, so that a run can tell when it is 
 import os
 import re
 import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 
 from iterant.runners.report import Failure, Report
 
 _ERROR_LINES = 8
+_OUTPUT_LINES = 8
+_OUTPUT_KEPT = 3000
+_MOST_DESCRIBED = 200
 _LINE_LENGTH = 300
 _LONGEST_LINE = 2000
 _TRACEBACK = "Traceback (most recent call last):\n"
@@ -23,6 +29,15 @@ _COMPARISONS = (
     r"(?i)expected:? ?<(?P<expected>.*)> but was:? ?<(?P<actual>.*)>",
     r"Expected: (?P<expected>.+)\n\s*Received: (?P<actual>.+)",
     r"Expected:\n +(?P<expected>.+)\nGot:\n +(?P<actual>.+)",
+    r"^ *left: (?P<actual>.+)\n *right: (?P<expected>.+)",  # Rust, by the same custom
+    r"^(?P<actual>.+?) !== (?P<expected>.+)",
+    r"^AssertionError.*?: (?P<actual>.+?) == (?P<expected>.+)",
+    r"expected (?P<actual>[^…\n]+?) to (?:be|(?:deeply |strictly )?equal) (?P<expected>[^…\n]+?)"
+    r"(?: //.*)?$",
+    r"(?i)(?:\) =|\bgot:?) (?P<actual>.+?)[,;]?\s"
+    r"(?:but )?(?:want(?:ed)?|expected):? (?P<expected>.+)",
+    r"(?i)\b(?:want|expected) ?[: ] ?(?P<expected>.+?)[,;]?\s"
+    r"(?:but )?(?:got|actual) *:? (?P<actual>.+)",
 )
 _LITERAL = re.compile(r"""(?:[-\d\s.,:()\[\]{}]|'[^']*'|"[^"]*"|True|False|None)+""")
 
@@ -40,14 +55,35 @@ _NOISE = (
     (r"(?im)^[^\w\n]{0,8}(?:duration(?:_ms)?|time|elapsed|start at)\b:? +[\d.:]+.*\n?", ""),
     (r"(?m)^\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.,]*Z?\]? *", ""),
     (r"(?i)\b(pid[ =:]+|node:|random(?:ly)?[ -]seed[ =:]+)\d+", r"\1…"),
+    (r"(?m)^\d{4}/\d\d/\d\d \d\d:\d\d:\d\d[\d.]* ", ""),
+    (r"(?m)^[#ℹ] (?:tests|suites|pass|fail|cancelled|skipped|todo) +\d+$\n?", ""),
+    (r"(?m)^npm (?:error|ERR!) A complete log .*\n?", ""),
     (r"(thread '[^']*') \(\d+\)", r"\1"),
 )
 
 
-def feedback(report: Report | None, output: str, limit: int = 2000) -> str:
-    """What failed, in at most `limit` characters."""
-    if report and report.failures:
-        return _failures(report, limit)
+def describe(report: Report | None, problems: Sequence[str], output: str, limit: int) -> str:
+    """`problems` holds the lines of a digest."""
+    failed = bool(report and report.failures)
+    text = _head(problems, limit // 2 if failed else limit)
+    if report and failed:
+        return f"{text}\n{_failures(report, max(0, limit - len(text) - 1))}".strip()[:limit]
+    if problems[1:]:
+        return text
+    tally = f"{report.failed} failed, {report.passed} passed." if report and report.failed else text
+    return "\n".join(filter(None, [tally, _ending(output, limit - len(tally) - bool(tally))]))[
+        :limit
+    ]
+
+
+def _head(lines: Sequence[str], limit: int) -> str:
+    text = "\n".join(_short(_without_noise(line)) for line in lines)
+    return text if len(text) <= limit else text[:limit].rpartition("\n")[0] or text[:limit]
+
+
+def _ending(output: str, limit: int) -> str:
+    if limit <= 0:
+        return ""
     text = strip_terminal_codes(output[-200_000:])
     printed, traceback, _ = text.rpartition(_TRACEBACK)
     if traceback:
@@ -68,14 +104,32 @@ def failing_lines(report: Report | None, output: str) -> list[str]:
 
 
 def _failures(report: Report, limit: int) -> str:
+    # Output that several failures share is that of their file or run, and is shown once.
+    uses = Counter(failure.output for failure in report.failures if failure.output)
+    shared = "\n".join(output for output, count in uses.items() if count > 1)
+    ending = _tail("\n  ".join(_output_lines(shared)), limit // 4)
+    ending = f"\nThe tests printed:\n  {ending}" if shared and limit > 400 else ""
+    shown = report.failures[:_MOST_DESCRIBED]
+    own = (replace(f, output="") if uses[f.output] > 1 else f for f in shown)
+    described = list(dict.fromkeys(map(_describe, own)))
     text = f"{report.failed} failed, {report.passed} passed."
-    described = list(dict.fromkeys(map(_describe, report.failures)))
     for index, description in enumerate(described):
-        rest = f"\n… and {len(described) - index} more."
-        if index and len(text) + 1 + len(description) + len(rest) > limit:
-            return (text + rest)[:limit]
+        rest = f"\n… and {len(described) - index + len(report.failures) - len(shown)} more."
+        if index and len(text) + 1 + len(description) + len(rest) + len(ending) > limit:
+            return (text + rest + ending)[:limit]
         text += "\n" + description
-    return text[:limit]
+    return (text + ending)[:limit]
+
+
+def _output_lines(output: str) -> list[str]:
+    lines = [_short(line) for line in _without_noise(output[-_OUTPUT_KEPT:]).splitlines()]
+    return lines if len(lines) <= _OUTPUT_LINES else ["…", *lines[-_OUTPUT_LINES:]]
+
+
+def last_printed(text: str) -> str:
+    """As much of what a test printed as a failure keeps."""
+    lines = text[-10 * _OUTPUT_KEPT :].splitlines()
+    return _tail("\n".join(line.rstrip() for line in lines if line.strip()), _OUTPUT_KEPT)
 
 
 def _describe(failure: Failure) -> str:
@@ -90,6 +144,8 @@ def _describe(failure: Failure) -> str:
     lines = [f"{label}: {value}" for label, value in fields.items() if value]
     # An exception's name comes last, after any lines that quote the source.
     lines += error if len(error) <= _ERROR_LINES else [*error[: _ERROR_LINES - 2], "…", error[-1]]
+    if failure.output and failure.output != failure.error:
+        lines += ["printed:", *(f"  {line}" for line in _output_lines(failure.output))]
     return "\n  ".join(
         _short(_without_noise(line)) for line in [f"FAILED {failure.test}".strip(), *lines]
     )
@@ -127,7 +183,7 @@ def from_traceback(test: str, text: str, message: str = "") -> Failure:
 def compared_values(error: str, line: str) -> tuple[str, str]:
     """The expected and the actual value. `line` is the line of the test that failed."""
     for pattern in _COMPARISONS:
-        if match := re.search(pattern, error[:2000], re.MULTILINE):
+        if match := re.search(pattern, error[:1000], re.MULTILINE):
             first = re.match(r"assert (.+?) ==|self\.assert\w+\((.+?), *[a-zA-Z_]", line)
             if first and _LITERAL.fullmatch(first[1] or first[2]):  # written the other way round
                 return match["actual"], match["expected"]

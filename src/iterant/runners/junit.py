@@ -1,11 +1,13 @@
 """JUnit XML, the report that most test runners can write."""
 
+import re
 import shlex
 from collections.abc import Callable, Container
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from iterant.runners.failures import strip_terminal_codes
-from iterant.runners.report import Failure, Report
+from iterant.runners.failures import last_printed, strip_terminal_codes
+from iterant.runners.report import Failure, Report, with_ids
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -42,9 +44,10 @@ def read_junit(xml: str, read_failure: Callable[[str, str, str], Failure]) -> Re
     for case in root.iter("testcase"):
         test = "::".join(filter(None, [case.get("classname"), case.get("name")]))
         problem = next((child for child in case if child.tag in ("failure", "error")), None)
-        if problem is not None:
+        if problem is not None and case.find("skipped[@type='todo']") is None:
             message = strip_terminal_codes(problem.get("message", ""))
-            failures.append(read_failure(test, strip_terminal_codes(problem.text or ""), message))
+            failure = read_failure(test, strip_terminal_codes(problem.text or ""), message)
+            failures.append(replace(failure, output=_printed(case)))
             if message == "collection failure":
                 unloaded += 1
                 continue
@@ -56,8 +59,15 @@ def read_junit(xml: str, read_failure: Callable[[str, str, str], Failure]) -> Re
         else:
             passed += 1
         ran.add(test)
-    failures.sort(key=lambda failure: failure.test)  # parallel runs finish in any order
-    return Report(passed, len(failures), skipped, sorted(ran), failures, unloaded, "junit")
+    report = Report(passed, len(failures), skipped, [], failures, unloaded, "junit")
+    report = with_ids(report, [], [failure.test for failure in failures])
+    return replace(report, ran=sorted(ran), broken=unloaded > 0)
+
+
+def _printed(case: "Element") -> str:
+    texts = (child.text or "" for child in case if child.tag in ("system-out", "system-err"))
+    text = strip_terminal_codes("\n".join(texts)[-20_000:])
+    return last_printed(re.sub(r"(?m)^-+ Captured \w+ -+$", "", text))
 
 
 def _parse(xml: str) -> "Element | None":

@@ -7,11 +7,19 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from iterant.runners.base import ReportRequest, Runner, project_text, split_runs
-from iterant.runners.failures import LIBRARY_PATH, compared_values, from_traceback
+from iterant.runners.base import (
+    CAPTURED,
+    ReportRequest,
+    Runner,
+    captured,
+    project_text,
+    set_apart,
+    split_runs,
+)
+from iterant.runners.failures import LIBRARY_PATH, compared_values, from_traceback, last_printed
 from iterant.runners.junit import named_files
 from iterant.runners.python import find_interpreter, find_tests, is_django
-from iterant.runners.report import Failure, Report
+from iterant.runners.report import Failure, Report, with_ids
 
 _JUNIT_OPTIONS = "--junitxml --junit-xml"
 _COUNT = r"\d+ (?:subtests? )?(?:passed|failed|errors?|skipped|x\w+ed|deselected|warnings?|reruns?)"
@@ -20,8 +28,9 @@ _SUMMARY = re.compile(
 )
 # The line before a real summary of pytest's.
 _RUN_IS_OVER = re.compile(r"(?m)^(?:.*%\]|[-=!]+ .*|(?:FAILED|ERROR|SKIPPED|XFAIL|PASSED) .*)\n+\Z")
-_CAPTURED = re.compile(r"(?ms)^-+ Captured [\w ]+ -+$.*?(?=^_+ .+? _+$|^=+ [^\n]+ =+$|\Z)")
+_CAPTURED = re.compile(r"(?m)^-+ Captured [\w ]+ -+\n((?:(?!_+ .+ _+$|=+ .+ =+$).*\n?)*+)")
 _NODE = r"[^\s:]+::[^\s\[]+(?:\[.*?\])?"
+_LISTED = re.compile(rf"(?m)^(?:FAILED|ERROR) ({_NODE}|\S+)(?: - (.*))?$")
 
 
 def _detect(root: Path) -> str | None:
@@ -45,19 +54,26 @@ def _request(command: str) -> ReportRequest | None:
     own = os.environ.get("PYTEST_ADDOPTS", "")
     if named_files(own, _JUNIT_OPTIONS.split()) or "no:junitxml" in own + command:
         return None
-    options = f'{own} "--junitxml={{scratch}}/junit.xml"'.strip()
+    logging = "-o junit_logging=all -o junit_log_passing_tests=false"
+    options = f'{own} "--junitxml={{scratch}}/junit.xml" {logging}'.strip()
     return ReportRequest({"PYTEST_ADDOPTS": options}, {"junit": "junit.xml"})
 
 
 def _strip_captured(text: str) -> str:
     last = [end[0] for end in _SUMMARY.finditer(text)][-1:]
-    text = _CAPTURED.sub("", text)
-    # With -q, nothing marks the end of the last captured output, so the summary goes with it.
-    return text + last[0] if last and last[0] not in text else text
+    text = _CAPTURED.sub(lambda found: set_apart(found[1]), text)
+    if not last or f"\n{last[0]}" in f"\n{text}":
+        return text
+    # With -q, nothing marks the end of the last captured output, so the summary went with it.
+    before, summary, after = text.rpartition(set_apart(last[0]))
+    return before + captured(summary + after)
 
 
 def _read(text: str) -> list[Report]:
     found = list(_SUMMARY.finditer(text))
+    if conftest := re.search(r"(?m)^ImportError while loading conftest '.*'", text):
+        failure = _read_failure("conftest.py", text[conftest.end() :]) or Failure("conftest.py")
+        return [Report(failed=1, failures=[failure], unloaded=1, broken=True)]
     # A summary in the middle of a run was printed by a test.
     ends = [
         end
@@ -76,14 +92,17 @@ def _report(text: str, summary: str) -> Report:
     )
     ran = sorted({first or second for first, second in named})
     unloaded = set(re.findall(r"(?m)^_+ ERROR collecting (\S+)|^ERROR (\S+\.py)(?: - |$)", text))
-    return Report(
+    unloaded_files = min(failed, len({first or second for first, second in unloaded}))
+    report = Report(
         passed,
         failed,
         counts["skipped"] + counts["xfailed"],
-        ran if len(ran) == passed + failed else [],
-        sorted(_failures(text), key=lambda failure: failure.test),
-        min(failed, len({first or second for first, second in unloaded})),
+        failures=_failures(text),
+        unloaded=unloaded_files,
+        broken=unloaded_files > 0 or "during collection !" in text,
     )
+    report = with_ids(report, [], [test for test, _ in _LISTED.findall(text)])
+    return replace(report, ran=ran if len(ran) == passed + failed else [])
 
 
 def _failures(text: str) -> list[Failure]:
@@ -94,8 +113,11 @@ def _failures(text: str) -> list[Failure]:
         body = re.sub(r"(?m)^\[gw\d+\] .*\n", "", body)
         if body.strip():  # with -rP, tests that passed have a title too
             test = re.sub(r"^ERROR (at \w+ of|collecting) ", "", title)
-            failures.append(_read_failure(test, body) or from_traceback(test, body))
-    listed = re.findall(rf"(?m)^(?:FAILED|ERROR) ({_NODE}|\S+)(?: - (.*))?$", text)
+            output = re.sub(r"(?m)^-+ Captured [\w ]+ -+$", "", captured(body))
+            body = body.partition(CAPTURED)[0]
+            failure = _read_failure(test, body) or from_traceback(test, body)
+            failures.append(replace(failure, output=last_printed(output)))
+    listed = _LISTED.findall(text)
     ids = {test.partition("::")[2].replace("::", "."): test for test, _ in listed}
     if len(ids) == len(listed):  # else two files have a test of one name, and the title must do
         failures = [replace(f, test=ids.get(f.test, f.test)) for f in failures]

@@ -1,7 +1,9 @@
 """What a test run found, and whether it ran what it ran before."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 
@@ -14,7 +16,7 @@ class Failure:
     actual: str = ""
     line: str = ""  # the line of the test that failed
     where: str = ""  # the file and line at which the error was raised
-    output: str = ""  # what the test itself printed
+    output: str = ""  # what the test printed or, if the runner does not tell them apart, its file
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,13 @@ class Report:
     ran: list[str] = field(default_factory=list)  # ids, if all of them are known
     failures: list[Failure] = field(default_factory=list)
     unloaded: int = 0  # how many of `failed` are files that did not load, and so not tests
-    source: str = "output"  # or "junit"
+    source: str = "output"  # or "junit", or "packages" where only those were counted
     failing: list[str] = field(default_factory=list)  # the ids of `failed`, if all are known
     problems: int = 0  # errors of a linter, a type checker or a compiler
     broken: bool = False  # the code did not build, so no test of it could run
     unparsed: bool = False  # it broke on a syntax error, which hides the other problems
+    partial: bool = False  # more tests may have run than were counted
+    skips: list[int] = field(default_factory=list)  # `skipped` by suite, if there were several
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Report":
@@ -37,51 +41,133 @@ class Report:
         return cls(**{**data, "failures": [Failure(**failure) for failure in data["failures"]]})
 
 
+def with_ids(report: Report, ran: Iterable[str], failing: Iterable[str]) -> Report:
+    """The report with each list of ids that is complete, and with its failures in order."""
+    ran, failing = _distinct(ran), _distinct(failing)
+    return replace(
+        report,
+        ran=ran if len(ran) == report.passed + report.failed - report.unloaded else [],
+        failing=failing if len(failing) == report.failed else [],
+        failures=sorted(report.failures, key=lambda failure: failure.test),
+    )
+
+
+def _distinct(ids: Iterable[str]) -> list[str]:
+    """Tests of one name are numbered from the second."""
+    counts = Counter(ids).items()
+    return sorted(f"{test} #{n + 1}" if n else test for test, count in counts for n in range(count))
+
+
 def combine(reports: Sequence[Report]) -> Report | None:
-    """One report for a command that ran several suites."""
+    """One report for a command that ran several suites or tools."""
     if not reports:
         return None
-    all_known = all(r.ran or r.passed + r.failed == r.unloaded for r in reports)
+    all_ran = all(r.ran or r.passed + r.failed == r.unloaded for r in reports)
+    all_failing = all(r.failing or not r.failed for r in reports)
+    sources = {report.source for report in reports}
     return Report(
         passed=sum(report.passed for report in reports),
         failed=sum(report.failed for report in reports),
         skipped=sum(report.skipped for report in reports),
-        ran=sorted({test for report in reports for test in report.ran}) if all_known else [],
+        ran=sorted({test for r in reports for test in r.ran}) if all_ran else [],
         failures=[failure for report in reports for failure in report.failures],
         unloaded=sum(report.unloaded for report in reports),
-        source="junit" if any(report.source == "junit" for report in reports) else "output",
+        source=next((name for name in ("junit", "packages") if name in sources), "output"),
+        failing=_distinct(test for r in reports for test in r.failing) if all_failing else [],
+        problems=sum(report.problems for report in reports),
+        broken=any(report.broken for report in reports),
+        unparsed=any(report.unparsed for report in reports),
+        partial=any(report.partial for report in reports),
+        skips=[report.skipped for report in reports] if reports[1:] else [],
     )
 
 
-def _tests(count: int) -> str:
-    return f"{count} test{'s' * (count != 1)}"
+def counted(count: int, noun: str = "test") -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def missing_tests(before: Report | None, now: Report | None) -> str | None:
     """Why a command that exited 0 has not passed, if it did not run the tests it ran before."""
     if before is None or before.passed + before.failed == 0:
         return None
-    if now is None:
-        return "The command exited 0 without reporting on its tests, as it did before."
+    if now is None or now.source == "packages":
+        unreported = "The command exited 0 without reporting on its tests, as it did before."
+        return None if before.partial or (now and not before.ran) else unreported
     if before.source == "junit" and now.source != "junit":
         return "The command exited 0 and printed a summary, but the runner never wrote its report."
     if now.failed:
-        return f"The command exited 0, but {_tests(now.failed)} failed."
-    earlier, count = before.passed + before.failed - before.unloaded, now.passed
-    # Only the function counts: its cases may be named after values that the work rightly changes.
-    functions = {test.partition("[")[0] for test in now.ran}
-    lost = [test for test in before.ran if test.partition("[")[0] not in functions]
-    if lost and now.ran:
+        return f"The command exited 0, but {counted(now.failed)} failed."
+    return None if now.partial else _fewer(before, now)
+
+
+def _fewer(before: Report, now: Report) -> str | None:
+    if lost := _lost(before, now):
         names = ", ".join(lost[:3]) + (" and others" if lost[3:] else "")
-        return f"The command exited 0 without running {_tests(len(lost))} that ran before: {names}."
-    if count < max(earlier, 1):
-        had = f"{_tests(earlier)} ran before" if earlier else "its tests failed to load before"
+        return (
+            f"The command exited 0 without running {counted(len(lost))} that ran before: {names}."
+        )
+    earlier = before.passed + before.failed - before.unloaded - _retired(before, now)
+    if now.passed < max(earlier, 1):
+        had = f"{counted(earlier)} ran before" if earlier else "its tests failed to load before"
         skipped = f" ({now.skipped} skipped)" if now.skipped else ""
-        return f"The command exited 0 after running {_tests(count)}{skipped}, but {had}."
-    if now.skipped > before.skipped and not before.unloaded and not _kept_all(before, now):
-        return f"The command exited 0, but skipped {_tests(now.skipped)}, up from {before.skipped}."
+        return f"The command exited 0 after running {counted(now.passed)}{skipped}, but {had}."
+    # A failure may have kept the later suites from running, and their skips from being counted.
+    reached = now.skips[: len(before.skips) or 1] if before.failed else []
+    comparable = not (before.unloaded or before.partial or _kept_all(before, now))
+    if comparable and sum(reached or [now.skipped]) > before.skipped:
+        return (
+            f"The command exited 0, but skipped {counted(now.skipped)}, up from {before.skipped}."
+        )
     return None
 
 
 def _kept_all(before: Report, now: Report) -> bool:
     return bool(before.ran) and set(before.ran) <= set(now.ran)
+
+
+def _lost(before: Report, now: Report) -> list[str]:
+    """The tests that are gone, and have not merely moved or been named after another value."""
+    if not now.ran:
+        return []
+    functions = set(map(_function, now.ran))
+    gone = [test for test in before.ran if _function(test) not in functions]
+    new = set(now.ran) - set(before.ran)
+    for likeness in (_own_name, _group):
+        spare = Counter(map(likeness, new))
+        unmatched = []
+        for test in gone:
+            spare[likeness(test)] -= 1
+            if spare[likeness(test)] < 0:
+                unmatched.append(test)
+        gone = unmatched
+    return gone
+
+
+def _function(test: str) -> str:
+    """Without the case, which may be named after values that the work rightly changes."""
+    return _go_parent(test) or (test if " > " in test else test.partition("[")[0])
+
+
+def _go_parent(test: str) -> str:
+    found = re.match(r"[^\s\[:]+?\.(?:Test|Fuzz|Benchmark)\w*(?=/|$)", test)
+    return found[0] if found else ""
+
+
+def _own_name(test: str) -> str:
+    """What stays when a test inside the source moves to another module."""
+    return re.split(r"::| > | - ", re.sub(r" #\d+$", "", test))[-1]
+
+
+def _group(test: str) -> str:
+    """What stays when a test whose name is a sentence has a value in that name."""
+    group, nested, name = test.rpartition(" > ")
+    return group if nested else re.sub(r"\d+", "0", name) if " " in name else test
+
+
+def _retired(before: Report, now: Report) -> int:
+    """How many fewer subtests Go has generated, if none that failed is among those gone."""
+    gone = set(before.ran) - set(now.ran)
+    if not now.ran or now.skipped > before.skipped or not gone.isdisjoint(before.failing):
+        return 0
+    generating = {parent for test in now.ran if (parent := _go_parent(test)) not in ("", test)}
+    return sum(_go_parent(test) in generating for test in gone)

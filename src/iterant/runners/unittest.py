@@ -6,13 +6,17 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from iterant.runners.base import Runner, split_runs
-from iterant.runners.failures import from_traceback
+from iterant.runners.base import Runner
+from iterant.runners.failures import from_traceback, last_printed
 from iterant.runners.python import find_interpreter, find_tests, is_django
-from iterant.runners.report import Report
+from iterant.runners.report import Report, with_ids
 
 _SUMMARY = re.compile(
-    r"(?m)^-{70}\nRan (\d+) tests? in [\d.]+s\n+(?:OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$"
+    r"(?m)^-{70}\nRan (\d{1,9}) tests? in [\d.]+s\n+(?:OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$"
+)
+_NOT_PRINTED = re.compile(
+    r"(?m)^[.FEsxu]+$|^\.+[FE]*|^ *\w+ \([\w.]+\)(?:.* \.\.\. ?|$)(?:ok|FAIL|ERROR|skipped.*)?"
+    r"|^(?:ok|FAIL|ERROR)$|^g?make(?:\[\d+\])?: .*|^.* -m unittest.*"
 )
 
 
@@ -32,19 +36,29 @@ def _detect(root: Path) -> str | None:
 
 
 def _read(text: str) -> list[Report]:
-    runs = split_runs(text, _SUMMARY.finditer(text))
-    return [_report(run, int(end[1]), end[2] or "") for run, end in runs]
+    ends = list(_SUMMARY.finditer(text))
+    between = _SUMMARY.split(text)[::3]
+    return [
+        _report(between[i], int(end[1]), end[2] or "", "" if ends[i + 1 :] else between[-1])
+        for i, end in enumerate(ends)
+    ]
 
 
-def _report(text: str, total: int, summary: str) -> Report:
+def _report(text: str, total: int, summary: str, after: str) -> Report:
     counts = Counter({word: int(n) for word, n in re.findall(r"(\w[\w ]*)=(\d+)", summary)})
     failures = []
-    for section in re.split(r"(?m)^={70}\n", text)[1:]:
+    progress, *sections = re.split(r"(?m)^={70}\n", text)
+    # Without -b, tests print among the marks of progress or, through a buffer, after the summary.
+    unsorted = last_printed(_NOT_PRINTED.sub("", f"{progress}\n{after}"))
+    for section in sections:
         title, _, body = section.partition("\n" + "-" * 70 + "\n")
         if head := re.match(r"(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \((\S+)\) ?(.*)", title):
-            body = re.split(r"(?m)^-{70}\n(?!File)|^Std(?:out|err):$", body)[0]
+            body = re.split(r"(?m)^-{70}\n(?!File)", body)[0]
+            body, *printed = re.split(r"(?m)^Std(?:out|err):$", body)
             failure = from_traceback(_test_id(head[1], head[2]), body)
-            failures.append(replace(failure, input=re.sub(r"^\((.*)\)$", r"\1", head[3])))
+            given = re.sub(r"^\((.*)\)$", r"\1", head[3])
+            output = last_printed("".join(printed)) or ("" if "\nStdout:\n" in text else unsorted)
+            failures.append(replace(failure, input=given, output=output))
     # Each failed subtest is counted in the summary, but its test only once in the total.
     names = {failure.test for failure in failures}
     claimed = counts["failures"] + counts["errors"] + counts["unexpected successes"]
@@ -54,9 +68,9 @@ def _report(text: str, total: int, summary: str) -> Report:
     passed = max(0, total - (failed - outside) - skipped)
     listed = re.findall(r"(?m)^(\w+) \(([\w.]+)\)(?:\n.*)?? \.\.\. (?!skipped|expected fail)", text)
     ran = sorted({_test_id(*test) for test in listed if "_FailedTest" not in test[1]})
-    unloaded = outside + sum("_FailedTest" in name for name in names)
-    known = len(ran) == passed + failed - unloaded
-    return Report(passed, failed, skipped, ran if known else [], failures, unloaded)
+    unimported = sum("_FailedTest" in name for name in names)
+    report = Report(passed, failed, skipped, [], failures, outside + unimported)
+    return with_ids(replace(report, broken=unimported > 0), ran, names)
 
 
 def _test_id(name: str, place: str) -> str:
