@@ -78,6 +78,7 @@ def test_the_check_command_fails_too(root, command, said):
         ("pytset -q | grep -q passed", "pytset was not found"),
         ("./plain.sh", "not executable"),
         ("make test", "pytset was not found"),
+        ("make piped", "pytset was not found"),
         ("make tset", "make target tset"),
         ("npm test", "jset was not found"),
         ("npm run tset", "package script tset"),
@@ -88,7 +89,8 @@ def test_the_check_command_fails_too(root, command, said):
 def test_a_check_that_cannot_run_stops_before_the_work(root, command, said):
     need(*{"make", "npm"} & set(command.split()))
     scripts = json.dumps({"scripts": {"test": "jset"}})
-    write(root, {"plain.sh": "true", "Makefile": "test:\n\tpytset\n", "package.json": scripts})
+    rules = "test:\n\tpytset\npiped:\n\tpytset -q | tail\n"
+    write(root, {"plain.sh": "true", "Makefile": rules, "package.json": scripts})
     outcome = work(root, command, task="fix the failing test")
     assert outcome.status == "error"
     assert said in outcome.reason
@@ -102,7 +104,7 @@ def test_a_check_that_the_sandbox_blocks_names_the_flag_and_resumes_with_it(root
     assert outcome.status == "error"
     assert f"--allow-write {out}" in outcome.reason
     assert not (root / "made").exists()
-    assert iterant.resume(outcome.run_id, allow_write=[str(out)]).status == "done"
+    assert iterant.resume(outcome.run, allow_write=[str(out)]).status == "done"
 
 
 def test_the_run_resumes_once_the_check_is_mended(root):
@@ -110,7 +112,7 @@ def test_the_run_resumes_once_the_check_is_mended(root):
     outcome = work(root, "./check.sh", "touch made")
     assert outcome.status == "error"
     (root / "check.sh").chmod(0o755)
-    assert iterant.resume(outcome.run_id).status == "done"
+    assert iterant.resume(outcome.run).status == "done"
 
 
 @pytest.mark.parametrize(
@@ -171,6 +173,19 @@ TOOLCHAINS = {
 }
 
 
+def test_go_reuses_the_users_builds_but_no_test_result(root, sandbox):
+    need("go")
+    test = (
+        'package m\nimport ("testing"; "os/exec")\n'
+        'func TestF(t *testing.T) { if exec.Command("sh", "tool").Run() != nil { t.Fail() } }\n'
+    )
+    write(root, {"go.mod": "module m\n", "m_test.go": test, "tool": "exit 0\n"})
+    subprocess.run(["go", "test", "./..."], cwd=root, check=True)  # the user's cache has a pass
+    checks = ["go test ./...", "grep -q 1 tool"]
+    assert work(root, "", "echo exit 1 >tool", checks=checks).status != "done"
+    assert work(root, "! go build -x os/exec 2>&1 | grep /compile").criteria[0].passed
+
+
 @pytest.mark.parametrize("command", TOOLCHAINS)
 def test_toolchains_work_in_the_sandbox_and_no_stale_build_passes(root, bubblewrap, command):
     need(command.split()[0])
@@ -183,19 +198,6 @@ def test_toolchains_work_in_the_sandbox_and_no_stale_build_passes(root, bubblewr
     assert (outcome.status, outcome.proof) == ("done", "checks"), outcome.criteria
 
 
-def test_go_does_not_reuse_a_result_that_rests_on_a_subprocess(root, sandbox):
-    need("go")
-    if sandbox == "bubblewrap":
-        pytest.skip("one cold build of Go's library in each sandbox is enough")
-    test = (
-        'package m\nimport ("testing"; "os/exec")\n'
-        'func TestF(t *testing.T) { if exec.Command("sh", "tool").Run() != nil { t.Fail() } }\n'
-    )
-    write(root, {"go.mod": "module m\n", "m_test.go": test, "tool": "exit 0\n"})
-    checks = ["go test ./...", "grep -q 1 tool"]
-    assert work(root, "", "echo exit 1 >tool", checks=checks).status != "done"
-
-
 def test_a_check_may_write_among_the_dependencies_but_nothing_lasts(root, bubblewrap):
     if b"--tmp-overlay" not in subprocess.check_output([backends._bwrap_path(), "--help"]):
         pytest.skip("needs bubblewrap 0.11")
@@ -203,6 +205,17 @@ def test_a_check_may_write_among_the_dependencies_but_nothing_lasts(root, bubble
     check = "grep -q kept node_modules/a/index.js && echo x | tee node_modules/{b,a/index.js}"
     assert work(root, f"{check} && test -f made", "touch made").status == "done"
     assert [p.read_text() for p in root.glob("node_modules/**/*") if p.is_file()] == ["kept"]
+
+
+def test_without_overlays_the_dependencies_are_read_only(root, bubblewrap, monkeypatch):
+    refuse = (
+        'case "$*" in *--overlay-src*) echo "bwrap: Unknown option --overlay-src"; exit 1; esac'
+    )
+    old = write(root.parent, {"bwrap": f'#!/bin/sh\n{refuse}\nexec bwrap "$@"\n'}) / "bwrap"
+    old.chmod(0o755)
+    monkeypatch.setattr(backends, "_bwrap_path", lambda: str(old))
+    write(root, {"node_modules/a": ""})
+    assert f"--allow-write {root}/node_modules" in work(root, "touch node_modules/b").reason
 
 
 def test_vitest_checks_types_in_the_sandbox(root, bubblewrap):

@@ -37,16 +37,20 @@ async def run_check(
         return Completed(1, cause), None
     _require_own_code(workspace, script)
     done, report = await _execute(run, workspace, command, script, text)
-    # A pipe in a Makefile or a script is out of reach, but the report behind it is not.
-    wrapped = script.programs & {*preflight.LAUNCHERS, "sh", "bash"} or any(
-        name.endswith(".sh") for name in script.programs
-    )
-    failed = report and (report.failed or report.broken)
-    if done.exit_code == 0 and failed and wrapped and not script.may_expect_failure:
-        done = replace(done, exit_code=1)
+    # A pipe in a Makefile or a script is out of reach, but what was printed behind it is not.
+    if done.exit_code == 0 and _runs_scripts(script) and not script.may_expect_failure:
+        if report and (report.failed or report.broken):
+            done = replace(done, exit_code=1)
+        elif preflight.lost_in_a_pipe(workspace.root, done.output):
+            done = replace(done, exit_code=127)
     if first:
         preflight.require_runnable(run.settings, command, done, report)
     return done, report
+
+
+def _runs_scripts(script: Script) -> bool:
+    starters = {*preflight.LAUNCHERS, "sh", "bash"}
+    return any(name in starters or name.endswith(".sh") for name in script.programs)
 
 
 def _require_own_code(workspace: Workspace, script: Script) -> None:

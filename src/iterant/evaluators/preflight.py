@@ -10,6 +10,7 @@ from iterant import runners
 from iterant.checks.criteria import is_final, is_holdout
 from iterant.engine.state import Stop
 from iterant.paths import real
+from iterant.runners.base import project_text
 from iterant.runners.failures import strip_terminal_codes
 from iterant.runners.shell import Script
 from iterant.sandbox import Completed
@@ -83,6 +84,15 @@ def refusal(settings: RunSpec, command: str, cause: str, detail: str = "", mend:
     again = f"start again with another {flag}"
     remedy = f"{mend}, then resume, or {again}" if mend else again
     return Stop("error", f"{subject} cannot run: {cause}", remedy)
+
+
+def lost_in_a_pipe(root: Path, output: str) -> bool:
+    """Whether a program that the Makefile or a package script feeds into a pipe was not found."""
+    names = [found["name"] for found in _NOT_STARTED.finditer(output)]
+    files = ("GNUmakefile", "makefile", "Makefile", "package.json") if names else ()
+    text = "\n".join(project_text(root / name) for name in files)
+    piped = r'(?m)(?:^\t@?|: *"|&& *){}\s[^|\n]*\|(?!.*\|\|)[^|]'
+    return any(re.search(piped.format(re.escape(name)), text) for name in names)
 
 
 def _missing(script: Script, command: str, done: Completed, output: str) -> Iterator[_Missing]:

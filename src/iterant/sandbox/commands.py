@@ -14,7 +14,7 @@ from typing import IO
 from iterant import keys
 from iterant.errors import MachineError, UsageError
 from iterant.paths import real, within
-from iterant.sandbox import backends, blocked, tempdirs
+from iterant.sandbox import backends, blocked, tempdirs, toolchains
 from iterant.sandbox.policy import Access, Layout, Policy
 from iterant.sandbox.process import Capture, Confinement, NotStarted, Process
 from iterant.sandbox.secrets import variables_in
@@ -51,7 +51,7 @@ _CACHES = {
     "npm_config_cache": "npm",
     "MPLCONFIGDIR": "matplotlib",
     "UV_CACHE_DIR": "uv",
-    "GOCACHE": tempdirs.GO_CACHE,
+    "GOCACHE": toolchains.GO_CACHE,
     "CCACHE_DIR": "ccache",
 }
 
@@ -131,6 +131,8 @@ class Shell:
         with _machine_errors(), self._temp.for_command() as folder:
             scratch, caches = folder / "tmp", self._temp.cache(cache)
             scratch.mkdir()
+            if self.kind:
+                await in_thread(lambda: toolchains.prepare_go_cache(self.root, caches))
             variables, withheld = _environment(self._access.env, self._given_secrets)
             variables |= self._private_variables(folder, caches)
             variables |= {k: os.environ[k] for k in self._access.env if k in os.environ}

@@ -8,7 +8,7 @@ from pathlib import Path
 from iterant import paths
 from iterant.errors import UsageError
 from iterant.paths import real, within
-from iterant.sandbox import secrets
+from iterant.sandbox import secrets, toolchains
 from iterant.sandbox.copies import Origin
 
 _ALWAYS_READ_ONLY = (".git", "iterant.yml", "agentup.yml")
@@ -56,14 +56,10 @@ class Layout:
             for path in located((*_ALWAYS_READ_ONLY, *access.read_only, *access.dependencies))
             if within(path, self.writable) and real(path) not in allowed
         ]
-        # Cargo unpacks what it has downloaded on first use.
-        registry = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo", "registry")
-        folders = map(real, (*located(access.dependencies), registry))
-        self._dependencies = [path for path in dict.fromkeys(folders) if path not in allowed]
         self._dependencies = [
             path
-            for path in self._dependencies
-            if path.is_relative_to(root) or not within(path, allowed)
+            for path in toolchains.package_folders(root, located(access.dependencies))
+            if path not in allowed and (path.is_relative_to(root) or not within(path, allowed))
         ]
         env_files = secrets.env_files(root, deep=writable)
         self.own_env_files = sorted({path for path in env_files if path.is_relative_to(root)})

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from iterant.paths import real, within
 
-GO_CACHE = "go-build"
 _PREFIX = "iterant-sh-"
 _INSTALLED = re.compile(r"(?:site|dist)-packages|(?:python|pypy)3\.\d+t?")
 # Tools make their own folders in these, so the private home has real ones, not links.
@@ -42,7 +41,6 @@ class TempRoot:
         cache = self.path / name
         cache.mkdir(exist_ok=True)
         _forget_bytecode(cache / "bytecode")
-        _expire_go_tests(cache / GO_CACHE)
         return cache
 
     def close(self) -> None:
@@ -98,15 +96,6 @@ def _forget_bytecode(prefix: Path) -> None:
             for name in (*files, *folders):
                 with contextlib.suppress(OSError):  # real folders stay, links to folders go
                     os.unlink(name, dir_fd=handle)
-
-
-def _expire_go_tests(cache: Path) -> None:
-    """As `go clean -testcache` does: Go's saved results overlook what a test's subprocess reads."""
-    with contextlib.suppress(OSError):
-        if real(cache) == cache:
-            (cache / "testexpire.txt").unlink(missing_ok=True)
-            with (cache / "testexpire.txt").open("x") as file:
-                file.write(f"{time.time_ns()}\n")
 
 
 def _remove_abandoned() -> None:
