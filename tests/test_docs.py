@@ -89,7 +89,7 @@ def reference():
     def table(lines):
         return ["", "| Option | Meaning |", "|---|---|", *lines] if lines else []
 
-    shared = rows(app.commands["ask"])
+    shared = [row for row in rows(app.commands["ask"]) if row in rows(app.commands["explore"])]
     lines = ["# Commands", "", "## Options of every command that starts runs", *table(shared)]
     waiting = list(app.commands.items())
     while waiting:

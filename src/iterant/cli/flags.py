@@ -1,11 +1,13 @@
 """The flags that commands share. One that is not given stays None, for the config to fill."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from iterant.options import OPTIONS, Option
+if TYPE_CHECKING:
+    from iterant.options import Option
 
 F = TypeVar("F", bound=Callable[..., Any])
 Flag = Callable[[Any], Any]
@@ -25,15 +27,14 @@ def switch(*names: str, help: str) -> Flag:
 
 def takes(*groups: Iterable[Flag]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
-        # An option that two strategies take is in both of their groups.
-        for flag in reversed(dict.fromkeys(flag for group in groups for flag in group)):
+        for flag in reversed([flag for group in groups for flag in group]):
             function = flag(function)
         return function
 
     return decorate
 
 
-def _flag(option: Option, flag: str) -> Flag:
+def _flag(option: "Option", flag: str) -> Flag:
     if option.default is True:
         flag += f"/--no-{flag.removeprefix('--')}"
     names = filter(None, (flag, option.short_flag, option.name))
@@ -45,14 +46,32 @@ def _flag(option: Option, flag: str) -> Flag:
     return value(*names, meta=option.meta, help=option.help, kind=option.type if is_number else str)
 
 
-_FLAGS = {name: _flag(option, option.flag) for name, option in OPTIONS.items() if option.flag}
-
-
-def particular_to(strategy: str) -> list[Flag]:
-    return [flag for name, flag in _FLAGS.items() if strategy in OPTIONS[name].strategies]
-
-
 JSON = [switch("--json", "as_json", help="Print one JSON document on standard output.")]
-CONFIG = [_FLAGS["config"]]
-RUN = [*(flag for name, flag in _FLAGS.items() if not OPTIONS[name].strategies), *JSON]
-ITERATE, GOAL, EXPLORE = map(particular_to, ("iterate", "goal", "explore"))
+
+
+class RunCommand(click.Command):
+    """A command that also takes a run's options: those of `strategies`, and the common ones.
+
+    They are made when first needed, since `iterant --help` would spend a third of its time on them.
+    """
+
+    def __init__(self, *args: Any, strategies: Iterable[str] = (), **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._own: list[click.Parameter] = vars(self).pop("params")
+        self._strategies = strategies
+
+    @cached_property
+    def params(self) -> list[click.Parameter]:  # type: ignore[override]
+        from iterant.options import OPTIONS
+
+        options = [o for s in self._strategies for o in OPTIONS.values() if s in o.strategies]
+        options += [option for option in OPTIONS.values() if not option.strategies]
+        by_name = {option.name: _flag(option, option.flag) for option in options if option.flag}
+        holder = click.Command(self.name, params=[*self._own])
+        for flag in (*by_name.values(), *JSON):
+            flag(holder)
+        return holder.params
+
+
+def run_command(*strategies: str) -> Callable[[Callable[..., Any]], RunCommand]:
+    return click.command(cls=RunCommand, strategies=strategies)

@@ -22,13 +22,12 @@ def _port(default: int) -> flags.Flag:
     )
 
 
-@click.command()
+@flags.run_command("iterate")
 @click.option(
     "--host", metavar="H", default=LOOPBACK, help=f"Beyond {LOOPBACK}, the default, needs keys."
 )
 @_port(8000)
 @click.option("--temporal", metavar="ADDRESS", help="Hand runs to this Temporal server's workers.")
-@flags.takes(flags.ITERATE, flags.RUN)
 def serve(host: str, port: int, temporal: str | None, **options: Any) -> None:
     """Serve the agent to other programs, over A2A.
 
@@ -39,9 +38,8 @@ def serve(host: str, port: int, temporal: str | None, **options: Any) -> None:
     _serve(host, port, temporal, options, keyed=True)
 
 
-@click.command()
+@flags.run_command("iterate")
 @_port(8700)
-@flags.takes(flags.ITERATE, flags.RUN)
 def ui(port: int, **options: Any) -> None:
     """Serve the page for runs, on this machine only.
 
@@ -83,8 +81,8 @@ _MCP = [
 ]
 
 
-@click.command()
-@flags.takes(_MCP, flags.ITERATE, flags.GOAL, flags.EXPLORE, flags.RUN)
+@flags.run_command("iterate", "goal", "explore")
+@flags.takes(_MCP)
 def mcp(allow_commands: bool | None, allow_dir: tuple[str, ...], **options: Any) -> None:
     """Offer iterate, goal, explore and check as MCP tools.
 
@@ -173,9 +171,9 @@ _BATCH = [
 ]
 
 
-@click.command()
+@flags.run_command("iterate", "goal", "explore")
 @click.argument("tasks")
-@flags.takes(_BATCH, flags.ITERATE, flags.GOAL, flags.EXPLORE, flags.RUN)
+@flags.takes(_BATCH)
 def batch(**options: Any) -> int:
     """Run every task of a sheet, and write one result for each.
 

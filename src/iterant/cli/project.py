@@ -116,7 +116,8 @@ def _say_what_is_lacking(model: str) -> None:
 
 
 @click.command()
-@flags.takes(flags.CONFIG, flags.JSON)
+@flags.value("--config", "-c", meta="FILE", help="Default: iterant.yml, else agentup.yml.")
+@flags.takes(flags.JSON)
 def validate(config: str | None, as_json: bool) -> int:
     """Check the config file, and say what iterant makes of it.
 

@@ -7,9 +7,8 @@ import click
 from iterant.cli import flags
 
 
-@click.command()
+@flags.run_command("iterate")
 @click.argument("line", metavar='"TASK | CRITERIA | max:N"')
-@flags.takes(flags.ITERATE, flags.RUN)
 def iterate(line: str, **options: Any) -> int:
     """Work until every criterion passes.
 
@@ -21,9 +20,8 @@ def iterate(line: str, **options: Any) -> int:
     return running.start("iterate", line, options)
 
 
-@click.command()
+@flags.run_command("goal")
 @click.argument("goal")
-@flags.takes(flags.GOAL, flags.RUN)
 def goal(goal: str, **options: Any) -> int:
     """Plan, act and reflect until a goal is reached."""
     from iterant.cli import running
@@ -31,9 +29,8 @@ def goal(goal: str, **options: Any) -> int:
     return running.start("goal", goal, options)
 
 
-@click.command()
+@flags.run_command("explore")
 @click.argument("question")
-@flags.takes(flags.EXPLORE, flags.RUN)
 def explore(question: str, **options: Any) -> int:
     """Search several lines of reasoning for an answer."""
     from iterant.cli import running
@@ -41,9 +38,8 @@ def explore(question: str, **options: Any) -> int:
     return running.start("explore", question, options)
 
 
-@click.command()
+@flags.run_command("ask")
 @click.argument("request")
-@flags.takes(flags.RUN)
 def ask(request: str, **options: Any) -> int:
     """Answer one request, with tools if it needs them."""
     from iterant.cli import running
@@ -51,9 +47,8 @@ def ask(request: str, **options: Any) -> int:
     return running.start("ask", request, options)
 
 
-@click.command()
+@flags.run_command("ask")
 @click.argument("text")
-@flags.takes(flags.RUN)
 def run(text: str, **options: Any) -> int:
     """Run the strategy that the config's agent_type names."""
     from pathlib import Path
@@ -65,9 +60,8 @@ def run(text: str, **options: Any) -> int:
     return running.start(config.strategy() if config else "ask", text, options)
 
 
-@click.command()
+@flags.run_command()
 @click.argument("text", required=False)
-@flags.takes(flags.RUN)
 def check(text: str | None, **options: Any) -> int:
     """Evaluate criteria now, once.
 
@@ -79,10 +73,9 @@ def check(text: str | None, **options: Any) -> int:
     return running.check(text, options)
 
 
-@click.command()
+@flags.run_command("iterate", "goal", "explore")
 @click.argument("run")
 @click.option("--answer", metavar="TEXT", help="The answer that the run waits for, or guidance.")
-@flags.takes(flags.ITERATE, flags.GOAL, flags.EXPLORE, flags.RUN)
 def resume(run: str, answer: str | None, **options: Any) -> int:
     """Go on with a run that is not done.
 
