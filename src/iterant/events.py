@@ -76,6 +76,7 @@ class StatedCriterion:
     basis: Basis
     meaning: str  # what the words became
     origin: str | None  # the vague words that it makes concrete
+    final: bool = False  # it is run only once the others pass
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -160,7 +160,8 @@ class StoredOptions:
     prove: Annotated[bool, Option(
         "Not done until a check that failed passes, or a new test fails on the starting code.",
         strategies=("iterate", "goal", "ask"), config=True, about_files=True,
-        remote="adds")] = False
+        remote="adds", mcp="For work on files: not done until a check that failed passes, "
+        "or a new test fails on the starting code.")] = False
     ignore_failing: Annotated[Texts, Option(
         "Tests, by id, that may go on failing if they failed at the start.", "GLOB",
         config=True, adds_on_resume=True, remote="refused")] = ()
@@ -181,7 +182,7 @@ class StoredOptions:
         "Default: iterant.yml, else agentup.yml.", "FILE", short_flag="-c", accepts="RealPath",
         remote="refused")] = None
     require_verified: Annotated[bool, Option(
-        "Exit 1 if any pass was judged and not executed.", remote="adds")] = False
+        "Exit 1 if a run is done but not verified.", remote="adds")] = False
     yes: Annotated[bool, Option(
         "Confirm inferred criteria.", short_flag="-y", remote="adds")] = False
 

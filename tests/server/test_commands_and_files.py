@@ -114,3 +114,34 @@ def test_a_large_file_is_a_download_for_its_owner_and_a_link_is_not_followed(ser
     assert served.holding("bob").http.get(url).status_code == 404
     for name in ("link", "..%2F..%2Fruns.db"):
         assert ann.http.get(f"/tasks/{task['id']}/files/{name}").status_code == 404
+
+
+def test_a_caller_may_ask_for_proof_and_is_given_the_warnings(serve, project):
+    agent = "! grep -q Touch || date >> a.txt"
+    served = serve(dir=str(project), checks=["test -f a.txt"], agent=agent, no_sandbox=True)
+    task = served.send("add a flag")
+    (warning,) = task["metadata"]["iterant"]["warnings"]
+    assert task["status"]["message"]["parts"][-1]["text"] == f"Warning: {warning['text']}"
+    task = served.send("Touch it", prove=True, maxIterations=1)
+    assert state(task) == "failed"
+    assert [each["kind"] for each in task["metadata"]["iterant"]["warnings"]] == ["unproven"]
+    for name in ("ignoreFailing", "finalCheck", "keep"):
+        with pytest.raises(RpcError, match="Only the server's operator"):
+            served.send("Go", **{name: ["x"]})
+
+
+def test_a_demand_for_proof_that_cannot_be_met_is_refused_at_once(serve):
+    served = serve()
+    for given, why in [
+        ({"strategy": "iterate", "prove": True}, "--prove needs"),
+        ({"strategy": "iterate", "prove": "maybe"}, "valid boolean"),
+        ({"strategy": "explore", "prove": True}, "explore has no option prove"),
+    ]:
+        with pytest.raises(RpcError, match=why):
+            served.send("Go", **given)
+
+
+def test_a_final_check_in_the_config_gets_a_workspace(serve):
+    config = "final_check: [test -f made.txt]\n"
+    task = serve(config=config, agent="touch made.txt", no_sandbox=True).send("Make it")
+    assert task["metadata"]["iterant"]["changedFiles"] == ["made.txt"]

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 NO_KEY = "none"
 # Those that a caller has some say in.
 OPEN = [n for n, o in OPTIONS.items() if o.limit or o.remote in ("sets", "adds")]
+# Read from the config before a run, to be merged with a caller's or to tell what a job needs.
+MERGED = [*OPEN, "final_check", "ignore_failing"]
 # Unknown names are passed over. To pass over a flag's would run a task that was not meant.
 _BY_FLAG = {flag[2:]: n for n in OPEN if (flag := OPTIONS[n].flag) and "-" not in flag[2:]}
 
@@ -95,8 +97,11 @@ class Policy:
         # Once the commands are read, `allow_commands` governs only the caller's later answers.
         options |= self._read_commands(options) | {"allow_commands": "commands" in self.allowed}
         for name in uses:
+            value = asked[name]
+            if OPTIONS[name].strategies:  # or a demand that cannot be met would be passed over
+                value = normalize(strategy, {name: value})[name]
             if uses[name] == "adds" and name != "criteria":
-                options |= _added(name, asked[name], options)
+                options |= _added(name, value, options)
         return options
 
     def refusal(self, gate: str, what: str) -> UsageError:
@@ -109,7 +114,7 @@ class Policy:
         self, config: "Config", strategy: str, flags: Collection[str]
     ) -> dict[str, Any]:
         written = config.run_options(strategy, model_overridden=True, overridden=flags)
-        return {name: value for name, value in written.items() if name in OPEN}
+        return {name: value for name, value in written.items() if name in MERGED}
 
     def _default_ceilings(self, strategy: str) -> dict[str, float]:
         return default_limits(strategy)

@@ -131,6 +131,11 @@ def criteria_of(options: RunOptions) -> tuple[list[Criterion], list[Any]]:
     return read_criteria(items, allow_commands=options.allow_commands, folder=options.dir)
 
 
+def require_provable(prove: bool, criteria: Sequence[Criterion]) -> None:
+    if prove and not any(criterion.kind == "command" for criterion in criteria):
+        raise UsageError("--prove needs a workspace and a command that tests it; add --check.")
+
+
 def require_task(task: str) -> None:
     if not task.strip():
         raise UsageError("The task is empty; say what is to be done.")
@@ -186,8 +191,7 @@ def _assemble(
     kind = STRATEGIES[strategy]
     if kind.most_iterations and options.max_iterations > kind.most_iterations:
         raise UsageError(f"A {strategy} takes 1 to {kind.most_iterations} iterations; lower --max.")
-    if options.prove and not (options.dir and any(c.kind == "command" for c in criteria)):
-        raise UsageError("--prove needs a workspace and a command that tests it; add --check.")
+    require_provable(options.prove, criteria if options.dir else ())
     model_works = kind.works and not options.worker.external
     decided = bool(criteria) and all(basis(each) == "executed" for each in criteria)
     choice = choose_models(options, caller.pool, needed=model_works or not decided)

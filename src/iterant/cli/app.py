@@ -43,7 +43,7 @@ def main() -> NoReturn:
         code = 2
     except click.UsageError as error:
         path = error.ctx.command_path if error.ctx else "iterant"
-        _fail(f"{error.format_message()} See `{path} --help`.", 2)
+        _fail(f"{_in_words(error)} See `{path} --help`.", 2)
     except IterantError as error:
         _fail(str(error), 2 if isinstance(error, UsageError) else 4)
     except (click.Abort, KeyboardInterrupt):
@@ -54,6 +54,16 @@ def main() -> NoReturn:
     except OSError as error:
         _fail(f"The machine failed ({error}).", 4)
     sys.exit(code or 0)
+
+
+def _in_words(error: click.UsageError) -> str:
+    from iterant.options import OPTIONS
+
+    if isinstance(error, click.NoSuchOption):
+        for option in OPTIONS.values():
+            if option.flag == error.option_name and option.strategies:
+                return f"No such option here: {option.flag} is for {', '.join(option.strategies)}."
+    return error.format_message()
 
 
 def _fail(sentence: str, code: int) -> NoReturn:

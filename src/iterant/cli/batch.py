@@ -79,6 +79,8 @@ def _closing_table(outcome: BatchOutcome) -> str:
         "═══ BATCH COMPLETE ═══" if not outcome.stopped else "═══ BATCH STOPPED ═══",
         f"Done: {done:,} of {outcome.total:,}, {outcome.verified:,} verified by executed checks",
     ]
+    if outcome.warned:
+        lines.append(f"With WARNINGS: {outcome.warned:,}; the results have them under `warnings`")
     if done < outcome.total:
         lines += ["", "Tasks:", *rows(outcome.statuses)]
     if outcome.failed_criteria:

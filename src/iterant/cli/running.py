@@ -18,6 +18,7 @@ from iterant.cli.terminal import one_line
 from iterant.cli.view import View
 from iterant.errors import UsageError
 from iterant.fronts.signals import until_signalled
+from iterant.fronts.verdict import why_unverified
 from iterant.outcome import Outcome
 from iterant.store.opening import open_store
 from iterant.text_files import decode_text
@@ -89,6 +90,7 @@ def _finish(outcome: Outcome, flags: dict[str, Any], *, strict: bool) -> int:
     elif outcome.status == "error":
         print(f"iterant: {one_line(outcome.reason)}", file=sys.stderr)
     if strict and outcome.status == "done" and not outcome.verified:
-        print("iterant: done, but not verified by executed checks alone.", file=sys.stderr)
+        why = why_unverified(outcome)
+        print(f"iterant: done, but not verified by executed checks alone: {why}.", file=sys.stderr)
         return 1
     return EXIT_CODES.get(outcome.status, 1)

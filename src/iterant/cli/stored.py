@@ -96,7 +96,7 @@ def show(run: str, html: str | None, as_json: bool) -> None:
     if record.status in history.UNDER_WAY:
         print(f"\nRun {record.id} is {record.status}, after {summary.spent(outcome.usage)}.")
     else:
-        summary.print_outcome(outcome)
+        summary.print_outcome(outcome, sought_proof="proof" in (record.outcome or {}))
         print(
             one_line(
                 f"It worked for {entries[-1].elapsed if entries else 0:.1f} s. {outcome.reason}"

@@ -3,20 +3,32 @@
 import sys
 
 from iterant.cli.terminal import one_line, printable
+from iterant.fronts import verdict
 from iterant.outcome import CriterionResult, Outcome, Usage
 
 ANSWERS = {"needs_input": ' --answer "…"', "stuck": ' --answer "…"'}
 
 
-def print_outcome(outcome: Outcome) -> None:
+def print_outcome(outcome: Outcome, *, sought_proof: bool = True) -> None:
+    """Runs of 0.1.0 sought no proof, so their having none says nothing."""
     if outcome.strategy == "check":
         print("\n".join(map(_criterion, outcome.criteria)))
+        _print_warnings(outcome)
         return
     parts = [printable(outcome.result)]
     # A plain answer is all that `ask` prints, so that it can be piped.
-    if outcome.strategy != "ask" or outcome.criteria:
-        parts.append(block(outcome))
+    plain = outcome.strategy == "ask" and not outcome.criteria
+    if not plain:
+        parts.append(block(outcome, sought_proof=sought_proof))
     print("\n\n".join(filter(None, parts)))
+    if plain:
+        _print_warnings(outcome)
+
+
+def _print_warnings(outcome: Outcome) -> None:
+    sys.stdout.flush()
+    for warning in outcome.warnings:
+        print(f"iterant: warning: {one_line(warning.text)}", file=sys.stderr)
 
 
 def print_next_step(outcome: Outcome) -> None:
@@ -27,16 +39,20 @@ def print_next_step(outcome: Outcome) -> None:
     print(f"To go on: {step}", file=sys.stderr)
 
 
-def block(outcome: Outcome) -> str:
+def block(outcome: Outcome, *, sought_proof: bool = True) -> str:
     heading = f"═══ {outcome.strategy.upper()} COMPLETE ═══"
     decisions = outcome.decisions or ([] if outcome.strategy != "iterate" else [_usual(outcome)])
     sections = {
         "Criterion Results:": [_criterion(result) for result in outcome.criteria],
         "Iteration Log:": [one_line(line) for line in outcome.log],
         "Key Decisions:": [f"- {one_line(decision)}" for decision in decisions],
+        # Last, where they are still on the screen when the run ends.
+        "WARNINGS:": [f"! {one_line(warning.text)}" for warning in outcome.warnings],
     }
     lines = [heading, f"Status: {_status(outcome)}"]
     lines.append(f"Iterations: {outcome.iterations} / {outcome.max_iterations}")
+    if sought_proof and (proof := verdict.proof_in_words(outcome)):
+        lines.append(f"Proof: {proof}.")
     for title, items in sections.items():
         if items:
             lines += ["", title, *(f"  {item}" for item in items)]
@@ -62,6 +78,8 @@ def _status(outcome: Outcome) -> str:
         return outcome.status.replace("_", " ").upper()
     if outcome.status == "done":
         return "ALL CRITERIA MET"
+    if verdict.has_warning(outcome, "unproven"):
+        return "NOT PROVED"
     met = sum(result.passed for result in outcome.criteria)
     return f"PARTIAL — {met}/{len(outcome.criteria)} criteria met"
 
@@ -73,7 +91,8 @@ def _criterion(result: CriterionResult) -> str:
 
 def _usual(outcome: Outcome) -> str:
     if outcome.status != "done":
-        return "Ended on the best attempt." if outcome.iterations else "No attempt was finished."
+        kept = f"Ended on the {verdict.kept_attempt(outcome)}."
+        return kept if outcome.iterations else "No attempt was finished."
     return (
         "The first attempt passed."
         if outcome.iterations == 1
@@ -83,11 +102,14 @@ def _usual(outcome: Outcome) -> str:
 
 def _footer(outcome: Outcome) -> str:
     if outcome.verified:
-        verdict = "verified by executed checks"
+        ending = "verified by executed checks"
     elif outcome.status == "done":
-        verdict = "done, but not verified" + (": a model judged it" if outcome.criteria else "")
+        why = f": {verdict.why_unverified(outcome)}" if outcome.criteria else ""
+        ending = f"done, but not verified{why}"
     else:
-        verdict = f"ended as {outcome.status}"
-    return f"Run {outcome.run}: {verdict}" + (
+        ending = f"ended as {outcome.status}"
+    if count := len(outcome.warnings):
+        ending += f", with {count} warning{'s' * (count != 1)}"
+    return f"Run {outcome.run}: {ending}" + (
         f"; {spent(outcome.usage)}." if outcome.usage.calls else "."
     )

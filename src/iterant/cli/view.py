@@ -84,6 +84,7 @@ class View:
         for number, each in enumerate(event.criteria, 1):
             same = each.meaning in ("", each.text)
             how = "judged by a model" if each.basis == "judged" else "executed"
+            how += " once the others pass" * each.final
             origin = f' (from "{each.origin}")' if each.origin else ""
             became = how if same else f"{how}: {each.meaning}"
             rows.append([(f"{number}.", ""), (each.text + origin, ""), (became, "dim")])

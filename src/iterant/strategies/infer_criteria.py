@@ -11,7 +11,7 @@ from pydantic import Field
 from iterant import events
 from iterant.checks import rewording
 from iterant.checks.base import Criterion
-from iterant.checks.criteria import basis, read_words, tests_criterion
+from iterant.checks.criteria import basis, is_final, read_words, tests_criterion
 from iterant.checks.phrases import CANONICAL, read_rule
 from iterant.checks.rewording import is_vague
 from iterant.engine.commands import YES
@@ -110,7 +110,9 @@ async def infer(run: Run) -> list[Criterion]:
 
 
 def announce(run: Run, criteria: Sequence[Criterion], *, inferred: bool = False) -> None:
-    stated = [events.StatedCriterion(c.text, basis(c), c.meaning, c.origin) for c in criteria]
+    stated = [
+        events.StatedCriterion(c.text, basis(c), c.meaning, c.origin, is_final(c)) for c in criteria
+    ]
     if stated:
         run.emit(events.CriteriaStated(criteria=stated, inferred=inferred))
 

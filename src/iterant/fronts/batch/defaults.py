@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from iterant.api.arguments import normalize
 from iterant.api.models import ModelPool, close_models, require_prices
-from iterant.api.policy import OPEN, Policy, commands_as_checks
-from iterant.api.request import Caller, criteria_of, new_request
+from iterant.api.policy import MERGED, Policy, commands_as_checks
+from iterant.api.request import Caller, criteria_of, new_request, require_provable
 from iterant.api.workspaces import names_files, reads_files
 from iterant.checks import schema as schema_criterion
 from iterant.checks.base import Criterion
@@ -63,19 +63,23 @@ class TaskDefaults:
         self.options = options
         self._default_limits = default_limits(strategy)
         self.has_criteria = bool(criteria)
+        self._criteria = criteria
+        # Only where given, so that results from before these options keep their digests.
+        evidence = {"prove": typed.prove, "ignore_failing": sorted(set(typed.ignore_failing))}
         # The model and the limits are left out: changing them must not undo finished work.
         self.meaning = digest(
             strategy,
             sorted(digest(c.text, c.kind, c.spec) for c in criteria),
             options.get("system"),
             named_folder,
+            *(pair for pair in evidence.items() if pair[1]),
         )
         self._read = lru_cache(maxsize=256)(self._read_words)
 
     def examine(self, task: Task) -> None:
         """Raise if the row's own criteria cannot be used."""
-        for words in task.criteria:
-            self._read(words)
+        own = [self._read(words) for words in task.criteria]
+        require_provable(self.options.get("prove", False), [*self._criteria, *own])
 
     def needs_workspace(self, task: Task) -> bool:
         own = map(self._read, task.criteria)
@@ -95,6 +99,7 @@ class TaskDefaults:
         """Raise now what would otherwise be raised for every task. Nothing is run."""
         pool: ModelPool = {}
         options = self.options_for(task) | {"max_iterations": self.options.get("max_iterations")}
+        options.pop("prove", None)  # it needs the workspace that each task is yet to be given
         try:
             request = new_request(
                 self.strategy, task.text, options | {"dir": self.source}, Caller(pool=pool)
@@ -119,7 +124,7 @@ class _BatchPolicy(Policy):
         self, config: "Config", strategy: str, flags: Collection[str]
     ) -> dict[str, Any]:
         """`system` is part of what a task means. Other keys may need variables of the workers."""
-        unread = OPTIONS.keys() - {*OPEN, "system"}
+        unread = OPTIONS.keys() - {*MERGED, "system"}
         return config.run_options(strategy, model_overridden=True, overridden={*unread, *flags})
 
 

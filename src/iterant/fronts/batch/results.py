@@ -18,6 +18,7 @@ from iterant.fronts.batch.manifest import Result
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _FIRST = ("id", "status", "verified", "result")
 _LAST = ("failed", "reason", "iterations", "input_tokens", "output_tokens", "cost", "run")
+_IF_FILLED = ("workspace", "proof", "warnings")
 _MOST_FIELDS = 100
 _FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff]*[-=+@＝＋－＠]")
 
@@ -180,18 +181,20 @@ def _is_result(value: object) -> bool:
 def _write_table(file: TextIO, read: Callable[[], Iterator[Result]], separator: str) -> None:
     """With cells that a spreadsheet shows and never runs."""
     fields: dict[str, None] = {}
-    workspaces = False
+    filled: set[str] = set()
     for result in read():
-        workspaces = workspaces or "workspace" in result
+        filled.update(filter(result.get, _IF_FILLED))
         if len(fields) < _MOST_FIELDS:
             fields |= dict.fromkeys(_data(result))
-    columns = [*_FIRST, *list(fields)[:_MOST_FIELDS], *_LAST, *["workspace"] * workspaces]
+    columns = [*_FIRST, *list(fields)[:_MOST_FIELDS], *_LAST]
+    columns += [name for name in _IF_FILLED if name in filled]
     # All text is quoted: where semicolons separate, `a;=b` would otherwise be cut into two cells.
     writer = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
     csv.writer(file, delimiter=separator).writerow(re.sub("[;\t]", " ", c) for c in columns)
     for result in read():
         failed = "\n".join(c["text"] for c in result["criteria"] if not c["passed"])
-        cells = result | result["usage"] | _data(result) | {"failed": failed}
+        warnings = "\n".join(each["text"] for each in result.get("warnings", ()))
+        cells = result | result["usage"] | _data(result) | {"failed": failed, "warnings": warnings}
         writer.writerow(_cell(cells.get(column)) for column in columns)
 
 

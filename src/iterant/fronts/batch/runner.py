@@ -57,6 +57,7 @@ class BatchOutcome:
     usage: Usage
     stopped: str | None  # "budget", "error" or "cancelled", if the batch ended early
     reason: str
+    warned: int = 0  # how many tasks have warnings
     _read: Callable[[], Iterator[dict[str, Any]]] = field(repr=False, compare=False)
 
     def rows(self) -> Iterator[dict[str, Any]]:
@@ -265,10 +266,11 @@ class BatchRunner:
 
     def _summarize(self, stop: tuple[str, str] | None, *, strict: bool) -> BatchOutcome:
         statuses: Counter[str] = Counter()
-        verified, total = 0, self._progress.total
+        verified, warned, total = 0, 0, self._progress.total
         for result in self._manifest.results():
             statuses[result["status"]] += 1
             verified += result["verified"]
+            warned += bool(result.get("warnings"))
             for text in {c["text"]: None for c in result["criteria"] if not c["passed"]}:
                 self._manifest.count_failure(text)
         statuses += Counter(pending=total - statuses.total())
@@ -286,6 +288,7 @@ class BatchRunner:
             usage=self._progress.usage,
             stopped=stopped,
             reason=reason,
+            warned=warned,
             _read=self._file.read,
         )
 

@@ -12,6 +12,7 @@ from iterant import events
 from iterant.api.arguments import LONGEST_TEXT
 from iterant.engine import codec
 from iterant.errors import UsageError
+from iterant.fronts import verdict
 from iterant.fronts.mcp.policy import McpPolicy
 from iterant.options import OPTIONS, STRATEGIES, Option, limits_behind
 from iterant.outcome import Outcome
@@ -20,7 +21,8 @@ from iterant.task.parse import MAX_CRITERIA
 INSTRUCTIONS = (
     "iterant runs a model in a loop until stated criteria pass. Call check to test your own work, "
     "and the other tools to hand work over. Only the status done means that every criterion "
-    "passed, and verified means that code, not a model, decided each one."
+    "passed, and verified means that code, not a model, decided each one. Pass every "
+    "warning on to the user."
 )
 # Each tool's main argument, what that is, and what the tool does.
 TOOLS = {
@@ -80,6 +82,8 @@ def read_arguments(policy: McpPolicy, tool: Tool, given: Mapping[str, Any]) -> d
     for name in sorted(asked.keys() - known.keys()):
         if (option := OPTIONS.get(name)) and option.mcp and option.gate and tool.name != "resume":
             raise policy.refusal(option.gate, name)
+        if option and option.remote == "refused":
+            raise UsageError(f"{tool.name} has no argument {name!r}; only the user can set it.")
         near = difflib.get_close_matches(name[:80], known, 1)
         hint = f"did you mean {near[0]}?" if near else f"it takes {', '.join(known)}."
         raise UsageError(f"{tool.name} has no argument {name[:80]!r}; {hint}")
@@ -104,6 +108,9 @@ def report(outcome: Outcome) -> str:
     for each in outcome.criteria:
         mark, judged = "PASS" if each.passed else "FAIL", " (judged)" * (each.basis == "judged")
         lines.append(f"[{mark}] {each.text} — {each.evidence}{judged}")
+    if proof := verdict.proof_in_words(outcome, "prove"):
+        lines.append(f"Proof: {proof}.")
+    lines += [f"Warning: {warning.text}" for warning in outcome.warnings]
     if outcome.strategy == "check":
         return "\n".join(map(_one_line, lines))
     if outcome.changed_files:
@@ -114,7 +121,7 @@ def report(outcome: Outcome) -> str:
         remedy = f"a higher {limits}" if limits else _ANSWERS.get(outcome.status)
         more = f" and {remedy}" if remedy else ""
         lines.append(f'To go on, call resume with run "{outcome.run}"{more}.')
-    title = "Result" if outcome.status == "done" else "Best attempt"
+    title = "Result" if outcome.status == "done" else verdict.kept_attempt(outcome).capitalize()
     result = f"\n\n{title}:\n{outcome.result}" if outcome.result else ""
     return "\n".join(map(_one_line, lines)) + result
 
@@ -187,7 +194,8 @@ def _schema(option: Option, most: float | None) -> dict[str, Any]:
 
 
 def _what_always_applies(own: Mapping[str, Any]) -> str:
-    always = [*own.get("criteria", ()), *(f"passes: {cmd}" for cmd in own.get("checks", ()))]
+    commands = (*own.get("checks", ()), *own.get("final_check", ()))
+    always = [*own.get("criteria", ()), *(f"passes: {command}" for command in commands)]
     where = f" The workspace is {own['dir']}." if "dir" in own else ""
     return where + (f" These criteria always apply: {'; '.join(always)}." if always else "")
 
@@ -205,8 +213,7 @@ def _verdict(outcome: Outcome) -> str:
     word = "Passed" if checking else f"Run {outcome.run} is done"
     if outcome.verified:
         return f"{word}, verified by executed checks."
-    why = "a model judged it" if outcome.criteria else "it had no criteria"
-    return f"{word}, but not verified: {why}."
+    return f"{word}, but not verified: {verdict.why_unverified(outcome)}."
 
 
 def _progress(event: events.Event) -> str | None:

@@ -6,19 +6,29 @@ from pathlib import PurePath
 from typing import Any
 
 from iterant.api import history
+from iterant.engine import codec
+from iterant.fronts import verdict
 from iterant.options import LIMITS
+from iterant.outcome import Outcome
 from iterant.store.runs import Entry, Record
 
 
 def heading(record: Record, *, whole_path: bool) -> dict[str, Any]:
     """Settings are picked by name, as others (a base URL, say) are not for every reader."""
     settings, folder = record.settings, record.settings.get("dir")
+    outcome = None if record.status in history.UNDER_WAY else record.outcome
     return history.summary(record) | {
         "task": settings["task"],
         "workspace": folder if whole_path or not folder else PurePath(folder).name,
         "limits": {name: settings.get(name) for name in LIMITS},
-        "outcome": None if record.status in history.UNDER_WAY else record.outcome,
+        "outcome": outcome,
+        "proof": _proof(outcome) if outcome else "",
     }
+
+
+def _proof(stored: dict[str, Any]) -> str:
+    """Runs of 0.1.0 sought no proof, so their having none says nothing."""
+    return verdict.proof_in_words(codec.load(Outcome, stored)) if "proof" in stored else ""
 
 
 def items(entries: Sequence[Entry], after: int = 0) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ from iterant import keys
 from iterant.api.arguments import text_of
 from iterant.api.launch import Job
 from iterant.api.policy import NO_KEY, Policy
-from iterant.api.request import criteria_of, require_task, split_task_line
+from iterant.api.request import criteria_of, require_provable, require_task, split_task_line
 from iterant.config import find_config
 from iterant.config.file import Config
 from iterant.config.settings import Serving
@@ -118,7 +118,8 @@ def new_job(
         text, asked = split_task_line(text, asked)
     options = policy.options(strategy, asked, capped=capped)
     # So that a bad criterion is refused now, and not after a wait in the queue.
-    criteria_of(RunOptions.of(strategy, options))
+    criteria, _ = criteria_of(RunOptions.of(strategy, options))
+    require_provable(options.get("prove", False), criteria)
     return Job(Store.new_id(), strategy, text, options, caller=caller.name, scopes=caller.scopes)
 
 

@@ -52,7 +52,8 @@ export function grid(story, choices, chosen) {
     return h("th", { scope: "col", title, ...column(attempt) }, label, title && mark("undone", title));
   };
   const total = (attempt) => {
-    const title = attempt === kept && "The best attempt, which the run keeps";
+    const which = story.hasWarning("unranked") ? "The attempt that" : "The best attempt, which";
+    const title = attempt === kept && `${which} the run keeps`;
     return h("td", column(attempt), h("span", { class: title && "kept", title }, attempt.passed));
   };
   const line = (criterion, index) =>
@@ -74,13 +75,14 @@ export function grid(story, choices, chosen) {
   return panel("Criteria", aside, h("div.scroll", { drawn }, table));
 }
 
-function name({ text, basis, meaning, origin }) {
+function name({ text, basis, meaning, origin, final }) {
   const title = [text, meaning !== text && meaning, origin && `from "${origin}"`];
   return h(
     "div.criterion",
     { title: title.filter(Boolean).join("\n") },
     h("span.text", text),
     basis === "judged" && h("span.tag", "judged"),
+    final && h("span.tag", "final"),
   );
 }
 

@@ -9,7 +9,7 @@ import { plot } from "./plot.js";
 import { prompts } from "./prompts.js";
 import { latest, timeline } from "./timeline.js";
 import { tree } from "./tree.js";
-import { duration, moment, money, number, reasonOf, share, status } from "./words.js";
+import { duration, moment, money, number, reasonOf, share, spaced, status } from "./words.js";
 
 const TABS = {
   overview: ["Overview", overview],
@@ -35,9 +35,22 @@ export function runView(story, choices, { tab, link, compare, action, form }) {
     { key: run.run },
     heading(story, choices, action),
     (reason || form) && h(`div.banner.${status(run).tone}`, h("p", { dir: "auto" }, reason), form),
+    warnings(story),
     h("nav.tabs", { "aria-label": "Views of this run" }, Object.entries(TABS).map(tabLink)),
     h("div.tab", { key: current }, TABS[current][1](story, choices, compare)),
   );
+}
+
+function warnings(story) {
+  const item = ({ kind, text }) => h("li", h("span.tag", spaced(kind)), h("p", { dir: "auto" }, text));
+  const list = h("ul.warnings", story.warnings.map(item));
+  const props = { "aria-label": "Warnings" };
+  return story.warnings.length > 0 && h("section.banner.wait", props, h("h2", "Warnings"), list);
+}
+
+function whyUnverified(story) {
+  if (story.hasWarning("unchanged")) return "no file changed";
+  return story.criteria.length ? "judged by a model" : "no criteria";
 }
 
 function heading(story, choices, action) {
@@ -47,13 +60,13 @@ function heading(story, choices, action) {
   const { max_iterations, token_budget } = run.limits;
   const outOf = (limit) => limit && h("span.note", ` of ${number(limit)}`);
   const started = h("time", { datetime: run.created }, moment(run.created));
-  const judged = run.status === "done" && !run.verified;
+  const unverified = run.status === "done" && !run.verified;
   return h(
     "header.heading",
     h(
       "div.standing",
       h("span", { role: "status" }, badge(run)),
-      judged && h("span.tag", story.criteria.length ? "judged by a model" : "no criteria"),
+      unverified && h("span.tag", whyUnverified(story)),
       h("span.note.grow", `${run.strategy} · `, h("code", run.run), " · ", started),
       action,
     ),
@@ -117,12 +130,14 @@ function result(story, choices) {
     Summary: completion?.summary,
     Confidence: completion && share(completion.confidence),
     Remaining: bullets(completion?.remaining_issues ?? []),
+    Proof: story.run.proof && `${story.run.proof}.`,
     Changed: changed_files.length && h("code", changed_files.join(", ")),
   };
   const noted = Object.values(notes).some(Boolean);
   if (!result && !noted) return null;
+  const kept = story.hasWarning("unranked") ? "Last attempt kept" : "Best so far";
   return panel(
-    story.run.status === "done" ? "Result" : "Best so far",
+    story.run.status === "done" ? "Result" : kept,
     result && navigator.clipboard && copier(choices, result),
     result && passage(choices, "result", result, "bare"),
     noted && h("div.diagnosis", facts(notes)),

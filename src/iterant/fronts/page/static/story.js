@@ -43,6 +43,16 @@ export class Story {
     return this.attempts.findLast((each) => each.result === result && each.snapshot === snapshot);
   }
 
+  /** Those of the outcome, or until there is one, those of the last checkpoint. */
+  get warnings() {
+    const { attempt_warnings = [], warnings = [] } = this.run.outcome ?? this.standing ?? {};
+    return [...attempt_warnings, ...warnings];
+  }
+
+  hasWarning(kind) {
+    return this.warnings.some((each) => each.kind === kind);
+  }
+
   resolve(spans = []) {
     return spans.flatMap(([start, end]) => this.messages.slice(start, end));
   }

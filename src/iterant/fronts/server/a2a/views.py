@@ -116,15 +116,18 @@ class TaskView:
             stop = StopDetail.of(self.outcome)  # without flags: the next message is the answer
             answers = f"\nAnswer {' or '.join(stop.answers)}." if stop.answers else ""
             text = (stop.cause or text) + answers
-        return self.message(f"stop-{fence_of(self.record)}", text) if text else None
+        # Parts of their own, so that the first is still the result alone.
+        warnings = [f"Warning: {each['text']}" for each in self.outcome.get("warnings", ())]
+        texts = list(filter(None, [text, *warnings]))
+        return self.message(f"stop-{fence_of(self.record)}", *texts) if texts else None
 
-    def message(self, name: str, text: str) -> a2a.Message:
+    def message(self, name: str, *texts: str) -> a2a.Message:
         return a2a.Message(
             message_id=f"{self.id}-{name}",
             task_id=self.id,
             context_id=self.stored.context,
             role=a2a.Role.ROLE_AGENT,
-            parts=[a2a.Part(text=sendable(text))],
+            parts=[a2a.Part(text=sendable(text)) for text in texts],
         )
 
     def artifacts(self) -> list[a2a.Artifact]:
