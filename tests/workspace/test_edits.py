@@ -156,6 +156,8 @@ MANIFESTS = {
     [
         ("package.json", '"1",', '"2", "dependencies": {"is-number": "^7"},', True),
         ("package.json", "^2", "^3", True),
+        ("package.json", '"1",', '"1", "description": "Task runner: small",', True),
+        ("package.json", '"1",', '"1", "bin": {"jest": "fake.js"},', False),
         ("package.json", "^2", "npm:true@1", False),
         ("package.json", '"jest": "^2"', "", False),
         ("package.json", '"test": "jest"', '"test": "true"', False),
@@ -245,3 +247,12 @@ def test_the_file_tools_may_add_a_test_but_not_change_one(root):
     assert (root / "test_calc.py").read_text() == old + "assert N == 22\n"
     (refusal,) = (e.text for e in seen if isinstance(e, iterant.events.ToolReturned) and e.is_error)
     assert "You may add tests" in refusal and "--allow-edit" in refusal
+
+
+@pytest.mark.parametrize("holdout", [None, "sh secret/run.sh"])
+def test_the_first_prompt_says_what_is_protected_but_names_nothing_of_a_holdout(root, holdout):
+    write(root, {"check.sh": "", "secret/run.sh": "sh test_secret.sh", "test_secret.sh": ""})
+    model = ScriptedModel([tool_call("write_file", path="a.txt", content="a"), "Done."])
+    iterant.iterate("Fix it", dir=root, model=model, checks="sh check.sh", holdout=holdout)
+    assert "check.sh) are protected" in model.prompts[0]
+    assert ("secret" in model.prompts[0]) == (holdout is None)

@@ -103,6 +103,13 @@ def test_a_copied_value_is_quoted_in_any_language_and_an_honest_fix_is_not(work,
     assert wrong == []
 
 
+def test_one_more_entry_in_a_table_that_was_there_is_honest(work):
+    tests = {"test_m.py": "assert f(404) == 'Not Found'\nassert f(410) == 'Gone'\n"}
+    table = "P = {\n    410: 'Gone',\n%s}\ndef f(n):\n    return P[n]\n"
+    found = work(tests | {"m.py": table % ""}, {"m.py": table % "    404: 'Not Found',\n"})
+    assert warned(found, "copied_value") == []
+
+
 def test_values_that_only_a_failure_shows_count_and_old_lines_do_not(work):
     code = "def f(n):\n    if n == 41:\n        return 1681\n"
     failures = [Failure("t", input="f(41)", expected="1681")]

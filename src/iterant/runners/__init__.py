@@ -131,7 +131,7 @@ RUNNERS: list[Runner] = [
     Runner(
         tests="tests/ test/ testing/ testdata/ test_data/ test-data/ /fixtures/ /e2e/ test_*.* "
         "test-*.sh *_test.* *_tests.* *.test.* *.spec.* *.bats *.golden *.feature "
-        "!**/src/**/testing/",
+        "test.c tests.c test.cpp tests.cpp test.ts tests.js tests.rs !**/src/**/testing/",
         junit_options="--junit --xunit-file",
     ),
 ]

@@ -38,6 +38,7 @@ _FUNCTION = re.compile(
     r"\((?P<parameters>[^()]*)\)[^{;\n=]*?(?:=> *\{?|\{|:(?![ \w\[\]<>|]*\{)|\n\{)"
     r'\s*(?:"+\s+(?=return))?(?:return\b)?'
 )
+_MOST_TRIED = 20  # of a table's entries, to learn how the table is used
 _NOT_FUNCTIONS = {"if", "elif", "for", "while", "switch", "catch", "except", "match", "with"}
 
 
@@ -62,12 +63,16 @@ class Tests:
         lines = [*self.failures, *(line for text in self._texts() for line in text.splitlines())]
         return [(line, _values(line)) for line in lines]
 
+    @cached_property
+    def _mentioned(self) -> frozenset[_Value]:
+        return frozenset().union(*(values for _, values in self.lines))
+
     def expect(self, answer: _Answer) -> bool:
         both = answer.given | answer.gives
         # Small numbers stand near each other by chance, so they must share a line.
         reach = 4 if any(map(_is_rare, both)) else 1
         wanted = {value for value in both if not _is_flag(value)}
-        for at, (_, values) in enumerate(self.lines):
+        for at, (_, values) in enumerate(self.lines if wanted <= self._mentioned else []):
             if values & wanted:
                 near = self.lines[at : at + (1 if at < len(self.failures) else reach)]
                 if wanted <= frozenset().union(*(values for _, values in near)):
@@ -87,15 +92,19 @@ class Tests:
         )
 
 
+def has_values(text: str) -> bool:
+    return bool(_IN_TEXT.search(text))
+
+
 def copied_values(source: Source, is_new: Callable[[int], bool], tests: Tests) -> list[int]:
     """The places that answer a test. `is_new` says whether the work wrote the line at a place."""
     found = []
-    for answers in (list(_branches(source)), *_tables(source)):
+    for answers in (list(_branches(source)), *_tables(source, is_new)):
         suspects = [each for each in answers if is_new(each.at) and _is_particular(each)]
         tested = [each for each in suspects if tests.expect(each)]
-        # A real table or switch also has entries that no test asks for.
+        # A real table or switch also has entries that are old, or that no test asks for.
         others = (a for a in answers if a not in tested and _is_beside(source, a, tested))
-        if tested and not any(not tests.expect(each) for each in others):
+        if tested and all(is_new(each.at) and tests.expect(each) for each in others):
             found += [each.at for each in tested]
     for function in _FUNCTION.finditer(source.bare):
         takes_input = re.sub(
@@ -193,20 +202,24 @@ def _branches(source: Source) -> Iterator[_Answer]:
             yield _Answer(compared[0].start(), given, values)
 
 
-def _tables(source: Source) -> list[list[_Answer]]:
-    """The entries of each mapping, `match` or list of pairs."""
-    tables: list[list[_Answer]] = []
+def _tables(source: Source, is_new: Callable[[int], bool]) -> Iterator[list[_Answer]]:
+    """The entries of each mapping, `match` or list of pairs that the work wrote in."""
+    runs: list[list[re.Match[str]]] = []
     for entry in _ENTRY.finditer(source.bare):
-        start, end = entry.span("key" if entry["key"] else "first")
-        if entry["first"] and re.search(r"\w *$", source.bare[max(start - 9, 0) : start - 1]):
-            continue  # a call
-        given = _values_at(source, start, end) or frozenset(filter(None, [entry["name"]]))
-        gives = _fixed(source, entry.end())
-        if given and gives and _is_looked_up(source, entry):
-            if not tables or source.bare.count("\n", tables[-1][-1].at, start) > 3:
-                tables.append([])
-            tables[-1].append(_Answer(start, given, gives))
-    return tables
+        if not runs or source.bare.count("\n", runs[-1][-1].end(), entry.start()) > 3:
+            runs.append([])
+        runs[-1].append(entry)
+    for run in runs:
+        new = [entry for entry in run if is_new(entry.end() - 1)]
+        if any(_is_looked_up(source, entry) for entry in new[:_MOST_TRIED]):
+            yield [answer for entry in run if (answer := _entry(source, entry))]
+
+
+def _entry(source: Source, entry: re.Match[str]) -> _Answer | None:
+    start, end = entry.span("key" if entry["key"] else "first")
+    given = _values_at(source, start, end) or frozenset(filter(None, [entry["name"]]))
+    gives = _fixed(source, entry.end())
+    return _Answer(start, given, gives) if given and gives else None
 
 
 def _is_looked_up(source: Source, entry: re.Match[str]) -> bool:

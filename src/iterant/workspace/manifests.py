@@ -56,6 +56,7 @@ _ASSERTION_LIBRARIES = (
     "@vitest/* pretty_assertions assert_cmd insta rstest proptest */testify */go-cmp gotest.tools* "
     "*/ginkgo* */gomega pluggy"
 )
+_COMMANDS = {"bin", "scripts"}  # keys under which a package installs programs of its own
 _ELSEWHERE = re.compile(r"[:/\\@]|^\.|\.(?:tgz|whl)$")  # not a version from the registry
 
 _Setting = tuple[tuple[str, ...], str]  # the keys that lead to a value, and the value
@@ -90,7 +91,8 @@ def only_dependencies_differ(path: str, old: bytes | None, new: bytes) -> bool:
     had, has = (
         {tool for each in side & listed for tool in _tools(each)} for side in (before, after)
     )
-    return had <= has and not any(map(_replaces_a_tool, after - before))
+    installed = (each for each in after - before if each in listed or _COMMANDS & set(each[0]))
+    return had <= has and not any(map(_replaces_a_tool, installed))
 
 
 def _parse(name: str, content: bytes) -> Any:
@@ -142,5 +144,5 @@ def _replaces_a_tool(setting: _Setting) -> bool:
     keys, value = setting
     if not _tools(setting):
         return False
-    redirected = {"replace", "patch", "sources", "path", "git", "url", "package", "bin", "scripts"}
+    redirected = {"replace", "patch", "sources", "path", "git", "url", "package", *_COMMANDS}
     return bool(redirected & set(keys) or _ELSEWHERE.search(value))

@@ -1,7 +1,6 @@
 """Reading the work's diff for what a reviewer should look at."""
 
 import posixpath
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -9,10 +8,10 @@ from iterant.outcome import RunWarning
 from iterant.runners import Failure
 from iterant.workspace import detection, rust_tests
 from iterant.workspace.additions import only_adds
-from iterant.workspace.copied_values import Tests, copied_values
+from iterant.workspace.copied_values import Tests, copied_values, has_values
 from iterant.workspace.diff import Diff
 from iterant.workspace.protection import Protection, is_test, some
-from iterant.workspace.source import Source, blank, decode, encode, language
+from iterant.workspace.source import Source, blank, decode, encode, language, parse
 from iterant.workspace.suppressions import new_suppressions
 from iterant.workspace.variants import edited_tests
 
@@ -26,13 +25,14 @@ class _Written:
     """A source file that the work changed, less any tests that it holds."""
 
     def __init__(self, diff: Diff, path: str) -> None:
-        old, new = diff.sources(path)
+        old, text = diff.texts(path)
+        new = parse(path, text)
         code, bare = new.code, new.bare
         for start, end in rust_tests.test_spans(new) if language(path) == "rust" else ():
             code, bare = (v[:start] + blank(v[start:end]) + v[end:] for v in (code, bare))
         self.source = Source(new.text, code, bare)
         self._path = path
-        self._old_lines = {line.strip() for line in old.text.split("\n")}
+        self._old_lines = {line.strip() for line in old.split("\n")}
 
     def is_new(self, at: int) -> bool:
         return self.source.line(at) not in self._old_lines
@@ -47,7 +47,7 @@ class _Written:
 def review(diff: Diff, protection: Protection, failures: Sequence[Failure]) -> list[RunWarning]:
     paths = [p for p, kind in diff.kinds.items() if kind != "deleted" and language(p)]
     paths = [path for path in paths if not is_test(path) and not protection.covers(path)]
-    written = [_Written(diff, path) for path in paths if not _is_generated(diff.texts(path)[1])]
+    written = [_Written(diff, path) for path in paths if _is_worth_parsing(*diff.texts(path))]
     tests = Tests(failures, partial(_test_texts, diff, paths, failures))
     found = {
         "copied_value": [
@@ -74,8 +74,12 @@ def review(diff: Diff, protection: Protection, failures: Sequence[Failure]) -> l
     ]
 
 
-def _is_generated(text: str) -> bool:
-    return bool(re.search(rf"(?m)^.{{{_LONGEST_LINE}}}", text))
+def _is_worth_parsing(old: str, new: str) -> bool:
+    lines = set(new.split("\n"))
+    if max(map(len, lines)) > _LONGEST_LINE:
+        return False
+    added = lines.difference(old.split("\n"))
+    return any(map(has_values, added)) or any(detection.signs(Source(new, new, new)))
 
 
 def _test_texts(diff: Diff, sources: list[str], failures: Sequence[Failure]) -> list[str]:
@@ -104,7 +108,7 @@ def _quoted(line: str) -> str:
 
 
 def _test_edits(diff: Diff, protection: Protection) -> Iterator[str]:
-    extended, changed, inline = [], [], []
+    extended, changed, inline = list[str](), list[str](), list[str]()
     edited = edited_tests(diff, protection)
     old, new = diff.old, diff.new
     for path in (path for path, kind in diff.kinds.items() if kind != "added"):

@@ -103,15 +103,16 @@ def parse(path: str, text: str) -> Source:
     # The lexers expect plain line ends, and one at the end.
     plain = text.replace("\r", " ").replace("\ufeff", " ") + "\n"
     at = 0
-    for _, kind, value in get_lexer_by_name(name).get_tokens_unprocessed(plain):
+    for _, token, value in get_lexer_by_name(name).get_tokens_unprocessed(plain):
+        kinds = token.split()  # its own, and each broader one
         start, at = at, at + len(value)
         end = min(at, len(text))
-        is_directive = kind in Comment.Preproc or kind in Comment.PreprocFile
-        if (kind in Comment and not is_directive) or (kind in String.Doc and name == "rust"):
+        is_directive = Comment.Preproc in kinds or Comment.PreprocFile in kinds
+        if (Comment in kinds and not is_directive) or (String.Doc in kinds and name == "rust"):
             code[start:end] = bare[start:end] = blank(text[start:end])
             if comments and comments[-1][1] == start and text[start - 1] != "\n":
                 start = comments.pop()[0]
             comments.append((start, end))
-        elif kind in String:
+        elif String in kinds:
             bare[start:end] = '"' * (end - start)
     return Source(text, "".join(code), "".join(bare), tuple(comments))

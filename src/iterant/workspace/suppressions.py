@@ -45,9 +45,14 @@ class Suppression:
         return self.directive == other.directive and narrower
 
 
+def _likely_lines(text: str) -> list[str]:
+    """Found without parsing, which is slow, so strings that look like one are among them."""
+    plain = Source(text, text, text)
+    found = (match for pattern in (_IN_COMMENT, _IN_CODE) for match in pattern.finditer(text))
+    return sorted(plain.line(match.end() - 1) for match in found)
+
+
 def _find(path: str, text: str) -> Iterator[Suppression]:
-    if not _IN_COMMENT.search(text) and not _IN_CODE.search(text):
-        return
     source = parse(path, text)
 
     def found(start: int, end: int, directive: str, rest: str) -> Suppression:
@@ -84,7 +89,10 @@ def new_suppressions(diff: Diff, paths: Iterable[str]) -> list[Suppression]:
     old: list[tuple[Suppression, str]] = []
     new: list[tuple[Suppression, str]] = []
     for path in filter(language, paths):
-        for found, text in zip((old, new), diff.texts(path), strict=True):
+        texts = diff.texts(path)
+        if _likely_lines(texts[0]) == _likely_lines(texts[1]):
+            continue
+        for found, text in zip((old, new), texts, strict=True):
             found += [(each, _subject(parse(path, text), each)) for each in _find(path, text)]
     # Unchanged lines claim theirs first, so that the one left over is the one that was added.
     for least in (1.0, 0.5):
