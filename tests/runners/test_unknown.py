@@ -20,6 +20,7 @@ from iterant.runners import feedback, missing_tests, read_report
         ("5 runs, 9 assertions, 1 failures, 0 errors, 0 skips", (4, 1, 0)),
         ("Failed!  - Failed: 1, Passed: 2, Skipped: 0, Total: 3", (2, 1, 0)),
         ("[  PASSED  ] 2 tests.\n[  FAILED  ] 1 test, listed below:\n[  FAILED  ] A.b", (2, 1, 0)),
+        ("ok 1 - a\nnot ok 2 - b", (1, 1, 0)),
         (" 3 pass\n 1 fail", (3, 1, 0)),
         ("2 passed, 0 failed\n1 passed, 1 failed", (3, 1, 0)),
         ("2 passed, 0 failed\n1 passed, 1 failed\nTotal: 3 passed, 1 failed", (3, 1, 0)),
@@ -78,6 +79,22 @@ def test_silence_is_a_pass_only_from_a_tool_that_counts_nothing_but_failures():
     assert missing_tests(before, None)
     assert missing_tests(before, read_report("7 passed, 0 failed", exit_code=0))
     assert missing_tests(before, read_report("All 10 tests passed", exit_code=0)) is None
+
+
+@pytest.mark.parametrize(
+    ("failing", "passing"),
+    [
+        ("kiwi: 1 passed, 1 failed", "kiwi: 2 passed, 0 failed"),
+        ("kiwi: 1 passed, 1 failed", "kiwi: 2 passed"),
+        ("Tests: 2, Assertions: 2, Failures: 1.", "OK (2 tests, 2 assertions)"),
+        ("ok 1 - a\nnot ok 2 - b", "ok 1 - a\nok 2 - b"),
+        ("PASS a\nFAIL b", "PASS a\nPASS b"),
+    ],
+)
+def test_a_tool_that_was_read_when_it_failed_is_read_when_it_passes(failing, passing):
+    before, now = read_report(failing, exit_code=1), read_report(passing, exit_code=0)
+    assert (before.passed, before.failed, now.passed) == (1, 1, 2)
+    assert missing_tests(before, now) is None
 
 
 def test_a_script_that_cannot_import_is_broken(check):

@@ -7,7 +7,7 @@ from iterant.runners.javascript import outline, read_error, tally
 from iterant.runners.report import Failure, Report, with_ids
 
 _SUMMARY = re.compile(r"(?m)^Test Suites: (.*)\nTests: +(.*total)$|^No tests found, exiting with")
-_FILE = re.compile(r"(?m)^ ?(?:PASS|FAIL) +(.+?)(?: \([\d.]+ m?s.*\))?$")
+_FILE = re.compile(r"(?m)^ ?(?:PASS|FAIL) +(?:\./)?(.+?)(?: \([\d.]+ m?s.*\))?$")
 _LOG = re.compile(r"(?m)^ +console\.\w+\n((?:.*\n){1,50}?)\n +at ")
 _UNLOADED = "Test suite failed to run"
 

@@ -111,10 +111,10 @@ def _failures(text: str) -> list[Failure]:
     for title, body in zip(sections[1::2], sections[2::2], strict=True):
         body = re.split(r"(?m)^(?:=+ .+ =+|-+ .+ -+)$", body)[0]
         body = re.sub(r"(?m)^\[gw\d+\] .*\n", "", body)
+        output = re.sub(r"(?m)^-+ Captured [\w ]+ -+$", "", captured(body))
+        body = body.partition(CAPTURED)[0]
         if body.strip():  # with -rP, tests that passed have a title too
             test = re.sub(r"^ERROR (at \w+ of|collecting) ", "", title)
-            output = re.sub(r"(?m)^-+ Captured [\w ]+ -+$", "", captured(body))
-            body = body.partition(CAPTURED)[0]
             failure = _read_failure(test, body) or from_traceback(test, body)
             failures.append(replace(failure, output=last_printed(output)))
     listed = _LISTED.findall(text)

@@ -11,8 +11,11 @@ from iterant.runners.javascript import read_error
 from iterant.runners.report import Failure, Report, with_ids
 
 NODE_TOTALS = re.compile(
-    r"(?m)^(?:#|ℹ|\t<!--) tests \d+.*\n.* suites (\d{1,9}).*\n.* pass (\d{1,9}).*\n"
-    r".* fail (\d{1,9}).*\n.* cancelled (\d{1,9}).*\n.* skipped (\d{1,9}).*\n.* todo (\d{1,9}).*"
+    r"(?m)^(?:#|ℹ|\t<!--) tests \d.*"
+    + "".join(
+        rf"\n\t?\S+ {kind} (\d{{1,9}})(?: -->)?$"
+        for kind in ("suites", "pass", "fail", "cancelled", "skipped", "todo")
+    )
 )
 _POINT = re.compile(r"( *)(not )?ok(?: +\d+|(?= - )|$)(?: -)?(.*)")
 _DIRECTIVE = re.compile(r"(?i)(?<!\\)# *(?:skip|todo)")
@@ -92,12 +95,13 @@ def names(points: Iterable[Point], *verdicts: str) -> list[str]:
 
 def _read(text: str) -> list[Report]:
     text = NODE_TOTALS.split(text)[-1]  # node's runs have a reader of their own
-    planned = re.search(r"(?m)^1\.\.\d+(?: #.*)?$", text)
-    if not planned and not re.search(r"(?m)^(?:TAP version \d+$|not ok \d)", text):
+    if not re.search(r"(?m)^(?:1\.\.\d+(?: #.*)?|TAP version \d+)$", text):
         return []
     points = read_points(text)
-    if not points and not re.search(r"(?m)^1\.\.0\b", text):
-        return []
+    return [count(points)] if points or re.search(r"(?m)^1\.\.0\b", text) else []
+
+
+def count(points: list[Point]) -> Report:
     tests = [point for point in points if not point.is_group]
     if not names(tests, "fail"):
         tests += [point for point in points if point.is_group and point.verdict == "fail"]
@@ -105,7 +109,7 @@ def _read(text: str) -> list[Report]:
     passed, skipped = len(names(tests, "pass")), len(names(tests, "skip"))
     # Many write a value into a test's name, and so `ran` is left unknown.
     report = Report(passed, len(failures), skipped, failures=failures)
-    return [with_ids(report, [], names(tests, "fail"))]
+    return with_ids(report, [], names(tests, "fail"))
 
 
 RUNNER = Runner(read=_read, has_totals=False)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 
+from iterant.runners import tap
 from iterant.runners.diagnostics import Findings, find
 from iterant.runners.report import Failure, Report, with_ids
 
@@ -129,12 +130,17 @@ def _counts(line: str, exit_code: int | None) -> Counter[str] | None:
     others = re.findall(r"[a-z]{2,}", _FILLER.sub("", rest))
     about_tests = re.search(r"\b(?:tests?|specs?|examples?)\b", line)
     # Room for the tool's name, where the counts leave no doubt of what they are.
-    doubtless = about_tests or (exit_code != 0 and {"passed", "failed"} <= counts.keys())
-    return counts if len(others) <= (3 if doubtless and len(counts) > 1 else 0) else None
+    both = {"passed", "failed"} <= counts.keys()
+    doubtless = both or (about_tests and len(counts) > 1) or re.search(r": +\d+ passed", line)
+    if exit_code == 0 and counts["failed"] and not about_tests:
+        doubtless = False
+    return counts if len(others) <= (3 if doubtless else 0) else None
 
 
 def _verdicts(text: str) -> Report | None:
     """From a line for each test, such as `PASS adds` or `adds ... FAILED`."""
+    if re.search(r"(?m)^(?:not )?ok (?:1\b|- )", text):  # TAP, without its plan
+        return tap.count(tap.read_points(text))
     found = [(a or d, (b or c).strip()) for a, b, c, d in _VERDICT.findall(text)]
     counts = Counter(verdict for verdict, _ in found)
     passed = counts["PASS"] + counts["OK"]
