@@ -122,6 +122,7 @@ def test_the_run_resumes_once_the_check_is_mended(root):
         ("frobnicate --version", "install frobnicate"),
         ("make lint", "add a lint target"),
         ("sh tool.sh", "fix it"),
+        ("echo 'FAIL: the message is not: connection refused'; false", "fix it"),
     ],
 )
 def test_the_run_goes_on_where_the_work_may_mend_the_check(root, command, task):

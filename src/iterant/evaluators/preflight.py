@@ -43,6 +43,7 @@ _SETS_UP = re.compile(
     r"(?i)\b(add|create|install|set ?up|introduce|migrate|switch|port|convert|define|write|"
     r"script|target|Makefile|package\.json)\b"
 )
+_A_TEST_RAN = re.compile(r"(?m)AssertionError|^(FAIL(ED)?:|not ok\b)|\b[Ee]xpected\b.*\bgot\b")
 _NOT_A_PROJECT = re.compile(r"(?i)\..*|(readme|licen[cs]e).*|.*\.md|iterant\.yml")
 
 
@@ -140,9 +141,9 @@ def _may_be_the_work(missing: _Missing, settings: RunSpec) -> bool:
 
 
 def _may_avoid_the_block(script: Script, done: Completed, task: str) -> bool:
-    """Whether the task is about what was blocked, or a server that is refused is the work's own."""
+    """Whether a test got to speak, the task is about the block, or the server is the work's own."""
     subjects = re.findall(r"(?<!\S)/[^\s:,]*[^\s:,.]|\b[A-Z]+_[A-Z_]+\b", done.blocked or "")
-    if any(subject in task for subject in subjects):
+    if _A_TEST_RAN.search(done.output) or any(subject in task for subject in subjects):
         return True
     if "--allow-network" not in (done.blocked or ""):
         return False

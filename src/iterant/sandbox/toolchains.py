@@ -19,7 +19,10 @@ def package_folders(root: Path, own: Sequence[Path]) -> list[Path]:
     """
     # Cargo unpacks what it has downloaded on first use.
     registry = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo", "registry")
-    used = [*(folder / "node_modules" for folder in root.parents), *os.get_exec_path()]
+    used: list[str | Path] = [
+        *(folder / "node_modules" for folder in root.parents),
+        *os.get_exec_path(),
+    ]
     used += [link for folder in own for link in _links_in(folder)]
     enclosing = (p for path in map(real, used) for p in (path, *path.parents))
     outside = {p for p in enclosing if p.name == "node_modules" and not p.is_relative_to(root)}
