@@ -30,6 +30,14 @@ def opened_store() -> Iterator["Store"]:
         yield store
 
 
+def _find(store: "Store", run: str) -> "Record":
+    record = store.find(run)
+    if run.strip().lower() == "last" and record.folder and not record.belongs_here():
+        said = f"No run belongs to this folder; the last is {record.id}, in {record.folder}."
+        print(one_line(said), file=sys.stderr)
+    return record
+
+
 @click.command()
 @click.option(
     "--limit",
@@ -80,7 +88,7 @@ def show(run: str, html: str | None, as_json: bool) -> None:
     from iterant.cli.view import View
 
     with opened_store() as store:
-        record = store.find(run)
+        record = _find(store, run)
         if html:
             _write_page(store, record, html)
             return
@@ -121,10 +129,10 @@ def _write_page(store: "Store", record: "Record", target: str) -> None:
 @click.argument("run")
 def diff(run: str) -> None:
     """Show what a run changed, as a patch."""
-    from iterant.api import history
+    from iterant.api.undoing import RunFiles
 
     with opened_store() as store:
-        patch = history.diff(store, store.find(run))
+        patch = RunFiles(store, _find(store, run)).diff()
     if sys.stdout.isatty():
         sys.stdout.write(printable(patch))
     else:  # byte for byte, so that `git apply` takes it
@@ -133,10 +141,16 @@ def diff(run: str) -> None:
 
 @click.command()
 @click.argument("run")
+@click.option(
+    "--to",
+    metavar="N",
+    help="Give the files as attempt N left them, kept or not; or restore what has this id.",
+)
+@click.option("--list", "listing", is_flag=True, help="List what was set aside; change nothing.")
 @click.option("--yes", "-y", is_flag=True, help="Also undo files that were edited since the run.")
-def undo(run: str, yes: bool) -> int:
-    """Take back what a run changed."""
-    from iterant.api import history
+def undo(run: str, to: str | None, listing: bool, yes: bool) -> int:
+    """Take back what a run changed, or restore what it set aside."""
+    from iterant.api.undoing import RunFiles
     from iterant.cli.person import at_a_terminal
 
     def agree(edited: Sequence[str]) -> bool:
@@ -147,11 +161,16 @@ def undo(run: str, yes: bool) -> int:
         return yes or click.confirm("Undo them too?", err=True)
 
     with opened_store() as store:
-        undone = history.undo(store, store.find(run), agree)
+        files = RunFiles(store, _find(store, run))
+    if listing:
+        print("\n".join(map(one_line, files.set_aside())) or "Nothing is set aside.")
+        return 0
+    undone = files.undo(agree) if to is None else files.go_to(to.strip().lstrip("#"), agree)
     if undone is None or not undone.paths:
         print("Nothing was changed." if undone is None else "There was nothing to undo.")
         return int(undone is None)
     print(f"Put back: {one_line(', '.join(undone.paths))}")
+    print(f"To take this back: {undone.redo}")
     print(f"To get the files as they were a moment ago: {undone.recovery}")
     return 0
 
@@ -163,7 +182,7 @@ def cancel(run: str) -> int:
     from iterant.api import history
 
     with opened_store() as store:
-        record: Record = history.cancel(store, store.find(run))
+        record: Record = history.cancel(store, _find(store, run))
     if record.status == "running":
         print(f"Run {record.id} has been asked to stop, but has not yet.")
         return 1
@@ -190,8 +209,10 @@ def prune(older_than: str, dry_run: bool, yes: bool, as_json: bool) -> int:
     Runs that are running or wait for an answer stay.
     """
     from iterant.api import history
+    from iterant.api.undoing import only_copies
     from iterant.cli.person import at_a_terminal
     from iterant.durations import parse_duration
+    from iterant.engine.losses import listed
 
     if not any(map(str.isalpha, older_than)) and parse_duration(older_than):
         raise UsageError(f"--older-than {older_than} has no unit; write it like 7d or 12h.")
@@ -201,7 +222,16 @@ def prune(older_than: str, dry_run: bool, yes: bool, as_json: bool) -> int:
         return f"{count:,} run{'s' * (count != 1)} older than {older_than}"
 
     with opened_store() as store:
-        found = sum(1 for _ in history.old_runs(store, moment))
+        found = 0
+        for record in history.old_runs(store, moment):
+            found += 1
+            if paths := only_copies(store, record):
+                said = (
+                    f"Warning: run {record.id} may hold the only copy of what it took back "
+                    f"({listed(paths)}); until it is pruned, `iterant undo {record.id} --list` "
+                    "shows how to restore that."
+                )
+                print(one_line(said), file=sys.stderr)
         if found and not (dry_run or yes) and at_a_terminal():
             click.confirm(f"Remove {runs(found)}?", abort=True, err=True)
         removed = 0 if dry_run else history.prune(store, moment)

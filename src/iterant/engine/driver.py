@@ -98,6 +98,9 @@ class Driver:
                 changed = await self._files.close()
         except Exception as error:
             stop = _as_stop(error)
+        finally:
+            if self._snapshots:
+                self._snapshots.pulse.stop()
         outcome = self._outcome(stop, changed)
         try:
             run.record(events.RunEnded(outcome=outcome))

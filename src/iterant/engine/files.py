@@ -1,22 +1,30 @@
 """A workspace's files: their snapshots, and the state that they end in."""
 
+import os
 import threading
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+import uuid
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
 from iterant import events
-from iterant.engine import codec
+from iterant.engine import codec, losses
+from iterant.engine.interruption import Edits, edits_since
 from iterant.engine.run import Run
+from iterant.errors import MachineError
 from iterant.store.runs import Entry
 from iterant.threads import in_thread
+from iterant.workspace import git, ignore
 from iterant.workspace.edits import put_back
+from iterant.workspace.globs import matches, typed_patterns
 from iterant.workspace.protection import Protection
-from iterant.workspace.snapshots import Snapshots
+from iterant.workspace.snapshots import Changes, Snapshots
+from iterant.workspace.trail import LastSeen, Saved, Why
 
 T = TypeVar("T")
+_WORKER_STEPS = ("agent", "tool")  # those whose changes to files are meant to stay
 
 
 @dataclass
@@ -26,9 +34,13 @@ class Ledger:
     earlier: list[tuple[str, str]] = field(default_factory=list)
     end: str | None = None  # as the run left them; None while it works, and after a crash
     parked: str | None = None  # the unfinished attempt that a resumed run goes on with
-    back_to: str | None = None  # the work's own files, while a variant of them is checked out
+    variant: str | None = None  # what is checked out for a while
+    back_to: str | None = None  # the work's own files meanwhile
     commands: list[str] | None = None  # the checks that `protection` was chosen for
     protection: Protection = field(default_factory=Protection)
+    keep: list[str] = field(default_factory=list)  # the patterns of --keep
+    head: str | None = None  # of the user's repository, when the run began
+    sitting: str = ""  # names the process that last worked on the files
 
     @classmethod
     def latest(cls, entries: Iterable[Entry]) -> "Ledger | None":
@@ -38,6 +50,51 @@ class Ledger:
     def stretches(self, now: str) -> list[tuple[str, str]]:
         return [*self.earlier, (self.start, self.end or now)]
 
+    def keeps(self, path: str) -> bool:
+        return bool(self.keep) and matches(self.keep, path) and not self.protection.covers(path)
+
+
+class _Recorder:
+    """Hears of every snapshot and rewrite, whoever asks for it, so that none goes unnoted."""
+
+    def __init__(self, run: Run, snapshots: Snapshots, ledger: Ledger) -> None:
+        self._run, self._snapshots, self._ledger = run, snapshots, ledger
+        self.why: Why | None = None  # of the restore that is under way
+        self.actual = ""  # the last snapshot, with the kept files as they are
+        self._seen = LastSeen("", "")
+        self._standing = ("", "")
+
+    def took(self, snapshot: str) -> str:
+        """Kept files stand still at the start, so that their changes are not work."""
+        snapshots, ledger, self.actual = self._snapshots, self._ledger, snapshot
+        self._see(LastSeen(ledger.sitting, snapshot))
+        if self._standing[0] != snapshot:
+            changes = snapshots.changes(ledger.start, snapshot) if ledger.keep else []
+            kept = [change.path for change in changes if ledger.keeps(change.path)]
+            standing = snapshots.overlay(
+                snapshot, {p: snapshots.entry(ledger.start, p) for p in kept}
+            )
+            self._standing = (snapshot, standing)
+            snapshots.ignored.note(standing)
+            snapshots.ignored.note(snapshot)
+        return self._standing[1]
+
+    def rewriting(self, now: str, wanted: str, paths: list[str], *, whole: bool) -> list[str]:
+        ledger, entry = self._ledger, self._snapshots.entry
+        lost = paths = [path for path in paths if not ledger.keeps(path)]
+        for ours in filter(None, (ledger.variant, ledger.back_to)):
+            lost = [path for path in lost if entry(now, path) != entry(ours, path)]
+        why = self.why or ("check" if whole else "protected")
+        if lost:
+            self._snapshots.trail.save(Saved(why, now, lost, self._run.state.iterations + 1))
+        self._see(replace(self._seen, wanted=wanted, paths=paths))
+        return paths
+
+    def _see(self, seen: LastSeen) -> None:
+        if seen != self._seen:
+            self._snapshots.pulse.write(seen)
+            self._seen = seen
+
 
 class Files:
     def __init__(self, run: Run, snapshots: Snapshots, root: Path, ledger: Ledger) -> None:
@@ -45,65 +102,93 @@ class Files:
         self.snapshots = snapshots
         self._run = run
         self.ledger = ledger
+        self._recorder = _Recorder(run, snapshots, ledger)
+        self._folder = root.stat()
         # A cancelled step's thread works on, and must finish before the run tidies up.
         self._busy = threading.Lock()
 
     @classmethod
     async def open(cls, run: Run, snapshots: Snapshots, root: Path) -> "Files":
+        keep = typed_patterns(run.settings.keep, snapshots.root, "--keep")
+        if cause := await in_thread(snapshots.set_damaged_aside):
+            text = f"Earlier runs here may no longer be undone or resumed, as {cause}."
+            run.tell(events.Notice(text=text))
         now = await in_thread(snapshots.take)
-        written = run.journal.past("files")
-        ledger = codec.load(Ledger, written[-1]) if written else Ledger(now)
-        ledger.parked, ledger.back_to = ledger.back_to or ledger.parked, None
-        if ledger.end is not None and now not in (ledger.end, ledger.parked):
-            # The user's edits are the new start: nothing may roll them back or put them back.
-            ledger = Ledger(now, [*ledger.earlier, (ledger.start, ledger.end)])
-            run.journal.abandon_iteration()
-            run.state.snapshot = run.state.snapshot and now
-            run.tell(
-                events.Notice(text="Files were edited since the run ended; it goes on from them.")
-            )
-        parked, ledger.end = ledger.parked, None
+        _refuse_excess(snapshots)
+        if written := run.journal.past("files"):
+            ledger = await _reopen(run, snapshots, codec.load(Ledger, written[-1]), now)
+        else:
+            ledger = Ledger(now, head=await in_thread(lambda: git.head(root)))
+        parked = ledger.back_to or ledger.parked
+        ledger.end, ledger.keep, ledger.sitting = None, keep, uuid.uuid4().hex
         files = cls(run, snapshots, root, ledger)
+        snapshots.watcher = files._recorder
+        await files.work(files._begin)
         files.save()
+        snapshots.pulse.start()
         if parked:
+            # What is replaced is the best attempt or a variant, and neither is a loss.
+            ledger.variant, ledger.back_to = ledger.variant or now, parked
             await files.restore(parked)
-            ledger.parked = None
+            snapshots.trail.brought_back(parked)
+            ledger.parked = ledger.variant = ledger.back_to = None
             files.save()
         return files
+
+    def _begin(self) -> None:
+        self.snapshots.ignored.adopt()
+        self.snapshots.take()
 
     @property
     def start(self) -> str:
         return self.ledger.start
 
     async def take(self) -> str:
-        return await self.work(self.snapshots.take)
+        """The files as the work has left them."""
+
+        def take() -> str:
+            now = self.snapshots.take()
+            _refuse_excess(self.snapshots)
+            if not self.ledger.back_to:
+                self.snapshots.trail.reached(self._run.state.iterations + 1, now)
+            return now
+
+        return await self.work(take)
 
     async def roll_back(self, snapshot: str) -> None:
-        await self._run.once("roll back", None, lambda: self.restore(snapshot))
+        await self._run.once("roll back", None, lambda: self.restore(snapshot, "rollback"))
 
-    async def restore(self, snapshot: str) -> None:
+    async def restore(self, snapshot: str, why: Why = "check") -> None:
         """Not journaled: for use inside a step."""
-        await self.work(lambda: self.snapshots.restore(snapshot))
+        await self.work(lambda: self._restore(snapshot, why))
 
-    async def derive(self, base: str, contents: Mapping[str, bytes | None]) -> str:
+    def _restore(self, snapshot: str, why: Why) -> None:
+        self._recorder.why = why
+        try:
+            self.snapshots.restore(snapshot)
+        finally:
+            self._recorder.why = None
+
+    async def derive(self, base: str, contents: Changes) -> str:
         """`base` with these contents, where None is no file. The folder is not touched."""
         return await self.work(lambda: self.snapshots.derive(base, contents))
 
     @asynccontextmanager
     async def checked_out(self, snapshot: str, *, back_to: str) -> AsyncIterator[None]:
         """Have the folder hold a variant of the work, for the journaled steps in the block."""
-        journal, outer = self._run.journal, self.ledger.back_to
+        journal, ledger = self._run.journal, self.ledger
+        outer = ledger.variant, ledger.back_to
         # Only the end is a step: a block that was cut short needs its variant again on resume.
         key = journal.next_key("variant")
         if journal.has(key):
             yield
             return
-        self.ledger.back_to = outer or back_to
+        ledger.variant, ledger.back_to = snapshot, ledger.back_to or back_to
         self.save()
         await self.restore(snapshot)
         yield  # whatever is raised here ends the run, and `close` leaves the variant
         await self.restore(back_to)
-        self.ledger.back_to = outer
+        ledger.variant, ledger.back_to = outer
         journal.add("step", None, key)
         self.save()
 
@@ -116,29 +201,121 @@ class Files:
 
     async def close(self) -> list[str]:
         """Leave the folder on the best attempt. Returns the paths that the run changed."""
-        ledger, best = self.ledger, self._run.state.snapshot
+        run, ledger, snapshots = self._run, self.ledger, self.snapshots
 
         def settle() -> list[str]:
-            now = self.snapshots.take()
+            if ledger.back_to:
+                self._restore(ledger.back_to, "check")
+                ledger.variant = ledger.back_to = None
             # Noted first: after a crash in the middle, a resumed run still finds its attempt.
-            ledger.parked, ledger.back_to = ledger.back_to or now, None
+            ledger.parked = snapshots.take()
             self.save()
-            self.snapshots.restore(best or ledger.parked)
-            undone = put_back(self.snapshots, ledger.protection, self.start)
-            ledger.end = self.snapshots.take()
+            if run.state.snapshot not in (None, ledger.parked):
+                if ledger.parked not in snapshots.trail.iterations().values():
+                    snapshots.trail.reached(run.state.iterations + 1, ledger.parked)
+                self._restore(run.state.snapshot or ledger.parked, "unfinished")
+            undone = put_back(snapshots, ledger.protection, self.start)
+            snapshots.take()
+            ledger.end = self._recorder.actual
             return undone
 
         if undone := await self.work(settle):
-            self._run.tell(events.FilesPutBack(paths=undone))
+            run.tell(events.FilesPutBack(paths=undone))
         self.save()
+        await self.work(self._name_losses)
         return self.changed_by_run(self.start)
+
+    def _name_losses(self) -> None:
+        """Not journaled: a resumed run may take up what is set aside now."""
+        run, ledger, snapshots, end = self._run, self.ledger, self.snapshots, self._recorder.actual
+        events_so_far = run.store.entries(run.id, kind="event") if snapshots.trail.saved() else []
+        found = losses.taken_back(snapshots, run.id, losses.attempts(snapshots, events_so_far), end)
+        run.state.decisions += found.routine
+        run.state.warnings += [
+            *found.warnings,
+            *losses.deleted_ignored(snapshots),
+            *losses.kept_in_commits(
+                snapshots, ledger.head, ledger.start, end, ledger.protection.covers
+            ),
+        ]
 
     async def work(self, job: Callable[[], T]) -> T:
         def alone() -> T:
             with self._busy:
+                self._refuse_a_move()
                 return job()
 
         return await in_thread(alone)
 
+    def _refuse_a_move(self) -> None:
+        if not self.root.is_dir() or not os.path.samestat(self._folder, self.root.stat()):
+            raise MachineError(
+                f"The workspace {self.root} was moved or deleted during the run: put it back and "
+                f"resume, or make an empty folder there and run `iterant undo {self._run.id}`."
+            )
+
     def save(self) -> None:
         self._run.journal.write("files", codec.dump(self.ledger))
+
+
+def _refuse_excess(snapshots: Snapshots) -> None:
+    if paths := snapshots.too_large:
+        raise MachineError(
+            f"No snapshot can hold {losses.listed(paths)}, as {ignore.limit()}: it is left as it "
+            "is, so move it away and resume, or list it in .gitignore and start a new run."
+        )
+
+
+async def _reopen(run: Run, snapshots: Snapshots, ledger: Ledger, now: str) -> Ledger:
+    """The user's edits since the run stopped are the new start: nothing may take them back."""
+    end = ledger.end
+    if end is None:
+        edits = await in_thread(lambda: _edits_since_crash(run, snapshots, ledger, now))
+        if edits.unsure:
+            saved = Saved("unsure", now, edits.unsure)
+            snapshots.trail.save(saved)
+            run.warn(
+                "interrupted",
+                f"Files changed just as the run died ({losses.listed(saved.paths)}), so they count "
+                f"as the work's. If the edits are yours, `iterant undo {run.id} --to {saved.id}` "
+                "restores them.",
+            )
+        if not edits.users:
+            return ledger
+        end, now = await in_thread(lambda: _keep_edits(run, snapshots, ledger, now, edits))
+    elif now in (end, ledger.parked):
+        return ledger
+    run.journal.abandon_iteration()
+    run.state.snapshot = run.state.snapshot and now
+    run.tell(events.Notice(text="Files were edited since the run ended; it goes on from them."))
+    return Ledger(now, [*ledger.earlier, (ledger.start, end)], head=ledger.head)
+
+
+def _edits_since_crash(run: Run, snapshots: Snapshots, ledger: Ledger, now: str) -> Edits:
+    pulse = snapshots.pulse.read()
+    if pulse is None or pulse[0].sitting != ledger.sitting:  # it died on another machine
+        return Edits()
+    working = any(step.startswith(_WORKER_STEPS) for step in run.journal.cut_off())
+    died = max(pulse[1], run.journal.last_written)
+    return edits_since(snapshots, pulse[0], now, died=died, working=working)
+
+
+def _keep_edits(
+    run: Run, snapshots: Snapshots, ledger: Ledger, now: str, edits: Edits
+) -> tuple[str, str]:
+    """Returns the files without and with the user's edits.
+
+    The work that the user saw and built on stays, but for a variant, and for changes to protected
+    files that nothing has vetted.
+    """
+    entry, work, best = snapshots.entry, ledger.back_to or now, run.state.snapshot or ledger.start
+    changed = (change.path for change in snapshots.changes(best, work))
+    vetted = {path: entry(best, path) for path in filter(ledger.protection.covers, changed)}
+    start = snapshots.overlay(work, vetted | {path: entry(now, path) for path in edits.users})
+    paths = [each.path for each in snapshots.changes(now, start) if not ledger.keeps(each.path)]
+    if paths and not ledger.back_to:
+        snapshots.trail.save(Saved("protected", now, paths))
+    snapshots.rewrite(now, start, paths)
+    start = snapshots.take()
+    before = {path: entry(work, path) for path in edits.users} if ledger.back_to else edits.users
+    return snapshots.overlay(start, before), start

@@ -69,6 +69,16 @@ class Journal:
             ended = ended or (entry.kind == "event" and entry.data["event"] == "RunEnded")
         return None, ended
 
+    @property
+    def last_written(self) -> float:
+        """The time of the last entry before the run was resumed."""
+        return self._past[-1].at if self._past else 0.0
+
+    def cut_off(self) -> list[str]:
+        """The keys of the steps whose effect had begun, and that never finished."""
+        begun = (key.rpartition("/begun#")[0] for key in self._finished)
+        return [key.rpartition("/")[2] for key in begun if key and key not in self._finished]
+
     def next_key(self, name: str) -> str:
         name = _branch.get() + name
         self._counts[name] += 1

@@ -23,6 +23,7 @@ from iterant.store import blobs
 from iterant.store.database import Database, Row, Statement, marks
 
 LEASE_SECONDS = 60
+STARTED_IN = "started_in"  # in a run's stored settings
 # Kept in memory, since it is needed just when the store cannot be written to.
 _disowned: set[tuple[str, int]] = set()
 _RUNS = "SELECT *, clock() AS now FROM runs"
@@ -74,6 +75,16 @@ class Record:
     length: int = 0  # of its journal
     cancel_requested: bool = False
 
+    @property
+    def folder(self) -> str | None:
+        folder: str | None = self.settings.get("dir") or self.settings.get(STARTED_IN)
+        return folder
+
+    def belongs_here(self) -> bool:
+        """Whether it was started from the current folder, or works in it or in one above it."""
+        here = _folders_from_here()
+        return self.settings.get(STARTED_IN) in here[:1] or self.settings.get("dir") in here
+
 
 class Store:
     def __init__(self, database: Database, folder: Path) -> None:
@@ -90,6 +101,7 @@ class Store:
     ) -> Lease:
         """`tag` groups runs, such as those of one conversation."""
         mark = self.new_id()
+        settings = settings | {STARTED_IN: next(iter(_folders_from_here()), None)}
         named = (run, settings["strategy"], title, settings["caller"], tag, _json(settings))
         insert = (
             "INSERT INTO runs (id, strategy, title, caller, tag, settings, owner, last_write,"
@@ -105,6 +117,7 @@ class Store:
         # A holder that wakes and writes between these two calls changes the mark, and keeps it.
         seen = rows[0]["last_write"] if rows and _status(rows[0]) != "running" else None
         mark = self.new_id()
+        settings = settings | {STARTED_IN: record.settings.get(STARTED_IN)}
         holder = (this_process(), mark, self.lease_seconds)
         update = (
             "UPDATE runs SET settings = ?, owner = ?, last_write = ?, lease_until = clock() + ?,"
@@ -148,10 +161,10 @@ class Store:
         return bool(rows[0]["cancel_requested"])
 
     def find(self, reference: str) -> Record:
-        """The run with this id or unique prefix, or the newest for "last"."""
+        """The run with this id or unique prefix, or for "last" this folder's newest, if any."""
         prefix = reference.strip().lower()
         if prefix == "last":
-            found = self.newest(1)
+            found = self._newest_here() or self.newest(1)
         elif prefix and prefix.isascii() and prefix.isprintable():
             sql = f"{_RUNS} WHERE id >= ? AND id < ? LIMIT 4"
             found = [_record(row) for row in self.database.query(sql, (prefix, prefix + "~"))]
@@ -241,6 +254,14 @@ class Store:
     def close(self) -> None:
         self.database.close()
 
+    def _newest_here(self) -> list[Record]:
+        # As JSON spells them. A task's text cannot match, since its quotes are escaped.
+        here = [_json(folder) for folder in _folders_from_here()]
+        texts = [f'"dir":{folder}' for folder in here] + [f'"{STARTED_IN}":{f}' for f in here[:1]]
+        tests = " OR ".join(["replace(settings, ?, '') <> settings"] * len(texts)) or "FALSE"
+        sql = f"{_RUNS} WHERE {tests} ORDER BY number DESC LIMIT 1"
+        return [_record(row) for row in self.database.query(sql, texts)]
+
     def _among(self, sql: str, values: Sequence[str], *first: str) -> list[Row]:
         parts = [values[at : at + _MOST_VALUES] for at in range(0, len(values), _MOST_VALUES)]
         found = (self.database.query(f"{sql} IN ({marks(p)})", (*first, *p)) for p in parts)
@@ -277,6 +298,14 @@ class Store:
         steps += [(sql, (*blob, *held)) for blob in texts.items()]
         if not self.database.write(*steps, *then, (f"SELECT 1 FROM runs WHERE {_HELD}", held))[-1]:
             raise _lost(lease)
+
+
+def _folders_from_here() -> list[str]:
+    """The current folder and those above it. There are none if it was deleted."""
+    try:
+        return [str(folder) for folder in (Path.cwd(), *Path.cwd().parents)]
+    except OSError:
+        return []
 
 
 def _lease_seconds() -> float:

@@ -17,6 +17,7 @@ from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
 from iterant.evaluators import Candidate, evaluate
 from iterant.workers.feedback import some
+from iterant.workspace.snapshots import Changes
 
 CONFIRMATIONS = 2  # further runs of a check that began to pass with no change
 
@@ -176,7 +177,7 @@ class Evidence:
                     return attempt
                 menders.add(at)
                 paths = self.workspace.modified(mended.snapshot, after)
-                contents = {path: self.files.snapshots.read(after, path) for path in paths}
+                contents = {path: self.files.snapshots.entry(after, path) for path in paths}
                 mended = await self._rewritten(mended, contents)
                 mended = await evaluated(self.run, self.workspace, self.board, mended)
             if menders:
@@ -211,7 +212,7 @@ class Evidence:
         async with self.files.checked_out(variant, back_to=attempt.snapshot):
             return {at: await self._check(at, attempt.text, variant) for at in criteria}
 
-    async def _rewritten(self, attempt: Attempt, contents: Contents) -> Attempt:
+    async def _rewritten(self, attempt: Attempt, contents: Changes) -> Attempt:
         assert attempt.snapshot is not None and self.board.current is not None
         snapshot = await self.files.derive(attempt.snapshot, contents)
         await self.files.roll_back(snapshot)

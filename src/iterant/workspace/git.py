@@ -8,6 +8,8 @@ only whether a file is executable; the commit's message holds any other permissi
 """
 
 import contextlib
+import errno
+import hashlib
 import json
 import os
 import re
@@ -24,6 +26,7 @@ from iterant.errors import MachineError
 
 LINK = 0o120000
 _CHUNK = 1 << 20
+_DAMAGED = "damaged"  # a folder in the store
 _BLOB = b"blob\nmark :%d\ndata %d\n"
 # Any name that a file system takes is stored as it is, and a snapshot is on disk before it is used.
 _SETTINGS = (
@@ -34,9 +37,12 @@ _SETTINGS = (
     f"core.attributesFile={os.devnull}",
     "core.compression=1",
     "core.bigFileThreshold=16m",
+    "core.packedGitWindowSize=8m",  # or reading a large file maps all of it into memory
+    "core.packedGitLimit=32m",
     "core.fsync=committed",
     "fastimport.unpackLimit=0",
 )
+_MISSING = re.compile("pack|object|tree|read|corrupt|inflate", re.IGNORECASE)
 _DROPPED = ("GIT_", "ITERANT_STORE")  # the store's URL may hold a password
 _FILES = {
     "config": "[core]\n\trepositoryformatversion = 0\n\tbare = true\n",
@@ -74,6 +80,32 @@ def head(root: Path) -> str | None:
     return ask_user_repository(root, "rev-parse", "--quiet", "--verify", "HEAD")
 
 
+def committed(root: Path, commit: str | None) -> dict[str, str]:
+    """The blob of each file under `root` in a commit of the user's repository."""
+    listing = commit and ask_user_repository(root, "ls-tree", "-rz", commit)
+    lines = (line.partition("\t") for line in (listing or "").split("\0")[:-1])
+    return {path: details.split()[2] for details, _, path in lines}
+
+
+def last_commit_of(root: Path, path: str) -> str | None:
+    return ask_user_repository(root, "rev-list", "-1", "HEAD", "--", f":(literal){path}")
+
+
+def blob_of(location: Path) -> str | None:
+    """The id that a file's content would have in a snapshot. None if there is no such file."""
+    try:
+        if location.is_symlink():
+            target = os.fsencode(os.readlink(location))
+            return hashlib.sha1(b"blob %d\0" % len(target) + target).hexdigest()
+        if not location.is_file():
+            return None
+        with location.open("rb") as file:
+            header = b"blob %d\0" % os.fstat(file.fileno()).st_size
+            return hashlib.file_digest(file, lambda: hashlib.sha1(header)).hexdigest()
+    except OSError:
+        return None
+
+
 def ask_user_repository(folder: Path, *arguments: str) -> str | None:
     """The answer to a read-only question about the repository at `folder`, if there is one."""
     # A repository's config can name a file monitor, which is a program that git would run.
@@ -94,6 +126,34 @@ def create(store: Path) -> None:
             (store / folder).mkdir(parents=True, exist_ok=True)
         for name, text in _FILES.items():
             write_whole(store / name, text)
+
+
+def set_damaged_aside(store: Path) -> list[str]:
+    """Git would not store again what a broken pack claims to hold, so such a pack must go."""
+    broken = [index for index in store.glob("objects/pack/*.idx") if not _is_whole(index)]
+    for index in broken:
+        (store / _DAMAGED).mkdir(exist_ok=True)
+        for file in index.parent.glob(f"{index.stem}.*"):
+            file.replace(store / _DAMAGED / file.name)
+    return [f"{index.stem}.pack" for index in broken]
+
+
+def damage(store: Path) -> str | None:
+    """A clause that names the damaged packs, if there are any."""
+    broken = [index for index in store.glob("objects/pack/*.idx") if not _is_whole(index)]
+    names = sorted({f"{file.stem}.pack" for file in (*broken, *store.glob(f"{_DAMAGED}/*"))})
+    return f"a snapshot pack in {store} is truncated or damaged ({names[0]})" if names else None
+
+
+def _is_whole(index: Path) -> bool:
+    """A pack ends with its checksum, which its index repeats before its own."""
+    try:
+        with index.open("rb") as listing, index.with_suffix(".pack").open("rb") as pack:
+            listing.seek(-40, os.SEEK_END)
+            pack.seek(-20, os.SEEK_END)
+            return listing.read(20) == pack.read(20)
+    except OSError as error:
+        return error.errno not in (errno.EINVAL, errno.ENOENT)  # too short, or half of it is gone
 
 
 def commit(
@@ -158,7 +218,8 @@ def blobs(store: Path) -> Iterator[Callable[[str, IO[bytes]], None]]:
             requests.flush()
             size = answers.readline().rpartition(b" ")[2].strip()
             if not size.isdigit() or not _copy(answers, target, int(size)):
-                raise MachineError(f"The snapshots in {store} are damaged: start a new run.")
+                cause = damage(store) or f"the snapshots in {store} are damaged"
+                raise MachineError(f"A file cannot be read back, as {cause}: start a new run.")
             answers.read(1)
 
         yield copy
@@ -210,9 +271,11 @@ def pipe(store: Path, *arguments: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         if process.wait():
             errors.seek(0)
             said = errors.read(2000).decode(errors="replace").strip().partition("\n")[0]
+            cause = damage(store) if _MISSING.search(said) else None
+            remedy = "check that the disk has free space and the folder is writable"
             raise MachineError(
                 f"git failed in {store} ({said or 'no message, as on a full disk'}): "
-                "check that the disk has free space and the folder is writable."
+                + (f"{cause}, so start a new run." if cause else f"{remedy}.")
             )
 
 

@@ -1,8 +1,12 @@
 """Path patterns, in the language of .gitignore files."""
 
 import functools
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from iterant.errors import UsageError
 
 _TOKEN = re.compile(r"\\.|\*+|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]])*\]|.", re.DOTALL)
 _CLASSES = {
@@ -19,6 +23,23 @@ _CLASSES = {
 def escape(path: str) -> str:
     """The pattern that matches this path, from the root, and no other."""
     return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path)
+
+
+def typed_patterns(globs: Sequence[str], root: Path, option: str) -> list[str]:
+    """Patterns as people type them: `./src`, or the absolute path that a shell completed."""
+    patterns = []
+    for glob in globs:
+        pattern = re.sub(r"^\./+", "/", glob)
+        if glob in (".", "./") or Path(os.path.realpath(root / glob)) == root:
+            pattern = "*"
+        elif os.path.isabs(glob) and Path(glob).resolve().is_relative_to(root):
+            pattern = "/" + Path(glob).resolve().relative_to(root).as_posix()
+        if not glob.strip() or ".." in pattern.split("/"):
+            raise UsageError(f"{option} {glob!r} names nothing in {root}: give a path inside it.")
+        if "[" in pattern and os.path.lexists(root / pattern.lstrip("/")):
+            pattern = escape(pattern.lstrip("/"))  # a real name, such as pages/[id].js
+        patterns.append(pattern)
+    return patterns
 
 
 def _bracket(token: str) -> str:

@@ -97,10 +97,14 @@ def list_folder(folder: str | Path) -> list[str]:
         return []
 
 
+def limit() -> str:
+    most = f"{MAX_FILES:,} files and {MAX_BYTES // 1024**3} GB"
+    return f"a workspace is limited to {most} that are not ignored"
+
+
 def _too_large(root: Path, reason: str) -> UsageError:
     return UsageError(
-        f"{root} {reason}, and a workspace is limited to {MAX_FILES:,} files and "
-        f"{MAX_BYTES // 1024**3} GB that are not ignored: choose a project's folder with --dir, "
+        f"{root} {reason}, and {limit()}: choose a project's folder with --dir, "
         "or list the bulk in .gitignore."
     )
 

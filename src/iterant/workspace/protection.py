@@ -11,12 +11,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from iterant import runners
-from iterant.errors import UsageError
 from iterant.runners import python
 from iterant.runners.commands import Trace
 from iterant.task.heuristics import named_as_work
 from iterant.text_files import as_text
-from iterant.workspace.globs import escape, folders_of, matches
+from iterant.workspace.globs import escape, folders_of, matches, typed_patterns
 from iterant.workspace.manifests import is_manifest
 from iterant.workspace.snapshots import Snapshots
 
@@ -140,23 +139,6 @@ def some(items: list[str], most: int = 8) -> str:
     return shown + (f" and {len(items) - most} more" if len(items) > most else "")
 
 
-def _patterns(globs: Sequence[str], root: Path, option: str) -> list[str]:
-    """Patterns as people type them: `./src`, or the absolute path that a shell completed."""
-    patterns = []
-    for glob in globs:
-        pattern = re.sub(r"^\./+", "/", glob)
-        if glob in (".", "./") or Path(os.path.realpath(root / glob)) == root:
-            pattern = "*"
-        elif os.path.isabs(glob) and Path(glob).resolve().is_relative_to(root):
-            pattern = "/" + Path(glob).resolve().relative_to(root).as_posix()
-        if not glob.strip() or ".." in pattern.split("/"):
-            raise UsageError(f"{option} {glob!r} names nothing in {root}: give a path inside it.")
-        if "[" in pattern and os.path.lexists(root / pattern.lstrip("/")):
-            pattern = escape(pattern.lstrip("/"))  # a real name, such as pages/[id].js
-        patterns.append(pattern)
-    return patterns
-
-
 def _folder(name: str) -> str:
     return "" if name in ("", ".") else name + "/"
 
@@ -207,8 +189,8 @@ def choose_protection(
     """Decide what is protected. Call it before any work, since it also stores ignored files."""
     root = snapshots.root
     chosen = Protection(
-        protect=_patterns(protect, root, "--protect"),
-        allow_edit=_patterns(allow_edit, root, "--allow-edit"),
+        protect=typed_patterns(protect, root, "--protect"),
+        allow_edit=typed_patterns(allow_edit, root, "--allow-edit"),
     )
     commands = [command.replace(f"{root}/", "./") for command in commands]
     words = {posixpath.basename(word) for word in re.split(r"[\s;&|'\"]+", " ".join(commands))}

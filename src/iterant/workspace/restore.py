@@ -45,6 +45,44 @@ def _clear(location: Path) -> None:
         location.rename(next(name for name in names if not os.path.lexists(name)))
 
 
+def _make_folders(root: Path, path: str) -> None:
+    for folder in folders_of(path):
+        if not _is_folder(root / folder):
+            _clear(root / folder)
+            (root / folder).mkdir()
+        _make_writable(root / folder)
+
+
+def _merge(source: Path, target: Path) -> None:
+    _make_writable(source.parent)
+    if _is_folder(source) and _is_folder(target):
+        _make_writable(target)
+        for name in list_folder(source):
+            _merge(source / name, target / name)
+        source.rmdir()
+    else:
+        _clear(target)
+        source.rename(target)
+
+
+def carry(root: Path, moves: Mapping[str, str], keep_folders: Container[str]) -> None:
+    """Rename each path to its target, in order. Nothing is overwritten."""
+    for source, target in moves.items():
+        folders = folders_of(source)
+        if os.path.lexists(root / source) and all(_is_folder(root / each) for each in folders):
+            if (root / target).is_relative_to(root / source):
+                continue
+            _make_folders(root, target)
+            _merge(root / source, root / target)
+            _tidy(root, [source], keep_folders)
+
+
+def _tidy(root: Path, removed: Collection[str], keep_folders: Container[str]) -> None:
+    for folder in sorted({f for path in removed for f in folders_of(path)}, reverse=True):
+        if folder not in keep_folders:
+            _remove_if_empty(root / folder)
+
+
 def _drop_bytecode(source: Path) -> None:
     """Python trusts bytecode whose source has the same size and the same time, to the second."""
     cache = source.parent / "__pycache__"
@@ -91,16 +129,10 @@ def rewrite(
         _make_writable((root / path).parent)
         _drop_bytecode(root / path)
         (root / path).unlink(missing_ok=True)
-    for folder in sorted({f for path in removed for f in folders_of(path)}, reverse=True):
-        if folder not in keep_folders:
-            _remove_if_empty(root / folder)
+    _tidy(root, removed, keep_folders)
     for path in sorted(path for path in paths if path in wanted):
         location = root / path
-        for folder in folders_of(path):
-            if not _is_folder(root / folder):
-                _clear(root / folder)
-                (root / folder).mkdir()
-            _make_writable(root / folder)
+        _make_folders(root, path)
         if path not in now:
             _clear(location)
         _drop_bytecode(location)

@@ -9,10 +9,11 @@ import hashlib
 import operator
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from iterant.workspace import ignore
 from iterant.workspace.git import ask_user_repository
 from iterant.workspace.ignore import CACHES, IgnoreRules, list_folder
 
@@ -46,14 +47,17 @@ class Scanner:
         self._rules = rules
         self._listings: dict[str, _Listing] = {}
         self.skipped: list[str] = []  # what the last scan passed over
+        self.folders: list[str] = []  # what it entered
+        self.found: dict[str, Signature] = {}
 
     def scan(self) -> dict[str, Signature]:
         found: dict[str, Signature] = {}
-        self.skipped = []
+        self.skipped, self.folders, self.found = [], [], found
         waiting = [""]
         while waiting:
             listing = self._list(waiting.pop())
             waiting += listing.folders
+            self.folders += listing.folders
             self.skipped += listing.skipped
             try:
                 statuses = map(_signature, map(os.lstat, listing.locations))
@@ -90,6 +94,20 @@ class Scanner:
                 listing.locations.append(os.fsencode(self._root + path))
         self._listings[folder] = listing
         return listing
+
+
+def excess(found: Mapping[str, Signature], spare: Callable[[str], bool]) -> list[str]:
+    """What to leave out to be within the limits: the spare files, then the largest or newest."""
+    size, count = sum(status[2] for status in found.values()), len(found)
+    if size <= ignore.MAX_BYTES and count <= ignore.MAX_FILES:
+        return []
+    by = 2 if size > ignore.MAX_BYTES else 0
+    left_out = []
+    for path in sorted(found, key=lambda path: (spare(path), found[path][by]), reverse=True):
+        if size > ignore.MAX_BYTES or count > ignore.MAX_FILES:
+            left_out.append(path)
+            size, count = size - found[path][2], count - 1
+    return left_out
 
 
 def fingerprint(paths: Sequence[Path]) -> dict[str, str]:

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Protocol
 
 from iterant.errors import MachineError, UsageError
 from iterant.workspace import git
@@ -26,14 +26,34 @@ from iterant.workspace.ignore import (
     list_folder,
     take_inventory,
 )
-from iterant.workspace.restore import rewrite
-from iterant.workspace.scan import Scanner, Signature, settled
+from iterant.workspace.ignored_files import IgnoredFiles, lies_in
+from iterant.workspace.restore import carry, rewrite
+from iterant.workspace.scan import Scanner, Signature, excess, settled
+from iterant.workspace.trail import Pulse, Trail
+
+Changes = Mapping[str, bytes | git.Entry | None]  # by path: content, a stored file, or no file
+LARGEST_READ = 16 << 20  # bytes; the work may write a file that would not fit in memory
 
 
 @dataclass(frozen=True)
 class Change:
     path: str
     kind: Literal["added", "modified", "deleted"]
+
+
+class Watcher(Protocol):
+    """The run that is at work in the folder."""
+
+    def took(self, snapshot: str) -> str:
+        """Returns the snapshot that stands for this one."""
+
+    def rewriting(self, now: str, wanted: str, paths: list[str], *, whole: bool) -> list[str]:
+        """Returns those of the paths that may be rewritten."""
+
+
+class _Beginning(io.BytesIO):
+    def write(self, data: Any, /) -> int:
+        return super().write(data[: LARGEST_READ - self.tell()])
 
 
 def _digest(text: str) -> str:
@@ -58,18 +78,33 @@ class Snapshots:
         self._inventory_file = self._store / "runs" / f"{_digest(run_id)}.json"
         self._last = git.Commit()
         self._seen: dict[str, Signature | None] = {}  # None: too new to be trusted next time
-        self._entries = functools.lru_cache(maxsize=4)(self._load)
+        self._entries = functools.lru_cache(maxsize=6)(self._load)
+        self.trail = Trail(self._inventory_file.with_suffix(".trail"))
+        self.pulse = Pulse(self._inventory_file.with_suffix(".pulse"))
+        self.watcher: Watcher | None = None
+        self.too_large: list[str] = []  # what the last snapshot left out, to be within the limit
 
     def check_size(self) -> None:
         """Refuse a folder that is past the limit, as soon as that is known."""
+        if self._inventory_file.exists() and not self.root.is_dir():
+            raise UsageError(f"The run's folder, {self.root}, is gone; put it back first.")
         _ = self._rules
+
+    def set_damaged_aside(self) -> str | None:
+        """Says what was damaged, if anything was."""
+        with self._using_store():
+            return git.damage(self._store) if git.set_damaged_aside(self._store) else None
 
     def take(self) -> str:
         """Store the files as they are now. Only those whose status has changed are read."""
+        snapshot = self._take()
+        return self.watcher.took(snapshot) if self.watcher else snapshot
+
+    def _take(self) -> str:
         scanner = self._scanner
         with self._using_store():
             started = time.time_ns()
-            found = scanner.scan()
+            found = self._within_limit(scanner.scan())
             seen = self._seen
             changed = [path for path, status in found.items() if seen.get(path) != status]
             gone = seen.keys() - found.keys()
@@ -80,33 +115,65 @@ class Snapshots:
                 seen.update({p: found[p] if settled(found[p], started) else None for p in changed})
             return self._last.id
 
-    def derive(self, base: str, contents: Mapping[str, bytes | None]) -> str:
-        """The snapshot that is `base` with these contents, where None is no file."""
+    def _within_limit(self, found: dict[str, Signature]) -> dict[str, Signature]:
+        # Ignored files that a rename has exposed go first, and are no fault of the work's.
+        moved = functools.cache(lambda: set(self.ignored.locate().values()))
+        left_out = excess(found, lambda path: lies_in(path, moved()))
+        self.too_large = [path for path in left_out if not lies_in(path, moved())]
+        return {path: found[path] for path in found.keys() - set(left_out)} if left_out else found
+
+    def derive(self, base: str, contents: Changes) -> str:
+        """The snapshot that is `base` with these contents."""
         entries = self._entries(base)
         files = {
-            path: None
-            if data is None
-            else git.Content(entries[path].mode if path in entries else 0o644, data)
+            path: git.Content(entries[path].mode if path in entries else 0o644, data)
+            if isinstance(data, bytes)
+            else data
             for path, data in contents.items()
         }
-        return self._overlay(base, files)
+        derived = self.overlay(base, files)
+        self.ignored.inherit(derived, base)
+        return derived
+
+    def overlay(self, base: str, files: Mapping[str, git.Content | git.Entry | None]) -> str:
+        if not files:
+            return base
+        with self._using_store():
+            return git.commit(self._store, self._refs, git.read_commit(self._store, base), files).id
 
     def restore(self, id: str) -> None:
         """Return every file that is not ignored to its state in a snapshot."""
         self._entries(id)  # an unknown id is refused before anything is stored
-        now = self.take()
-        self.rewrite(now, id, [change.path for change in self.changes(now, id)])
+        if (now := self.take()) != id:
+            self.rewrite(now, id, [change.path for change in self.changes(now, id)], whole=True)
 
-    def rewrite(self, now: str, wanted: str, paths: Iterable[str]) -> None:
-        """Give `paths` their state in `wanted`. The caller has just taken `now`."""
+    def rewrite(self, now: str, wanted: str, paths: Iterable[str], *, whole: bool = False) -> None:
+        """Give `paths` their state in `wanted`. The caller has just taken `now`.
+
+        With `whole`, ignored files that have moved also go back to where they were then.
+        """
         old, new = self._entries(now), self._entries(wanted)
-        paths = [path for path in paths if old.get(path) != new.get(path)]
+        paths = sorted(path for path in paths if old.get(path) != new.get(path))
         keep_folders = set(self._rules.inventory.empty_folders)
         with self._using_store(), git.blobs(self._store) as copy:
+            if self.watcher:
+                paths = self.watcher.rewriting(now, wanted, paths, whole=whole)
             for path in self._scanner.skipped:
                 if path.rpartition("/")[2] == PARTIAL:  # left by a restore that was killed
                     (self.root / path).unlink(missing_ok=True)
-            rewrite(self.root, paths, old, new, copy, keep_folders)
+            moves = self.ignored.moves(wanted) if whole and paths else {}
+            ends = {*moves, *moves.values()}
+            # A file that takes a folder's name must also wait for what is in it to leave.
+            left = {folder[:-1] for source in moves for folder in folders_of(source + ".")}
+            later = {p for p in paths if ends and (lies_in(p, ends) or (p in left and p in new))}
+            rewrite(self.root, set(paths) - later, old, new, copy, keep_folders)
+            if not moves:
+                return
+            carry(self.root, moves, keep_folders)
+        old = self._entries(self._take())
+        later = {path for path in later if old.get(path) != new.get(path)}
+        with self._using_store(), git.blobs(self._store) as copy:
+            rewrite(self.root, later, old, new, copy, keep_folders)
 
     def take_ignored(self, wanted: Callable[[str], bool], *, scanned: bool = False) -> str:
         """A snapshot of only those ignored files that `wanted` accepts, with their folders.
@@ -136,23 +203,36 @@ class Snapshots:
 
     def patch(self, a: str, b: str) -> bytes:
         """A patch from `a` to `b` that `git apply` takes. Each file keeps its own encoding."""
-        with self._using_store():
-            ids = self._known(a), self._known(b)
-            return git.run(self._store, "diff-tree", "-p", "--binary", *ids)
+        return self._compare(a, b, "--binary")
 
     def diff(self, a: str, b: str) -> str:
-        """The patch as text, to be read and not applied."""
-        return self.patch(a, b).decode(errors="replace")
+        """The patch as text, to be read and not applied. It only names binary and huge files."""
+        return self._compare(a, b).decode(errors="replace")
+
+    def _compare(self, a: str, b: str, *options: str) -> bytes:
+        with self._using_store():
+            return git.run(self._store, "diff-tree", "-p", *options, self._known(a), self._known(b))
+
+    def entry(self, id: str, path: str) -> git.Entry | None:
+        return self._entries(id).get(path)
 
     def read(self, id: str, path: str) -> bytes | None:
-        """A file's content, or a link's target. None if the snapshot has no such file."""
-        entry = self._entries(id).get(path)
+        """A file's content, up to `LARGEST_READ`. None if the snapshot has no such file.
+
+        A link's content is its target.
+        """
+        entry = self.entry(id, path)
         if entry is None:
             return None
         with self._using_store(), git.blobs(self._store) as copy:
-            content = io.BytesIO()
+            content = _Beginning()
             copy(entry.blob, content)
         return content.getvalue()
+
+    def holds_only(self, id: str, path: str) -> bool:
+        """Whether the snapshot has content for this path that the folder now lacks."""
+        entry = self.entry(id, path)
+        return entry is not None and entry.blob != git.blob_of(self.root / path)
 
     def files(self, id: str) -> list[str]:
         return sorted(self._entries(id))
@@ -186,13 +266,20 @@ class Snapshots:
             return
         with self._locked():
             shutil.rmtree(self._store / self._refs, ignore_errors=True)
-            self._inventory_file.unlink(missing_ok=True)
-            if any(self._inventory_file.parent.glob("*.json")):
-                git.run(self._store, "repack", "-adq", "--no-write-bitmap-index")
-            else:
+            for file in self._inventory_file.parent.glob(f"{self._inventory_file.stem}.*"):
+                file.unlink()
+            if not any(self._inventory_file.parent.glob("*.json")):
                 shutil.rmtree(self._store)
+            elif not git.damage(self._store):  # git cannot repack around missing objects
+                git.run(self._store, "repack", "-adq", "--no-write-bitmap-index")
         self._last, self._seen = git.Commit(), {}
         self._entries.cache_clear()
+
+    @functools.cached_property
+    def ignored(self) -> IgnoredFiles:
+        """It answers as of the last snapshot."""
+        file = self._inventory_file.with_suffix(".ignored")
+        return IgnoredFiles(self.root, self._rules, self._scanner, file)
 
     @functools.cached_property
     def _rules(self) -> IgnoreRules:
@@ -215,18 +302,14 @@ class Snapshots:
                 busy = error
         raise MachineError(f"{busy} keeps changing: stop what writes it, or add it to .gitignore.")
 
-    def _overlay(self, base: str, files: Mapping[str, git.Content | git.Entry | None]) -> str:
-        if not files:
-            return base
-        with self._using_store():
-            return git.commit(self._store, self._refs, git.read_commit(self._store, base), files).id
-
     def _known(self, id: str) -> str:
         if re.fullmatch(r"[0-9a-f]{40}", id):
             with contextlib.suppress(MachineError):
                 git.run(self._store, "cat-file", "-e", id)
                 return id
         git.run(self._store, "version")  # a missing git is not a missing snapshot
+        if cause := git.damage(self._store):
+            raise MachineError(f"Snapshot {id[:8]} is lost, as {cause}: start a new run.")
         raise UsageError(
             f"There is no snapshot {id!r} of {self.root} in {self._home}: "
             "it was pruned, or taken with another ITERANT_HOME."
@@ -284,5 +367,5 @@ def plan_undo(snapshots: Snapshots, start: str, end: str) -> UndoPlan:
 def apply_undo(snapshots: Snapshots, plan: UndoPlan) -> str:
     """Returns a snapshot of the files as they were just before: see `recovery_command`."""
     safety = snapshots.take()
-    snapshots.rewrite(safety, plan.start, plan.paths)
+    snapshots.rewrite(safety, plan.start, plan.paths, whole=True)
     return safety

@@ -128,7 +128,7 @@ def _of_files(patch: str) -> dict[str, Any]:
             {
                 "path": _path(header.partition("\n")[0]),
                 "state": next(states, ""),
-                "binary": "\nGIT binary patch" in header,
+                "binary": "\nBinary files " in header,
                 "added": sum(row.startswith("+") for row in rows),
                 "removed": sum(row.startswith("-") for row in rows),
                 "lines": lines,

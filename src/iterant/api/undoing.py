@@ -1,0 +1,172 @@
+"""A stored run's files: their patch, taking them back, and getting back what was set aside."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from iterant.engine import losses
+from iterant.engine.files import Ledger
+from iterant.errors import IterantError, UsageError
+from iterant.store.runs import Record, Store
+from iterant.workspace.lock import FolderLock
+from iterant.workspace.snapshots import Snapshots, apply_undo, plan_undo
+from iterant.workspace.trail import Saved
+
+Agree = Callable[[Sequence[str]], bool]  # to lose the edits to files that changed since the run
+
+
+@dataclass(frozen=True)
+class Undone:
+    paths: list[str]
+    redo: str  # a command that takes this back
+    recovery: str  # one that archives all the files as they were just before
+
+
+class RunFiles:
+    def __init__(self, store: Store, record: Record) -> None:
+        entries, folder = store.entries(record.id), record.settings["dir"]
+        ledger = Ledger.latest(entries)
+        if ledger is None:
+            raise UsageError(
+                f"Run {record.id} did not work on files; `iterant show` has its result."
+            )
+        if not Path(folder).is_dir():
+            raise UsageError(
+                f"The folder of run {record.id}, {folder}, is gone; put it back first."
+            )
+        self._record, self._ledger = record, ledger
+        self._snapshots = Snapshots(Path(folder), store.folder, record.id)
+        self._attempts = losses.attempts(self._snapshots, entries)
+
+    def diff(self) -> str:
+        stretches = self._ledger.stretches(self._ledger.end or self._snapshots.take())
+        patch = b"".join(self._snapshots.patch(start, end) for start, end in stretches)
+        return patch.decode(errors="surrogateescape")
+
+    def set_aside(self) -> list[str]:
+        """A sentence for each thing that was taken back and is not in the folder now."""
+        snapshots, now = self._snapshots, self._snapshots.take()
+        return [
+            losses.sentence(self._record.id, saved, paths, self._attempts)
+            for saved in snapshots.trail.saved()
+            if (paths := losses.lost_paths(snapshots, saved, now))
+        ]
+
+    def undo(self, agree: Agree) -> Undone | None:
+        """None if `agree` refused."""
+        snapshots = self._snapshots
+        with self._alone():
+            now = snapshots.take()
+            stretches = self._ledger.stretches(now)
+            if (edited := self._edited_since(now)) and not agree(edited):
+                return None
+            before = snapshots.take()
+            snapshots.rewrite(before, stretches[-1][0], self._restored(before), whole=True)
+            for start, end in reversed(stretches):
+                apply_undo(snapshots, plan_undo(snapshots, start, end))
+            return self._undone(before)
+
+    def go_to(self, target: str, agree: Agree) -> Undone | None:
+        """`target` is an attempt's number, or the id of something that was set aside."""
+        snapshots = self._snapshots
+        with self._alone():
+            now = snapshots.take()
+            saved = next((each for each in snapshots.trail.saved() if each.id == target), None)
+            wanted = saved.snapshot if saved else self._attempt(target)
+            paths = saved.paths if saved else self._paths_for(wanted, now)
+            paths = [p for p in paths if snapshots.entry(now, p) != snapshots.entry(wanted, p)]
+            if (edited := self._not_the_runs(paths, now)) and not agree(edited):
+                return None
+            before = snapshots.take()
+            whole = saved is None or saved.why in ("rollback", "unfinished", "undo")
+            snapshots.rewrite(before, wanted, paths, whole=whole)
+            return self._undone(before)
+
+    def _attempt(self, target: str) -> str:
+        known = {0: self._ledger.stretches("")[0][0], **self._attempts}
+        if not target.isdecimal() or int(target) not in known:
+            numbers = ", ".join(map(str, sorted(known)))
+            raise UsageError(
+                f"Run {self._record.id} has no attempt {target!r}: give one of {numbers}, "
+                f"or an id from `iterant undo {self._record.id} --list`."
+            )
+        return known[int(target)]
+
+    def _paths_for(self, attempt: str, now: str) -> list[str]:
+        """All that the run changed. What only the user changed, then or since, stays."""
+        stretches = self._ledger.stretches(now)
+        gaps = zip((end for _, end in stretches), (s for s, _ in stretches[1:]), strict=False)
+        by_user = {path for gap in gaps for path in self._changed(*gap)}
+        # An attempt of a later stretch holds the user's edits, and one of an earlier lacks them.
+        own = self._changed(stretches[0][0], attempt) - by_user
+        own |= set.intersection(*(self._changed(start, attempt) for start, _ in stretches))
+        paths = own.union(self._restored(now), *(self._changed(*each) for each in stretches))
+        kept = self._ledger.keeps
+        return sorted(path for path in paths if not kept(path))
+
+    def _restored(self, now: str) -> list[str]:
+        """What an earlier `undo --to` brought back from an attempt, and is still so."""
+        entry = self._snapshots.entry
+        touched = {p for s in self._snapshots.trail.saved() if s.why == "undo" for p in s.paths}
+        found: set[str] = set()
+        for attempt in set(self._attempts.values()) if touched else ():
+            found.update(path for path in touched if entry(attempt, path) == entry(now, path))
+        return sorted(found)
+
+    def _not_the_runs(self, paths: Sequence[str], now: str) -> list[str]:
+        """Those whose content is none that the run had."""
+        snapshots, ledger, left = self._snapshots, self._ledger, list(paths)
+        saved = (each.snapshot for each in snapshots.trail.saved() if each.why != "undo")
+        starts = [start for start, _ in ledger.stretches(now)]
+        for known in dict.fromkeys([ledger.end, *starts, *self._attempts.values(), *saved]):
+            if known and left:
+                left = [p for p in left if snapshots.entry(known, p) != snapshots.entry(now, p)]
+        return left
+
+    def _edited_since(self, now: str) -> list[str]:
+        snapshots, stretches = self._snapshots, self._ledger.stretches(now)
+        last = plan_undo(snapshots, *stretches[-1])
+        # After a crash, the run's last edits may lie among the user's later ones.
+        edited = set(last.paths if self._ledger.end is None else last.edited_since)
+        starts = [*(start for start, _ in stretches[1:]), now]
+        gaps = zip([end for _, end in stretches], starts, strict=True)
+        by_user = [self._changed(*gap) for gap in gaps]
+        for index, (start, end) in enumerate(stretches[:-1]):
+            edited |= set(plan_undo(snapshots, start, end).paths) & set().union(*by_user[index:])
+        return sorted(edited.difference(self._restored(now)))
+
+    def _changed(self, before: str, after: str) -> set[str]:
+        return {change.path for change in self._snapshots.changes(before, after)}
+
+    def _undone(self, before: str) -> Undone:
+        saved = Saved("undo", before, sorted(self._changed(before, self._snapshots.take())))
+        if saved.paths:
+            self._snapshots.trail.save(saved)
+        redo = f"iterant undo {self._record.id} --to {saved.id}"
+        return Undone(saved.paths, redo, self._snapshots.recovery_command(before))
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        if self._record.status == "running":
+            raise UsageError(f"Run {self._record.id} is running; cancel it first.")
+        lock = FolderLock(self._snapshots.root, f"undo of {self._record.id}")
+        lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def only_copies(store: Store, record: Record) -> list[str]:
+    """The files that a run took back, whose content is not in its folder now."""
+    if not (folder := record.settings["dir"]):
+        return []
+    snapshots = Snapshots(Path(folder), store.folder, record.id)
+    found: set[str] = set()
+    for saved in snapshots.trail.saved():
+        try:
+            found.update(path for path in saved.paths if snapshots.holds_only(saved.snapshot, path))
+        except IterantError:  # the snapshot is damaged or gone, so there is no copy to lose
+            continue
+    return sorted(found)

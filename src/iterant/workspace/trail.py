@@ -1,0 +1,112 @@
+"""What a run did to its folder, noted beside its snapshots: what it took back, and when it died."""
+
+import contextlib
+import hashlib
+import json
+import os
+import threading
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from iterant.workspace.git import write_whole
+
+BEAT_SECONDS = 0.05
+
+# "check" is anything written while no worker was at work. "unsure" was only saved, on a resume.
+Why = Literal["rollback", "check", "protected", "unfinished", "unsure", "undo"]
+
+
+@dataclass(frozen=True)
+class Saved:
+    """Files as they were just before iterant replaced them."""
+
+    why: Why
+    snapshot: str
+    paths: list[str]
+    iteration: int = 0
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(json.dumps([self.snapshot, self.paths]).encode()).hexdigest()[:10]
+
+
+class Trail:
+    """A file of JSON lines, since it is written from the threads that change files."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+
+    def save(self, saved: Saved) -> None:
+        self._add("saved", asdict(saved))
+
+    def brought_back(self, snapshot: str) -> None:
+        self._add("resumed", snapshot)
+
+    def reached(self, iteration: int, snapshot: str) -> None:
+        self._add("reached", [iteration, snapshot])
+
+    def saved(self) -> list[Saved]:
+        """Oldest first, less the unfinished work that a resumed run went on with."""
+        found: dict[str, Saved] = {}
+        for kind, data in self._lines():
+            if kind == "saved":
+                each = Saved(**data)
+                found[f"{each.id} {each.why} {each.iteration}"] = each
+            elif kind == "resumed":
+                resumed = ("unfinished", data)
+                found = {key: s for key, s in found.items() if (s.why, s.snapshot) != resumed}
+        return list(found.values())
+
+    def iterations(self) -> dict[int, str]:
+        """The last snapshot that each one took."""
+        return dict(data for kind, data in self._lines() if kind == "reached")
+
+    def _add(self, kind: str, data: object) -> None:
+        with self._file.open("a", encoding="utf-8") as file:
+            file.write("\n" + json.dumps([kind, data]))  # so a line cut short spoils no other
+
+    def _lines(self) -> list[tuple[str, Any]]:
+        lines = []
+        for line in self._file.read_bytes().split(b"\n") if self._file.exists() else []:
+            with contextlib.suppress(ValueError):
+                lines.append(json.loads(line))
+        return lines
+
+
+@dataclass(frozen=True)
+class LastSeen:
+    """What a process last knew of the files."""
+
+    sitting: str  # names the process
+    snapshot: str
+    wanted: str | None = None  # it has since begun to give `paths` their state in this one
+    paths: list[str] = field(default_factory=list)
+
+
+class Pulse:
+    """A file that is touched while the process lives, so its time is that of a crash."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._stopped = threading.Event()
+
+    def read(self) -> tuple[LastSeen, float] | None:
+        try:
+            return LastSeen(**json.loads(self._file.read_bytes())), self._file.stat().st_mtime
+        except (OSError, ValueError):
+            return None
+
+    def write(self, seen: LastSeen) -> None:
+        write_whole(self._file, json.dumps(asdict(seen)))
+
+    def start(self) -> None:
+        def beat() -> None:
+            while not self._stopped.wait(BEAT_SECONDS):
+                with contextlib.suppress(OSError):
+                    os.utime(self._file)
+
+        threading.Thread(target=beat, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
