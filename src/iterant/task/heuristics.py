@@ -8,18 +8,18 @@ from pathlib import Path
 from iterant.checks.base import Criterion
 
 _LARGEST_SCRIPT = 1_000_000
-_PROSE = "txt|md|rst|json|jsonl|ya?ml|toml|csv|tsv|html?|xml|svg|tex|ini|cfg|png|jpe?g|gif|webp"
-CODE = "py|js|mjs|ts|tsx|jsx|sh|rb|go|rs|c|h|cpp|java|css|sql"
-_FILE = rf"[`'\"“‘]?(?P<path>[\w./-]*\w\.(?:{_PROSE}|(?P<code>{CODE})))\b(?![\w/-]|\.\w)"
+PROSE = "txt|md|rst|json|jsonl|ya?ml|toml|csv|tsv|html?|xml|svg|tex|ini|cfg|png|jpe?g|gif|webp"
+_CODE = "py|js|mjs|ts|tsx|jsx|sh|rb|go|rs|c|h|cpp|java|css|sql"
+_FILE = rf"[`'\"“‘]?(?P<path>[\w./-]*\w\.(?:{PROSE}|(?P<code>{_CODE})))\b(?![\w/-]|\.\w)"
 _CALLED = r"(?:(?:an?|the|both|my|our|new|text|file|script|called|named)\s+)*"
-MAKES = r"write|create|generate|make|produce|draft|save|put|store|output|export|dump"
+_MAKES = r"write|create|generate|make|produce|draft|save|put|store|output|export|dump"
 EDITS = (
     r"rewrite|edit|update|shorten|expand|fix|correct|improve|polish|revise|reformat|format|change"
     r"|add|append|insert|remove|delete|rename|move|replace|refactor|implement|repair|draw|build"
 )
 _PART_OF = r"(?:to|at|as)\s+(?:\w+\s+){1,2}(?:end|top|bottom|start|beginning|line|row)\s+of"
 _DESTINATION = re.compile(rf"\b(?:to|into|as|called|named|{_PART_OF})\s+{_CALLED}{_FILE}", re.I)
-_MADE = re.compile(rf"\b(?:{MAKES})\s+{_CALLED}{_FILE}", re.I)
+_MADE = re.compile(rf"\b(?:{_MAKES})\s+{_CALLED}{_FILE}", re.I)
 _SAVED_IN = re.compile(rf"\b(?:save|put|store)\b[^.\n]{{0,60}}?\bin\s+{_CALLED}{_FILE}", re.I)
 _EDITED = re.compile(rf"^\s*(?:{EDITS})\b[^.\n]{{0,60}}?{_FILE}", re.I)
 _PLACE = re.compile(
@@ -60,7 +60,7 @@ def product_file(task: str) -> str | None:
         for found in pattern.finditer(task):
             # "Add a flag to cli.py" is work on code; words such as "short" are about the reply.
             on_code = found["code"] and pattern in (_DESTINATION, _EDITED)
-            if on_code and not re.search(rf"\b(?:{MAKES})\b", task[: found.start()], re.I):
+            if on_code and not re.search(rf"\b(?:{_MAKES})\b", task[: found.start()], re.I):
                 continue
             if _stays_inside(found["path"]) and not _NOT_FILES.fullmatch(found["path"]):
                 return os.path.normpath(found["path"])

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from iterant.task.heuristics import CODE, EDITS, MAKES, file_names, product_file
+from iterant.task.heuristics import EDITS, PROSE, file_names, product_file
 
 # Scripts without spaces run straight into a file's name.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]")
@@ -21,17 +21,29 @@ _BARE_NAME = re.compile(
 _POLITE = r"(?:(?:please|kindly|now|then|also|just|(?:can|could|would|will) you),? )*"
 _CLAUSE = rf"(?:^|[.,;:!?] |\band |\n){_POLITE}"
 _EDIT = re.compile(rf"{_CLAUSE}(?:{EDITS})\b", re.I)
-_COMPOSE = re.compile(rf"{_CLAUSE}(?:{MAKES}|compose)\b", re.I)
+_IN_PLACE = re.compile(r"\band \w+ (?:it|them)(?: up)?\W*$|\bin place\b", re.I)
+_COMPOSE = re.compile(rf"{_CLAUSE}(?:write|create|generate|produce|draft|compose)\b", re.I)
+# These may ask what a document says, or ask to have it say something.
+_STATE = re.compile(rf"{_POLITE}(?:say|name|list|describe|explain)\b.*\bin \S+\.(?:md|rst)\b", re.I)
+_SOME_FILE = re.compile(
+    rf"{_POLITE}\w+ (?:(?:an?|the) (?:\w+ )?file(?= with| that| for|\W*$)"
+    r"|(?:[\w ]{1,40} to )?the (?:docs|documentation)\b)",
+    re.I,
+)
 _TELL = re.compile(
     rf"{_CLAUSE}(?:summari[sz]e|explain|describe|list|tell|say|show|give|name|quote|count|sum"
     r"|calculate|compute|find|extract|identify|review|compare|analy[sz]e|classify|suggest|propose"
-    r"|translate|report|what|which|who|why|how|where"
+    r"|translate|report|what|which|who|why|how|where|does|(?:is|are) there"
     r"|r[eé]sum[ea]|riassumi|fasse|erkl[aä]re|expli(?:que|ca))\b|要約|説明|总结|解释",
     re.I,
 )
-_QUESTION = re.compile(r"(?!.*\b(?:can|could|would|will) you\b).*[?？]\s*", re.I | re.S)
+_FAVOUR = r"(?:can|could|would|will) you|kannst du|peux-tu|pouvez-vous|puedes|можешь|くれ|もらえ"
+_QUESTION = re.compile(rf"(?!.*(?:{_FAVOUR})).*[?？]\s*", re.I | re.S)
 _REPLY_ONLY = re.compile(rf"{_CLAUSE}(?:reply|answer) only\W*$|\bin your (?:reply|answer)\b", re.I)
-_SOURCE = r"(?:\b(?:based on|according to|using|from|read)\b[^.,\n]*|\b(?:of|about|on) (?:the )?)"
+_SOURCE = (
+    r"\b(?:(?:based on|according to|using|from|read)\b[^.,\n]{0,80}"
+    r"|(?:(?<!version )(?<!copy )of|about) (?:the )?)"
+)
 _FORMATS = {"json": "json", "schema": "json", "yaml": "ya?ml", "python": "py"}
 
 
@@ -60,7 +72,9 @@ def subject_of(rule: Mapping[str, Any], task: str, facts: Facts) -> Subject:
     there = _named(text, [*facts.before, *facts.changed], facts.changed)
     absent = _absent(text, there, facts)
     question = _QUESTION.fullmatch(task) and not _EDIT.match(task)
-    tells, edits = question or _TELL.search(task), _EDIT.search(task)
+    states = rule["rule"] == "contains" and _STATE.match(task)
+    tells = question or (_TELL.search(task) and not states and not _IN_PLACE.search(task))
+    edits = _EDIT.search(task)
 
     def fitting(paths: Iterable[str]) -> tuple[str, ...]:
         return tuple(p for p in paths if _fits(rule, p) and not (tells and _is_code(p)))
@@ -90,15 +104,16 @@ def subject_of(rule: Mapping[str, Any], task: str, facts: Facts) -> Subject:
     named = [p for p in (*absent, *there) if not ((composes or tells) and p in inputs)]
     if files := fitting(named):
         return Subject(files, reply=not edits)
-    if not there and not absent and re.match(rf"{_POLITE}\w+ (?:\w+ ){{1,3}}files?\b", task, re.I):
-        return Subject(fitting(facts.changed)) if edits or composes else REPLY
+    unnamed = (edits or composes) and not there and not absent and _SOME_FILE.match(task)
+    if unnamed and ((files := fitting(facts.changed)) or not facts.changed):
+        return Subject(files)
     return REPLY
 
 
 def _named(text: str, paths: Iterable[str], changed: Collection[str]) -> list[str]:
     """Those that the task names: in full, else by the file's own name, else as "the readme"."""
     lowered, paths = text.lower(), sorted(set(paths))
-    likely = [p for p in paths if posixpath.basename(p).lower().partition(".")[0] in lowered]
+    likely = [path for path in paths if posixpath.basename(path).lower() in lowered]
     # A bare word such as "test" is more often English than a file.
     names = [p for p in likely if p in changed or not re.fullmatch("[a-z]+", posixpath.basename(p))]
     whole = [path for path in names if _mentions(text, path)]
@@ -106,7 +121,7 @@ def _named(text: str, paths: Iterable[str], changed: Collection[str]) -> list[st
     taken = {posixpath.basename(path) for path in whole}
     found = whole + [path for path in short if posixpath.basename(path) not in taken]
     usual = [stem for stem in ("readme", "changelog") if _mentions(lowered, stem)]
-    return found + [p for p in likely if p not in found and p.lower().partition(".")[0] in usual]
+    return found + [p for p in paths if p.lower().partition(".")[0] in usual and p not in found]
 
 
 def _absent(text: str, there: Collection[str], facts: Facts) -> list[str]:
@@ -126,7 +141,8 @@ def _follows(words: str, path: str, text: str) -> bool:
 
 
 def _is_code(path: str) -> bool:
-    return re.search(rf"\.(?:{CODE})$", path) is not None
+    ending = posixpath.splitext(path)[1]
+    return bool(ending) and not re.fullmatch(rf"\.(?:{PROSE}|markdown|adoc|org)", ending, re.I)
 
 
 def _fits(rule: Mapping[str, Any], path: str) -> bool:

@@ -4,7 +4,7 @@ import pytest
 
 import iterant
 from iterant.checks.phrases import read_rule
-from iterant.task.subject import REPLY, Facts, subject_of
+from iterant.task.subject import REPLY, Facts, Subject, subject_of
 
 FILES = ["README.md", "CHANGELOG.md", "cli.py", "notes.txt", "old.md", "docs/guide.md", "sales.csv"]
 MIT, SHORT = 'contains "MIT"', "under 50 words"
@@ -39,6 +39,13 @@ Translate README.md into README.de.md -> README.de.md
 Write a poem to poem.txt -> poem.txt
 Write a summary of notes.txt in summary.md -> summary.md
 Add the licence header to cli.py -> cli.py
+Make the intro of README.md mention the licence -> README.md
+Write a new version of README.md -> README.md
+Say in README.md that it is MIT -> README.md
+List the licence in README.md -> README.md
+Review README.md and tidy it -> README.md
+Translate README.md in place -> README.md
+Kannst du README.md aktualisieren? -> README.md
 Aktualisiere README.md mit der Lizenz -> README.md
 Fasse README.md in kurz.md zusammen -> kurz.md
 Ajoute la licence à README.md -> README.md
@@ -58,10 +65,12 @@ Write release notes from the entries in CHANGELOG.md
 Draft a post about notes.txt
 Using README.md, write a tagline
 Read notes.txt and write a haiku
+Is there a licence in README.md
+Write a file parser
 Summarise README.md
 Summarise the changes in CHANGELOG.md
 Please explain what cli.py does
-List the headings in docs/guide.md
+List the headings of docs/guide.md
 Sum the amounts in sales.csv
 Compare README.md and old.md
 Translate notes.txt to French
@@ -99,6 +108,18 @@ def test_a_question_or_a_text_drawn_from_a_file_is_judged_by_the_reply(task, rul
 @pytest.mark.parametrize("rule", [SHORT, "2 sentences", "valid JSON"])
 def test_a_rule_that_cannot_be_about_code_is_for_the_reply(rule, changed):
     assert subject("Add a flag to cli.py", rule, changed) == REPLY
+
+
+def test_an_unclear_task_is_held_to_both_until_the_file_changes():
+    task = "List the headings in docs/guide.md"
+    assert subject(task) == Subject(("docs/guide.md",), reply=True)
+    assert subject(task, SHORT) == REPLY
+
+
+def test_files_that_the_task_does_not_name_are_known_by_what_changed():
+    task = "Add the licence to the docs"
+    assert subject(task) == Subject()
+    assert subject(task, changed=["docs/guide.md"]) == Subject(("docs/guide.md",))
 
 
 def test_changing_the_source_does_not_stand_in_for_the_file_that_was_asked_for():
