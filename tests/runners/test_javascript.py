@@ -74,7 +74,9 @@ def test_nodes_other_reporters(check, reporter, failed):
 
 
 def test_behind_tail_the_totals_count_and_are_not_the_evidence(check):
-    report, text = check("node --test | tail -9", {"calc.js": WRONG, "a.test.js": NODE}, "node")
+    report, text = check(
+        "node --test --test-reporter=tap | tail -9", {"calc.js": WRONG, "a.test.js": NODE}, "node"
+    )
     assert (counts(report), report.failing, report.ran) == ((1, 2, 1), [], [])
     assert "2 failed" in text
     assert "todo" not in text

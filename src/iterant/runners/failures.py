@@ -128,7 +128,7 @@ def _output_lines(output: str) -> list[str]:
 
 def last_printed(text: str) -> str:
     """As much of what a test printed as a failure keeps."""
-    lines = text[-10 * _OUTPUT_KEPT :].splitlines()
+    lines = re.sub(r"(?m)^npm (?:warn|notice) .*", "", text[-10 * _OUTPUT_KEPT :]).splitlines()
     return _tail("\n".join(line.rstrip() for line in lines if line.strip()), _OUTPUT_KEPT)
 
 

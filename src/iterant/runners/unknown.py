@@ -132,9 +132,8 @@ def _counts(line: str, exit_code: int | None) -> Counter[str] | None:
     # Room for the tool's name, where the counts leave no doubt of what they are.
     both = {"passed", "failed"} <= counts.keys()
     doubtless = both or (about_tests and len(counts) > 1) or re.search(r": +\d+ passed", line)
-    if exit_code == 0 and counts["failed"] and not about_tests:
-        doubtless = False
-    return counts if len(others) <= (3 if doubtless else 0) else None
+    chatter = exit_code == 0 and counts["failed"] and not about_tests
+    return counts if len(others) <= (3 if doubtless and not chatter else 0) else None
 
 
 def _verdicts(text: str) -> Report | None:
