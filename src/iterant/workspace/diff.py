@@ -2,7 +2,7 @@
 
 import functools
 
-from iterant.workspace.snapshots import Snapshots
+from iterant.workspace.snapshots import LARGEST_READ, Snapshots
 from iterant.workspace.source import Source, decode, parse
 
 Contents = dict[str, bytes | None]  # by path; None for a file that is absent
@@ -23,7 +23,11 @@ class Diff:
         return self._read(self._now, path)
 
     def texts(self, path: str) -> tuple[str, str]:
-        return decode(self.old(path)), decode(self.new(path))
+        """Both are empty for a file that is too large to be read whole."""
+        old, new = self.old(path), self.new(path)
+        if LARGEST_READ in (len(old or b""), len(new or b"")):
+            return "", ""
+        return decode(old), decode(new)
 
     def sources(self, path: str) -> tuple[Source, Source]:
         old, new = self.texts(path)
