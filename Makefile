@@ -8,7 +8,9 @@ BIN := .venv/bin
 demo: .venv/.demo
 	$(BIN)/iterant iterate 'Write a tagline for a bakery | 12-20 words, contains "bread" | max:15' --model local --seed 1
 
+# Tests start the command hundreds of times, which is slow where Python may not cache bytecode.
 test: lint
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q -n auto --dist loadfile -m "not real_model"
 	$(BIN)/pytest -q -m real_model
 

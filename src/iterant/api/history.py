@@ -15,10 +15,8 @@ from iterant.engine.budget import Budget
 from iterant.engine.state import RunState
 from iterant.models.base import Tokens
 from iterant.outcome import Outcome
-from iterant.sandbox.copies import note_of
 from iterant.spec import RunSpec
 from iterant.store.runs import Entry, Record, Store
-from iterant.workspace.snapshots import Snapshots
 
 CANCEL_WAIT = 15  # seconds
 UNDER_WAY = ("running", "interrupted")
@@ -106,6 +104,9 @@ def old_runs(store: Store, moment: float) -> Iterator[Record]:
 
 def prune(store: Store, moment: float) -> int:
     """Returns how many runs went. A folder of the user's own is never touched."""
+    from iterant.sandbox.copies import note_of
+    from iterant.workspace.snapshots import Snapshots
+
     removed = 0
     for record in old_runs(store, moment):
         # The record goes first, so that a run that was resumed just now keeps its files.

@@ -26,9 +26,6 @@ from iterant.store.blobs import map_strings
 from iterant.store.opening import open_store
 from iterant.store.runs import Record, Store
 from iterant.threads import in_thread
-from iterant.workspace.globs import typed_patterns
-from iterant.workspace.lock import FolderLock
-from iterant.workspace.snapshots import Snapshots
 
 PROGRAM = Caller()
 TITLE_LENGTH = 200
@@ -96,6 +93,10 @@ async def launch(
         snapshots = None
         # A check only looks, and is often called by an agent inside a run that holds the folder.
         if settings.dir and STRATEGIES[settings.strategy].works:
+            from iterant.workspace.globs import typed_patterns
+            from iterant.workspace.lock import FolderLock
+            from iterant.workspace.snapshots import Snapshots
+
             typed_patterns(
                 settings.keep, Path(settings.dir), "--keep"
             )  # refused before a run exists

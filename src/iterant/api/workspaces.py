@@ -15,11 +15,8 @@ from iterant.checks.criteria import is_command
 from iterant.config import FILE_NAMES
 from iterant.errors import MachineError
 from iterant.options import OPTIONS, STRATEGIES, RunOptions
-from iterant.sandbox.copies import record_origin
 from iterant.store.runs import Store
 from iterant.task.heuristics import is_about_files, named_paths
-from iterant.workspace.ignore import IgnoreRules, take_inventory
-from iterant.workspace.scan import Scanner
 
 
 def wants_current_folder(strategy: str, task: str, options: RunOptions, folder: Path) -> bool:
@@ -68,6 +65,9 @@ class Original:
     """
 
     def __init__(self, store: Store, root: Path, left_out: Collection[Path] = ()) -> None:
+        from iterant.workspace.ignore import IgnoreRules, take_inventory
+        from iterant.workspace.scan import Scanner
+
         self._root = root
         found = take_inventory(root, store.folder.resolve())
         self._links = found.dependencies
@@ -91,6 +91,8 @@ class Original:
             (target / folder).symlink_to(self._root / folder, target_is_directory=True)
 
     def record_for(self, copy: Path) -> None:
+        from iterant.sandbox.copies import record_origin
+
         record_origin(copy, self._root, self._links)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from iterant.runners import Report
+from iterant.reports import Report
 
 
 @dataclass(frozen=True)

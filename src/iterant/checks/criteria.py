@@ -12,7 +12,6 @@ from iterant.checks.functions import function_criterion
 from iterant.checks.phrases import read_rule
 from iterant.errors import UsageError
 from iterant.outcome import Basis
-from iterant.runners import find_test_command
 
 _COMMAND = re.compile(r"\s*passes\s*:\s*(?:`(?P<quoted>[^`]+)`|(?P<bare>.*?))\s*", re.I | re.S)
 _TESTS = r"(?:all )?(?:of )?(?:the )?(?:existing |unit |project'?s )?(?:tests|test suite)"
@@ -73,6 +72,8 @@ def means_tests_pass(words: str) -> bool:
 
 
 def tests_criterion(folder: Path, words: str = "all tests pass") -> Criterion | None:
+    from iterant.runners import find_test_command
+
     found = find_test_command(folder)
     if found is None:
         return None

@@ -1,5 +1,7 @@
 """A run's shell: which sandbox it has, and when a person must agree to a command."""
 
+from __future__ import annotations
+
 import os
 import re
 import time
@@ -7,15 +9,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from iterant.engine.files import Files
 from iterant.engine.run import Run
 from iterant.errors import UsageError
 from iterant.outcome import StopDetail
-from iterant.sandbox import Access, Shell, sandbox_kind
-from iterant.sandbox.copies import Origin, origin_of
 from iterant.spec import RunSpec
-from iterant.workspace import scan
+
+if TYPE_CHECKING:  # a run with no files or commands starts without these
+    from iterant.engine.files import Files
+    from iterant.sandbox import Shell
+    from iterant.sandbox.copies import Origin
 
 YES = re.compile(
     r"(?:y|yes|yep|ok|okay|accept|allow|confirm(?:ed)?|go|proceed|looks good)[.!]*", re.I
@@ -35,6 +39,8 @@ def require_a_guard(settings: RunSpec, *, has_person: bool) -> None:
 
 
 def _is_unguarded(settings: RunSpec) -> bool:
+    from iterant.sandbox import sandbox_kind
+
     # An agent command has already run as the user, so its checks may too.
     return not settings.no_sandbox and not settings.worker.external and sandbox_kind() is None
 
@@ -59,6 +65,8 @@ class Commands:
 
     @cached_property
     def _origin(self) -> Origin | None:
+        from iterant.sandbox.copies import origin_of
+
         is_ours = self.folder.is_relative_to(self._run.store.folder.resolve())
         return origin_of(self.folder) if is_ours else None
 
@@ -69,6 +77,8 @@ class Commands:
 
     @cached_property
     def shell(self) -> Shell:
+        from iterant.sandbox import Access, Shell, sandbox_kind
+
         settings = self._run.settings
         dependencies = self._files.snapshots.dependency_folders() if self._files else USUAL
         access = Access(
@@ -111,6 +121,8 @@ class Commands:
     @contextmanager
     def watched(self) -> Iterator[None]:
         """Report changes that the sandbox could not prevent and no snapshot can take back."""
+        from iterant.workspace import scan
+
         files = self._files
         paths = [p for p in self.shell.unenforced if files and files.snapshots.is_ignored(p)]
         before = scan.fingerprint(paths)

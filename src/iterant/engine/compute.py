@@ -1,13 +1,18 @@
 """Running a program that a model wrote, to learn what it prints."""
 
+from __future__ import annotations
+
 import shlex
 import sys
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from iterant import events
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
-from iterant.sandbox import Completed
+
+if TYPE_CHECKING:  # a run with no files or commands starts without these
+    from iterant.sandbox import Completed
 
 SECONDS = 10
 MEMORY_KB = 2_000_000

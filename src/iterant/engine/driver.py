@@ -1,5 +1,7 @@
 """Driving a strategy from the start of a run, or from where it stopped, to an outcome."""
 
+from __future__ import annotations
+
 import asyncio
 import logging
 import time
@@ -7,10 +9,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from iterant import events
 from iterant.checks.functions import is_model_class
-from iterant.engine.files import Files
 from iterant.engine.run import Run
 from iterant.engine.state import Stop
 from iterant.engine.workspace import Workspace
@@ -18,7 +20,10 @@ from iterant.errors import IterantError, MachineError
 from iterant.models.base import ModelError
 from iterant.outcome import Outcome, StopDetail
 from iterant.store.runs import Lease, LeaseLostError
-from iterant.workspace.snapshots import Snapshots
+
+if TYPE_CHECKING:  # a run with no files or commands starts without these
+    from iterant.engine.files import Files
+    from iterant.workspace.snapshots import Snapshots
 
 Strategy = Callable[[Run, Workspace], Awaitable[None]]
 logger = logging.getLogger("iterant")
@@ -51,6 +56,8 @@ class Driver:
             run.tell(event)
         async with AsyncExitStack() as stack:
             if self._snapshots and run.settings.dir:
+                from iterant.engine.files import Files
+
                 self._files = await Files.open(run, self._snapshots, Path(run.settings.dir))
             if run.unfinished_stop:
                 raise run.unfinished_stop

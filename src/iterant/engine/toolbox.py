@@ -1,16 +1,21 @@
 """Running a model's tool calls, each at most once."""
 
+from __future__ import annotations
+
 import difflib
 from collections.abc import Sequence
 from functools import cached_property, partial
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from iterant import events
 from iterant.engine.commands import Commands
-from iterant.engine.guard import Guard
 from iterant.engine.run import Run
 from iterant.models.base import Message, ToolCall, ToolSpec
 from iterant.tools.base import Tool, ToolResult
+
+if TYPE_CHECKING:  # a run with no files or commands starts without these
+    from iterant.engine.guard import Guard
 
 UNKNOWN = ToolResult(
     "The run was interrupted during this call, so its outcome is unknown: it may have taken "

@@ -1,15 +1,19 @@
 """Where a run works: its folder, its shell and its tools."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from iterant.engine.commands import Commands
-from iterant.engine.files import Files
-from iterant.engine.guard import Guard
 from iterant.engine.run import Run
 from iterant.engine.toolbox import Toolbox
 from iterant.task import heuristics
 from iterant.text_files import as_text
 from iterant.tools.base import Tool
+
+if TYPE_CHECKING:  # a run with no files or commands starts without these
+    from iterant.engine.files import Files
 
 PROVE = (
     "Unless a check that fails now comes to pass, add a test that fails on the code as it is now "
@@ -23,7 +27,11 @@ class Workspace:
     def __init__(self, run: Run, files: Files | None, tools: Sequence[Tool]) -> None:
         self.files = files
         self._prove = run.settings.prove
-        self.guard = Guard(run, files) if files else None
+        self.guard = None
+        if files:
+            from iterant.engine.guard import Guard
+
+            self.guard = Guard(run, files)
         self.commands = Commands(run, files)
         self.tools = Toolbox(run, self.guard, self.commands, tools)
         self.root = self.commands.folder

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from iterant.reports import Failure, Report
 from iterant.runners import (
     cargo,
     commands,
@@ -32,7 +33,7 @@ from iterant.runners.commands import Trace
 from iterant.runners.diagnostics import Findings, digest
 from iterant.runners.failures import describe, failing_lines, from_traceback, strip_terminal_codes
 from iterant.runners.junit import named_files, read_junit
-from iterant.runners.report import Failure, Report, combine, missing_tests
+from iterant.runners.report import combine, missing_tests
 
 __all__ = [
     "RUNNERS",

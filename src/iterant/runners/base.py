@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from iterant.reports import Failure, Report
 from iterant.runners.diagnostics import Findings
-from iterant.runners.report import Failure, Report
 from iterant.text_files import as_text
 
 # Starts each line that a test printed, so that no reader takes it for a runner's. Output has had

@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from dataclasses import replace
 
+from iterant.reports import Failure, Report
 from iterant.runners.base import Runner, captured, set_apart
 from iterant.runners.diagnostics import Diagnostic, Findings, find
 from iterant.runners.failures import compared_values, last_printed
-from iterant.runners.report import Failure, Report, with_ids
+from iterant.runners.report import with_ids
 
 _START = re.compile(r"(?m)^running (\d{1,9}) tests?$")
 _RESULT = re.compile(

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from iterant.runners.report import Report, counted
+from iterant.reports import Report
+from iterant.runners.report import counted
 
 _MOST_NAMED = 10
 _MOST_EXAMPLES = 40

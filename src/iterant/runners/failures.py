@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from iterant.runners.report import Failure, Report
+from iterant.reports import Failure, Report
 
 _ERROR_LINES = 8
 _OUTPUT_LINES = 8

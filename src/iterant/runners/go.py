@@ -9,10 +9,11 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+from iterant.reports import Failure, Report
 from iterant.runners.base import CAPTURED, ReportRequest, Runner, project_text, split_runs
 from iterant.runners.diagnostics import Findings, find
 from iterant.runners.failures import compared_values, last_printed
-from iterant.runners.report import Failure, Report, combine, with_ids
+from iterant.runners.report import combine, with_ids
 
 _PACKAGE = re.compile(r"(?m)^(ok  |FAIL|\?   )\t(\S+)(.*)")
 _TURN = re.compile(r"=== (RUN|CONT|NAME|PAUSE) +(\S*)$")

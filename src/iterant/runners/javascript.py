@@ -5,8 +5,8 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable
 
+from iterant.reports import Failure
 from iterant.runners.failures import compared_values, last_printed
-from iterant.runners.report import Failure
 
 _FRAME = re.compile(r"(?m)^ *(?:at (?:[^(\n]*\()?|❯ (?:\S+ )?)(?:file://)?([^\s()]+:\d+):\d+")
 _STACK_OR_SOURCE = re.compile(r"(?m)^ *(?:at \S|❯ \S|>? *\d+ ?\|)")

@@ -2,9 +2,10 @@
 
 import re
 
+from iterant.reports import Failure, Report
 from iterant.runners.base import Runner, split_runs
 from iterant.runners.javascript import outline, read_error, tally
-from iterant.runners.report import Failure, Report, with_ids
+from iterant.runners.report import with_ids
 
 _SUMMARY = re.compile(r"(?m)^Test Suites: (.*)\nTests: +(.*total)$|^No tests found, exiting with")
 _FILE = re.compile(r"(?m)^ ?(?:PASS|FAIL) +(?:\./)?(.+?)(?: \([\d.]+ m?s.*\))?$")

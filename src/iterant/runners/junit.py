@@ -6,8 +6,9 @@ from collections.abc import Callable, Container
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from iterant.reports import Failure, Report
 from iterant.runners.failures import last_printed, strip_terminal_codes
-from iterant.runners.report import Failure, Report, with_ids
+from iterant.runners.report import with_ids
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element

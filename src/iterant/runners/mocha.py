@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 
+from iterant.reports import Report
 from iterant.runners.base import Runner
 from iterant.runners.javascript import outline, read_error
-from iterant.runners.report import Report, with_ids
+from iterant.runners.report import with_ids
 
 _SUMMARY = re.compile(
     r"(?m)^  (\d{1,9}) passing \(\w+\)\n(?:  (\d{1,9}) pending\n)?(?:  (\d{1,9}) failing\n)?"

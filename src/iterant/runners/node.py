@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
+from iterant.reports import Failure, Report
 from iterant.runners import tap
 from iterant.runners.base import Runner
 from iterant.runners.failures import last_printed
 from iterant.runners.javascript import read_error
 from iterant.runners.junit import read_junit
-from iterant.runners.report import Failure, Report, with_ids
+from iterant.runners.report import with_ids
 from iterant.runners.tap import Point
 
 _RESULT = re.compile(r"( *)([✔✖﹣⚠▶]) (.*?) \([\d.]+ms\)( # .*)?")

@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from iterant.reports import Failure, Report
 from iterant.runners.base import (
     CAPTURED,
     ReportRequest,
@@ -19,7 +20,7 @@ from iterant.runners.base import (
 from iterant.runners.failures import LIBRARY_PATH, compared_values, from_traceback, last_printed
 from iterant.runners.junit import named_files
 from iterant.runners.python import find_interpreter, find_tests, is_django
-from iterant.runners.report import Failure, Report, with_ids
+from iterant.runners.report import with_ids
 
 _JUNIT_OPTIONS = "--junitxml --junit-xml"
 _COUNT = r"\d+ (?:subtests? )?(?:passed|failed|errors?|skipped|x\w+ed|deselected|warnings?|reruns?)"

@@ -5,10 +5,11 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from iterant.reports import Failure, Report
 from iterant.runners.base import Runner
 from iterant.runners.failures import last_printed
 from iterant.runners.javascript import read_error
-from iterant.runners.report import Failure, Report, with_ids
+from iterant.runners.report import with_ids
 
 NODE_TOTALS = re.compile(
     r"(?m)^(?:#|ℹ|\t<!--) tests \d.*"

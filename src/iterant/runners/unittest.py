@@ -6,10 +6,11 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from iterant.reports import Report
 from iterant.runners.base import Runner
 from iterant.runners.failures import from_traceback, last_printed
 from iterant.runners.python import find_interpreter, find_tests, is_django
-from iterant.runners.report import Report, with_ids
+from iterant.runners.report import with_ids
 
 _SUMMARY = re.compile(
     r"(?m)^-{70}\nRan (\d{1,9}) tests? in [\d.]+s\n+(?:OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$"

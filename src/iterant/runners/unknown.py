@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from dataclasses import replace
 
+from iterant.reports import Failure, Report
 from iterant.runners import tap
 from iterant.runners.diagnostics import Findings, find
-from iterant.runners.report import Failure, Report, with_ids
+from iterant.runners.report import with_ids
 
 _KINDS = {
     "passed": "pass(?:ed|ing|es)?",

@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 
+from iterant.reports import Failure, Report
 from iterant.runners.base import Runner, captured, set_apart, split_runs
 from iterant.runners.javascript import read_error, tally
-from iterant.runners.report import Failure, Report, with_ids
+from iterant.runners.report import with_ids
 
 _SUMMARY = re.compile(
     r"(?m)^ Test Files  (.*)\n +Tests  (.*)(?:\nType Errors .*)?(?:\n +Errors  (\d{1,9}) error)?"

@@ -4,20 +4,25 @@ A check's first answer is put to the test wherever something other than the work
 chance, an edited test, a suppression, or the check's own changes to the files.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from iterant import events
 from iterant.checks.base import Evaluation
 from iterant.checks.criteria import is_final
-from iterant.engine.files import Files
-from iterant.engine.guard import Guard
 from iterant.engine.objective import NOT_RUN, Attempt, Scoreboard
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
 from iterant.evaluators import Candidate, evaluate
 from iterant.workers.feedback import some
-from iterant.workspace.snapshots import Changes
+
+if TYPE_CHECKING:  # a run with no files or commands starts without these
+    from iterant.engine.files import Files
+    from iterant.engine.guard import Guard
+    from iterant.workspace.snapshots import Changes
 
 CONFIRMATIONS = 2  # further runs of a check that began to pass with no change
 

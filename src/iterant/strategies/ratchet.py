@@ -1,10 +1,12 @@
 """Holding work to the criteria, and never letting it end worse than its best."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from iterant import events
 from iterant.checks.criteria import is_final
-from iterant.engine.files import Files
 from iterant.engine.objective import NOT_RUN, NOT_TRIED, Attempt, Scoreboard
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
@@ -13,6 +15,9 @@ from iterant.outcome import Proof
 from iterant.strategies import infer_criteria, warnings
 from iterant.strategies.evidence import Evidence, evaluated
 from iterant.task.heuristics import asks_only_that_checks_pass, checks_files
+
+if TYPE_CHECKING:  # a run with no files or commands starts without these
+    from iterant.engine.files import Files
 
 ALL_BLOCKED = "its only changes were to protected files"
 # A resume that changes one of these can change what a check finds on the same files.

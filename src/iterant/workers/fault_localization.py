@@ -1,12 +1,17 @@
 """Which file a failure is most likely to be fixed in, for a model that cannot go and look."""
 
+from __future__ import annotations
+
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from iterant.text_files import as_text
-from iterant.workspace.snapshots import Snapshots
+
+if TYPE_CHECKING:  # a run with no files or commands starts without these
+    from iterant.workspace.snapshots import Snapshots
 
 MOST_READ = 40  # files; each read starts a process
 MOST_SUSPECTS = 3
