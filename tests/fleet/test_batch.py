@@ -113,7 +113,7 @@ def test_a_batch_is_interrupted_then_killed_and_still_gets_its_files(tmp_path):
     assert made == ["item-0", "item-1"]
 
 
-def test_the_options_for_evidence_reach_a_worker_and_its_findings_come_back(fleet):
+def test_the_options_for_evidence_reach_a_worker_and_its_findings_come_back(fleet, store):
     fleet.worker().ready()
     (fleet.folder / "project").mkdir()
     (fleet.folder / "tasks.csv").write_text("task\nFix it\nIdle\n")
