@@ -102,10 +102,10 @@ def test_a_batch_starts_over_when_done_means_something_else(tmp_path):
 
 
 def test_a_table_of_results_gains_the_proof_and_the_warnings(project, tmp_path):
-    rows = "task,criteria\nFix it,passes: test -f b\nIdle,passes: true\n"
+    rows = "task,criteria\nAdd zebra,passes: test -f b\nIdle,passes: true\n"
     (tmp_path / "tasks.csv").write_text(rows)
     flags = ("--out", "out.csv", "--dir", project, "--allow-commands", *FLAGS)
-    ran = run_iterant("batch", "tasks.csv", *flags, "! grep -q Fix || touch b", cwd=tmp_path)
+    ran = run_iterant("batch", "tasks.csv", *flags, "! grep -q zebra || touch b", cwd=tmp_path)
     assert "With WARNINGS: 1;" in ran.out
     with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))

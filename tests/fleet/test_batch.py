@@ -113,15 +113,15 @@ def test_a_batch_is_interrupted_then_killed_and_still_gets_its_files(tmp_path):
     assert made == ["item-0", "item-1"]
 
 
-def test_the_options_for_evidence_reach_a_worker_and_its_findings_come_back(fleet, store):
+def test_the_options_for_evidence_reach_a_worker_and_its_findings_come_back(fleet):
     fleet.worker().ready()
     (fleet.folder / "project").mkdir()
-    (fleet.folder / "tasks.csv").write_text("task\nFix it\nIdle\n")
+    (fleet.folder / "tasks.csv").write_text("task\nAdd zebra\nIdle\n")
     flags = ["--out", "out.jsonl", "--dir", "project", "--temporal", fleet.address, "--no-sandbox"]
     flags += ["--check", "true", "--final-check", "test -f b", "--prove", "--max", 1]
     flags += ["--keep", "notes", "--ignore-failing", "old"]
-    agent = "if grep -q Fix; then touch b; else touch c; fi"
-    run_iterant("batch", "tasks.csv", *flags, "--agent", agent, cwd=fleet.folder)
+    agent = "if grep -q zebra; then touch b; else touch c; fi"
+    run_iterant("batch", "tasks.csv", *flags, "--agent", agent, cwd=fleet.folder, **fleet.variables)
     fixed, other = results(fleet)
     assert (fixed["proof"], len(fixed["criteria"])) == ("checks", 2)
     assert [each["kind"] for each in other["warnings"]] == ["unranked"]
