@@ -9,7 +9,6 @@ from typing import Any
 from iterant.checks import command, rules
 from iterant.checks.base import Criterion
 from iterant.checks.functions import function_criterion
-from iterant.checks.phrases import read_rule
 from iterant.errors import UsageError
 from iterant.outcome import Basis
 
@@ -46,6 +45,8 @@ def read_criteria(
 
 
 def read_words(words: str, *, allow_commands: bool, folder: str | None) -> Criterion:
+    from iterant.checks.phrases import read_rule
+
     words = words.strip()
     if not words:
         raise UsageError("A criterion is empty; say what must be true of the result.")

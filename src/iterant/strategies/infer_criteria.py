@@ -12,7 +12,6 @@ from iterant import events
 from iterant.checks import rewording
 from iterant.checks.base import Criterion
 from iterant.checks.criteria import basis, is_final, read_words, tests_criterion
-from iterant.checks.phrases import CANONICAL, read_rule
 from iterant.checks.rewording import is_vague
 from iterant.engine.commands import YES
 from iterant.engine.run import Run
@@ -144,6 +143,8 @@ async def _make_concrete(run: Run, words: str) -> list[Criterion]:
 
 
 async def _reword(run: Run, words: str) -> Criterion | None:
+    from iterant.checks.phrases import CANONICAL
+
     if not rewording.could_be_a_rule(words):
         return None
     messages = [Message("system", REWORD + "\n".join(CANONICAL)), Message("user", words)]
@@ -156,6 +157,8 @@ async def _reword(run: Run, words: str) -> Criterion | None:
 
 def _from_model(words: str) -> Criterion:
     """A model's words can become a rule about text, but never a command."""
+    from iterant.checks.phrases import read_rule
+
     try:
         return read_rule(words) or _judged(words)
     except UsageError:
