@@ -2,10 +2,14 @@
 
 import asyncio
 import json
+from functools import partial
 from typing import Any
 
 from iterant.checks.base import Criterion, Evaluation
 from iterant.threads import call_any
+from iterant.wording import one_line
+
+_one_line = partial(one_line, characters=300)
 
 
 def is_model_class(value: object) -> bool:
@@ -67,8 +71,3 @@ def _validate(model: Any, text: str) -> Evaluation:
         fix = "Reply with only a JSON value that fits the schema."
         return Evaluation(False, _one_line("; ".join(faults)), closeness, fix)
     return Evaluation(True, f"valid as {model.__name__}", 1.0, data=json.loads(text))
-
-
-def _one_line(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= 300 else f"{line[:299]}…"

@@ -11,6 +11,7 @@ import click
 from iterant.cli import flags
 from iterant.cli.terminal import one_line, printable
 from iterant.errors import UsageError
+from iterant.wording import some
 
 if TYPE_CHECKING:
     from iterant.store.runs import Record, Store
@@ -212,7 +213,6 @@ def prune(older_than: str, dry_run: bool, yes: bool, as_json: bool) -> int:
     from iterant.api.undoing import only_copies
     from iterant.cli.person import at_a_terminal
     from iterant.durations import parse_duration
-    from iterant.engine.losses import listed
 
     if not any(map(str.isalpha, older_than)) and parse_duration(older_than):
         raise UsageError(f"--older-than {older_than} has no unit; write it like 7d or 12h.")
@@ -228,7 +228,7 @@ def prune(older_than: str, dry_run: bool, yes: bool, as_json: bool) -> int:
             if paths := only_copies(store, record):
                 said = (
                     f"Warning: run {record.id} may hold the only copy of what it took back "
-                    f"({listed(paths)}); until it is pruned, `iterant undo {record.id} --list` "
+                    f"({some(paths)}); until it is pruned, `iterant undo {record.id} --list` "
                     "shows how to restore that."
                 )
                 print(one_line(said), file=sys.stderr)

@@ -17,11 +17,6 @@ def middle_cut(text: str, tokens: int) -> str:
     return f"{text[:head]}\n[{len(text) - head - tail} characters cut]\n{text[len(text) - tail :]}"
 
 
-def one_line(text: str, characters: int = 160) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= characters else f"{line[: characters - 1]}…"
-
-
 def prune(messages: Sequence[Message], target: int) -> list[Message]:
     """Cut tool output down to stubs, oldest first and never the last turn's, until it fits."""
     pruned = list(messages)

@@ -16,6 +16,7 @@ from iterant.engine.run import Run
 from iterant.errors import MachineError
 from iterant.store.runs import Entry
 from iterant.threads import in_thread
+from iterant.wording import some
 from iterant.workspace import git, ignore
 from iterant.workspace.edits import put_back
 from iterant.workspace.globs import matches, typed_patterns
@@ -40,7 +41,7 @@ class Ledger:
     protection: Protection = field(default_factory=Protection)
     keep: list[str] = field(default_factory=list)  # the patterns of --keep
     head: str | None = None  # of the user's repository, when the run began
-    sitting: str = ""  # names the process that last worked on the files
+    process: str = ""  # names the process that last worked on the files
 
     @classmethod
     def latest(cls, entries: Iterable[Entry]) -> "Ledger | None":
@@ -67,7 +68,7 @@ class _Recorder:
     def took(self, snapshot: str) -> str:
         """Kept files stand still at the start, so that their changes are not work."""
         snapshots, ledger, self.actual = self._snapshots, self._ledger, snapshot
-        self._see(LastSeen(ledger.sitting, snapshot))
+        self._see(LastSeen(ledger.process, snapshot))
         if self._standing[0] != snapshot:
             changes = snapshots.changes(ledger.start, snapshot) if ledger.keep else []
             kept = [change.path for change in changes if ledger.keeps(change.path)]
@@ -120,7 +121,7 @@ class Files:
         else:
             ledger = Ledger(now, head=await in_thread(lambda: git.head(root)))
         parked = ledger.back_to or ledger.parked
-        ledger.end, ledger.keep, ledger.sitting = None, keep, uuid.uuid4().hex
+        ledger.end, ledger.keep, ledger.process = None, keep, uuid.uuid4().hex
         files = cls(run, snapshots, root, ledger)
         snapshots.watcher = files._recorder
         await files.work(files._begin)
@@ -261,7 +262,7 @@ class Files:
 def _refuse_excess(snapshots: Snapshots) -> None:
     if paths := snapshots.too_large:
         raise MachineError(
-            f"No snapshot can hold {losses.listed(paths)}, as {ignore.limit()}: it is left as it "
+            f"No snapshot can hold {some(paths)}, as {ignore.limit()}: it is left as it "
             "is, so move it away and resume, or list it in .gitignore and start a new run."
         )
 
@@ -276,7 +277,7 @@ async def _reopen(run: Run, snapshots: Snapshots, ledger: Ledger, now: str) -> L
             snapshots.trail.save(saved)
             run.warn(
                 "interrupted",
-                f"Files changed just as the run died ({losses.listed(saved.paths)}), so they count "
+                f"Files changed just as the run died ({some(saved.paths)}), so they count "
                 f"as the work's. If the edits are yours, `iterant undo {run.id} --to {saved.id}` "
                 "restores them.",
             )
@@ -293,7 +294,7 @@ async def _reopen(run: Run, snapshots: Snapshots, ledger: Ledger, now: str) -> L
 
 def _edits_since_crash(run: Run, snapshots: Snapshots, ledger: Ledger, now: str) -> Edits:
     pulse = snapshots.pulse.read()
-    if pulse is None or pulse[0].sitting != ledger.sitting:  # it died on another machine
+    if pulse is None or pulse[0].process != ledger.process:  # it died on another machine
         return Edits()
     working = any(step.startswith(_WORKER_STEPS) for step in run.journal.cut_off())
     died = max(pulse[1], run.journal.last_written)

@@ -11,11 +11,12 @@ from iterant.engine.files import Files
 from iterant.engine.run import Run
 from iterant.outcome import RunWarning
 from iterant.runners import Failure
+from iterant.wording import some
 from iterant.workspace import edits, variants
 from iterant.workspace.diff import Contents, Diff
 from iterant.workspace.globs import escape
 from iterant.workspace.manifests import is_manifest
-from iterant.workspace.protection import Protection, choose_protection, some
+from iterant.workspace.protection import Protection, choose_protection
 from iterant.workspace.review import review
 
 

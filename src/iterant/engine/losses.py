@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from iterant.outcome import RunWarning
 from iterant.store.runs import Entry
+from iterant.wording import some
 from iterant.workspace import git
 from iterant.workspace.snapshots import Snapshots
 from iterant.workspace.trail import Saved, Why
 
-MOST_NAMED = 8  # paths in a sentence
 MOST_SENTENCES = 3  # of one kind; more are folded into one
 
 _WHAT: dict[Why, str] = {
@@ -21,11 +21,6 @@ _WHAT: dict[Why, str] = {
     "unsure": "Files were saved when the run was resumed",
     "undo": "Files were replaced by `undo`",
 }
-
-
-def listed(paths: Sequence[str]) -> str:
-    more = len(paths) - MOST_NAMED
-    return ", ".join(paths[:MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def attempts(snapshots: Snapshots, entries: Iterable[Entry]) -> dict[int, str]:
@@ -51,7 +46,7 @@ def sentence(run: str, saved: Saved, paths: Sequence[str], numbers: Mapping[int,
     same = [number for number, snapshot in numbers.items() if whole and snapshot == saved.snapshot]
     to = saved.id if not same else saved.iteration if saved.iteration in same else max(same)
     what = f"#{to} was rolled back" if saved.why == "rollback" and same else _WHAT[saved.why]
-    return f"{what} ({listed(paths)}); to restore: `iterant undo {run} --to {to}`."
+    return f"{what} ({some(paths)}); to restore: `iterant undo {run} --to {to}`."
 
 
 @dataclass
@@ -84,7 +79,7 @@ def taken_back(snapshots: Snapshots, run: str, numbers: Mapping[int, str], end: 
             rest = sorted(set(rest), key=lambda path: (times[why, path], path))
             said = [
                 said[-1],
-                f"The same happened {len(said) - 1} times before ({listed(rest)}); "
+                f"The same happened {len(said) - 1} times before ({some(rest)}); "
                 f"`iterant undo {run} --list` has the command for each.",
             ]
         if why == "rollback":
@@ -99,7 +94,7 @@ def taken_back(snapshots: Snapshots, run: str, numbers: Mapping[int, str], end: 
 
 def deleted_ignored(snapshots: Snapshots) -> list[RunWarning]:
     gone = snapshots.ignored.deleted()
-    text = f"Ignored files were deleted during the run, and no snapshot has them: {listed(gone)}."
+    text = f"Ignored files were deleted during the run, and no snapshot has them: {some(gone)}."
     return [RunWarning("not_restorable", text)] if gone else []
 
 
@@ -128,7 +123,7 @@ def kept_in_commits(
         RunWarning(
             "commit",
             f"Commit {commit[:8]} keeps changes that are not in the folder's final files "
-            f"({listed(paths)}); amend or revert it before you push.",
+            f"({some(paths)}); amend or revert it before you push.",
         )
         for commit, paths in by_commit.items()
     ]

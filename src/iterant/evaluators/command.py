@@ -8,12 +8,12 @@ from fnmatch import fnmatchcase
 from iterant import runners
 from iterant.checks.base import Evaluation
 from iterant.checks.criteria import is_holdout
-from iterant.engine.compaction import one_line
 from iterant.engine.state import Stop
 from iterant.evaluators.base import Candidate, Evaluator
 from iterant.evaluators.execution import run_check
 from iterant.runners import Report
 from iterant.sandbox import Completed
+from iterant.wording import one_line
 
 MOST_ASSERTIONS = 8
 MOST_KEPT_FAILURES = 50  # of the first run, for a review to compare the work with

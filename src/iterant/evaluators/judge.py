@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from iterant.checks.base import Evaluation
-from iterant.engine.compaction import one_line
 from iterant.engine.files import Files
 from iterant.engine.structured import ask_for
 from iterant.evaluators.base import Candidate, Evaluator
@@ -18,6 +17,7 @@ from iterant.models.base import Image, Message, ModelError
 from iterant.task import heuristics
 from iterant.task.heuristics import checks_files
 from iterant.text_files import as_text
+from iterant.wording import one_line
 
 SYSTEM = """\
 You check one criterion against a piece of work. You did not write the work and owe it nothing.

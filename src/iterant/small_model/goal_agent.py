@@ -13,7 +13,6 @@ from typing import Any
 from iterant.checks.base import Criterion
 from iterant.checks.criteria import reply_schema
 from iterant.engine import codec
-from iterant.engine.compaction import one_line
 from iterant.events import PlanTask
 from iterant.models.base import Message, ModelError, Reply, ToolCall, ToolSpec
 from iterant.models.replies import read_json
@@ -27,6 +26,7 @@ from iterant.strategies.goal.completion import COMPLETE, GIVE_UP
 from iterant.strategies.goal.state import State, latest
 from iterant.strategies.ratchet import Ratchet
 from iterant.task import heuristics
+from iterant.wording import one_line
 from iterant.workers.feedback import guidance, listed, paragraphs, requirements
 from iterant.workers.tool_loop import Turn
 

@@ -17,7 +17,7 @@ from iterant.engine.objective import NOT_RUN, Attempt, Scoreboard
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
 from iterant.evaluators import Candidate, evaluate
-from iterant.workers.feedback import some
+from iterant.wording import some
 
 if TYPE_CHECKING:  # a run with no files or commands starts without these
     from iterant.engine.files import Files

@@ -3,7 +3,7 @@
 from iterant.engine.objective import Attempt, Scoreboard
 from iterant.engine.run import Run
 from iterant.outcome import RunWarning
-from iterant.workers.feedback import some
+from iterant.wording import some
 
 
 def about(run: Run, board: Scoreboard, attempt: Attempt, *, unchanged: bool) -> list[RunWarning]:

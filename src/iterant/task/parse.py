@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from iterant.checks.phrases import read_rule
 from iterant.checks.rules.base import quote
 from iterant.errors import UsageError
 
@@ -148,6 +147,8 @@ def _unwrap(text: str) -> str:
 
 def _refuse_cut_commands(pieces: list[str]) -> None:
     """A comma ends an unquoted command only if what follows is plainly a criterion."""
+    from iterant.checks.phrases import read_rule
+
     for piece, following in pairwise(pieces):
         found = _COMMAND.match(_bare(piece))
         if not found or _WRAPPED.fullmatch(found[1]):
@@ -203,6 +204,8 @@ def _is_tail_of_choice(pieces: list[str]) -> bool:
 
 def _is_one(pieces: list[str]) -> bool:
     """Whether the pieces make one rule, and those after the first make none alone."""
+    from iterant.checks.phrases import read_rule
+
     *middle, closes_list = (re.search(_LIST_END, piece) for piece in pieces[1:])
     return bool(
         not any(middle)
@@ -214,6 +217,8 @@ def _is_one(pieces: list[str]) -> bool:
 
 def _is_limit(text: str) -> bool:
     """`max: 50 words` is a criterion; `max: 50` and `max: lots` are limits, readable or not."""
+    from iterant.checks.phrases import read_rule
+
     found = _LIMIT.fullmatch(text)
     if not found:
         return False
@@ -223,6 +228,8 @@ def _is_limit(text: str) -> bool:
 
 def _peel_limit(items: tuple[str, ...]) -> tuple[str, ...]:
     """Take `max:3` off the last criterion, where the `|` before it was forgotten."""
+    from iterant.checks.phrases import read_rule
+
     found = items and re.fullmatch(r"(?is)(.*\S) (max[:=]\s?\d+)", items[-1])
     if not found or _COMMAND.match(items[-1]) or read_rule(items[-1]):
         return items

@@ -8,7 +8,8 @@ from typing import ClassVar
 from iterant.engine.objective import Attempt, Scoreboard
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
-from iterant.workers.feedback import paragraphs, some, what_failed
+from iterant.wording import some
+from iterant.workers.feedback import paragraphs, what_failed
 
 
 @dataclass(frozen=True)

@@ -32,10 +32,6 @@ def listed(title: str, items: Sequence[str]) -> str:
     return "\n".join([title, *(f"- {item}" for item in items)]) if items else ""
 
 
-def some(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
-
-
 def paragraphs(*parts: str) -> str:
     return "\n\n".join(filter(None, parts))
 

@@ -15,6 +15,7 @@ from iterant.runners import python
 from iterant.runners.commands import Trace
 from iterant.task.heuristics import named_as_work
 from iterant.text_files import as_text
+from iterant.wording import some
 from iterant.workspace.globs import escape, folders_of, matches, typed_patterns
 from iterant.workspace.manifests import is_manifest
 from iterant.workspace.snapshots import Snapshots
@@ -132,11 +133,6 @@ class Protection:
 def is_test(path: str) -> bool:
     """Whether the path is that of a test or its data, protected or not."""
     return matches(runners.test_patterns(), path) or bool(_EXPECTED_OUTPUT.search(path))
-
-
-def some(items: list[str], most: int = 8) -> str:
-    shown = ", ".join(item if item.isprintable() else ascii(item) for item in items[:most])
-    return shown + (f" and {len(items) - most} more" if len(items) > most else "")
 
 
 def _folder(name: str) -> str:

@@ -6,11 +6,12 @@ from functools import partial
 
 from iterant.outcome import RunWarning
 from iterant.runners import Failure
+from iterant.wording import some
 from iterant.workspace import detection, rust_tests
 from iterant.workspace.additions import only_adds
 from iterant.workspace.copied_values import Tests, copied_values, has_values
 from iterant.workspace.diff import Diff
-from iterant.workspace.protection import Protection, is_test, some
+from iterant.workspace.protection import Protection, is_test
 from iterant.workspace.source import Source, blank, decode, encode, language, parse
 from iterant.workspace.suppressions import new_suppressions
 from iterant.workspace.variants import edited_tests

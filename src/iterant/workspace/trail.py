@@ -78,7 +78,7 @@ class Trail:
 class LastSeen:
     """What a process last knew of the files."""
 
-    sitting: str  # names the process
+    process: str  # its name in the ledger
     snapshot: str
     wanted: str | None = None  # it has since begun to give `paths` their state in this one
     paths: list[str] = field(default_factory=list)

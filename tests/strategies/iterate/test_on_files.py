@@ -168,7 +168,7 @@ def test_an_unfinished_attempt_is_set_aside_and_comes_back_on_resume(simple):
     assert (outcome.verified, value.read_text()) == (True, "right\n")
 
 
-def test_the_users_edits_between_sittings_are_kept_by_resume_and_by_undo(simple):
+def test_the_users_edits_after_a_stop_are_kept_by_resume_and_by_undo(simple):
     folder = simple["dir"]
     (folder / "test_a.py").write_text("old")
     iterant.iterate(

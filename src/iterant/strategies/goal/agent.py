@@ -7,7 +7,6 @@ from typing import Any
 
 from iterant import events
 from iterant.checks.base import Criterion
-from iterant.engine.compaction import one_line
 from iterant.events import PlanTask
 from iterant.models.base import Message, ModelError, Reply, ToolSpec, estimate_prompt
 from iterant.outcome import Completion
@@ -15,6 +14,7 @@ from iterant.strategies.goal import completion, planning, prompts
 from iterant.strategies.goal.completion import ENDINGS, CompletionCheck
 from iterant.strategies.goal.state import State, latest
 from iterant.strategies.ratchet import Ratchet
+from iterant.wording import one_line
 from iterant.workers.base import CUT_OFF
 from iterant.workers.feedback import guidance, listed, paragraphs, requirements
 from iterant.workers.loop_detection import Repetition

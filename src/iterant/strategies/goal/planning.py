@@ -4,11 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from iterant.engine.compaction import one_line
 from iterant.events import PlanTask, Reflected
 from iterant.models.base import Reply
 from iterant.models.replies import list_items, read_json
 from iterant.strategies.goal.completion import as_confidence
+from iterant.wording import one_line
 
 MOST_TASKS = 20  # still to do
 MOST_OVER = 10  # kept in a plan that is made again

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Sequence
 
-from iterant.engine.compaction import middle_cut, one_line
+from iterant.engine.compaction import middle_cut
 from iterant.events import PlanTask
 from iterant.models.base import Message, ToolSpec
+from iterant.wording import one_line
 from iterant.workers.feedback import listed
 
 WORK = """\

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from iterant.engine.codec import stored_as
-from iterant.engine.compaction import one_line
 from iterant.engine.conversation import Conversation
 from iterant.engine.run import Run
 from iterant.events import PlanTask
 from iterant.strategies.loop import LoopState
+from iterant.wording import one_line
 from iterant.workers.loop_detection import LoopDetector
 
 KEPT_FAILURES = 4

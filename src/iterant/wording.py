@@ -1,0 +1,14 @@
+"""Pieces of the sentences that people and models read."""
+
+from collections.abc import Sequence
+
+
+def some(names: Sequence[str], most: int = 8) -> str:
+    """The first few, and a count of the rest. A name's control characters are spelt out."""
+    shown = ", ".join(name if name.isprintable() else ascii(name) for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def one_line(text: str, characters: int = 160) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= characters else f"{line[: characters - 1]}…"
