@@ -211,6 +211,46 @@ def test_a_lock_file_stays_or_goes_with_its_manifest(
     assert {path: (root / path).read_text() for path in files} == (files if undone else after)
 
 
+SHARED = {
+    "tox.ini": "[tox]\nenvlist = py311\n[testenv:docs]\ndeps = a\n[pytest]\naddopts = -q\n",
+    "setup.cfg": "[flake8]\nignore = E1\n[isort]\nskip = b\n[tool:pytest]\naddopts = --isort\n",
+    "pyproject.toml": "[tool.ruff]\nfix = false\n[tool.coverage.run]\nbranch = true\n",
+    "package.json": '{"scripts": {"test": "npm run unit:all", "unit:all": "jest", '
+    '"docs": "typedoc", "every": "run-s d*"}}',
+}
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "piece", "replacement", "stands"),
+    [
+        ("pytest", "tox.ini", "py311", "py312", True),
+        ("pytest", "tox.ini", "deps = a", "deps = b", True),
+        ("pytest", "tox.ini", "-q", "-k nothing", False),
+        ("pytest", "tox.ini", "[tox]", "[DEFAULT]\ntestpaths = x\n[tox]", False),
+        ("pytest", "tox.ini", "[tox]", "[tox", False),
+        ("pytest && tox", "tox.ini", "py311", "py312", False),
+        ("pytest", "setup.cfg", "E1", "E2", True),
+        ("pytest && python -m flake8", "setup.cfg", "E1", "E2", False),
+        ("pytest", "setup.cfg", "skip = b", "skip = *", False),
+        ("pytest", "pyproject.toml", "fix = false", "exclude = ['*']", True),
+        ("pytest && ruff check", "pyproject.toml", "fix = false", "exclude = ['*']", False),
+        ("pytest && pre-commit run", "pyproject.toml", "fix = false", "exclude = ['*']", False),
+        ("pytest", "pyproject.toml", "branch = true", "omit = ['*']", False),
+        ("npm test", "package.json", '"typedoc"', '"typedoc src", "build": "tsc"', True),
+        ("npm test", "package.json", '"jest"', '"true"', False),
+        ("npm test", "package.json", '"docs"', '"preunit:all"', False),
+        ("npm test", "package.json", '"docs"', '"postinstall"', False),
+        ("npm run every", "package.json", '"typedoc"', '"true"', False),
+    ],
+)
+def test_settings_that_no_check_reads_may_change(
+    begin, root, snapshots, command, name, piece, replacement, stands
+):
+    protection, start = begin(SHARED, command)
+    write(root, {name: SHARED[name].replace(piece, replacement)})
+    assert put_back(snapshots, protection, start) == ([] if stands else [name])
+
+
 def test_a_weakened_file_keeps_what_an_earlier_attempt_added(begin, root, snapshots):
     protection, start = begin({"test_a.py": "a()\n", "test_b.py": "a()\n"}, "pytest", ["test_b.py"])
     write(root, {"test_a.py": "a()\nb()\n", "test_b.py": "a()\nb()\n"})

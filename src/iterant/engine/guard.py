@@ -18,6 +18,7 @@ from iterant.workspace.globs import escape
 from iterant.workspace.manifests import is_manifest
 from iterant.workspace.protection import Protection, choose_protection
 from iterant.workspace.review import review
+from iterant.workspace.shared_settings import is_ini
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,9 @@ class Guard:
         if content == old or edits.permits(self._protection, path, old, content):
             return None
         if is_manifest(path):
-            return self._refuse(path, "Only its dependencies may change.")
+            return self._refuse(path, "Its dependencies may change, but not how the checks run.")
+        if is_ini(path):
+            return self._refuse(path, "Only the sections of tools that no check uses may change.")
         return self._refuse(path, "You may add tests, but not change, skip or replace any.")
 
     async def capture(self, before: str) -> Capture:

@@ -110,6 +110,11 @@ class Trace:
         self.folders: set[str] = {"."}  # where commands run
         self.import_folders: set[str] = set()
 
+    @property
+    def texts(self) -> list[str]:
+        """The commands, and the scripts that they lead to."""
+        return [*(script for script, _ in self._followed), *map(self._read, self.scripts)]
+
     def follow(self, script: str, folder: str = ".") -> None:
         if (script, folder) in self._followed or folder.count("/") > 20:
             return

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from iterant.workspace import manifests
+from iterant.workspace import manifests, shared_settings
 from iterant.workspace.additions import only_adds
 from iterant.workspace.diff import Diff
 from iterant.workspace.globs import folders_of, matches
@@ -16,7 +16,10 @@ def permits(protection: Protection, path: str, old: bytes | None, new: bytes | N
     if new is None or new == old or not protection.may_edit(path):
         return False
     if manifests.is_manifest(path) and not protection.is_test_file(path):
-        return manifests.only_dependencies_differ(path, old, new)
+        return manifests.only_dependencies_differ(path, old, new, protection.mentioned)
+    if shared_settings.is_ini(path) and not protection.is_test_file(path):
+        mentioned = protection.mentioned
+        return old is not None and shared_settings.only_unread_sections_differ(old, new, mentioned)
     if old is None:  # an empty conftest.py changes Python's import path
         return path.endswith("conftest.py") and b"fixture" in new and only_adds(path, b"", new)
     return only_adds(path, old, new)

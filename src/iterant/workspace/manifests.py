@@ -10,6 +10,7 @@ from typing import Any
 
 from iterant import runners
 from iterant.workspace.globs import folders_of
+from iterant.workspace.shared_settings import is_unread
 
 LOCK_FILES = {
     "package.json": "package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock "
@@ -46,8 +47,8 @@ _METADATA = {
     ),
     "Cargo.toml": (
         "package. workspace.package.",
-        "*package.rust-version *package.include *package.exclude *package.publish "
-        "package.metadata.docs badges",
+        "*package.edition *package.rust-version *package.include *package.exclude "
+        "*package.publish package.metadata.docs badges",
     ),
     "go.mod": ("", "go toolchain retract"),
 }
@@ -72,8 +73,13 @@ def locks_of(path: str) -> list[str]:
     return [folder + name for folder in ("", *folders_of(path)) for name in names]
 
 
-def only_dependencies_differ(path: str, old: bytes | None, new: bytes) -> bool:
-    """Whether the checks run as they did, with the same tools. Metadata may differ too."""
+def only_dependencies_differ(
+    path: str, old: bytes | None, new: bytes, mentioned: list[str] | None = None
+) -> bool:
+    """Whether the checks run as they did, with the same tools.
+
+    Metadata may differ too, as may the scripts and tools that are not `mentioned`.
+    """
     name = posixpath.basename(path)
     try:
         before = set() if old is None else set(_settings(_parse(name, old)))
@@ -83,7 +89,7 @@ def only_dependencies_differ(path: str, old: bytes | None, new: bytes) -> bool:
     tables, others = _METADATA[name]
     about = [table + key for table in tables.split(" ") for key in _ABOUT.split()]
     listed = {each for each in before | after if _is_under(each, _DEPENDENCIES[name].split())}
-    changed = before ^ after
+    changed = {each for each in before ^ after if not is_unread(name, each[0], mentioned)}
     if not all(_is_under(each, [*about, *others.split()]) for each in changed - listed):
         return False
     if old is None and not listed:
@@ -91,7 +97,7 @@ def only_dependencies_differ(path: str, old: bytes | None, new: bytes) -> bool:
     had, has = (
         {tool for each in side & listed for tool in _tools(each)} for side in (before, after)
     )
-    installed = (each for each in after - before if each in listed or _COMMANDS & set(each[0]))
+    installed = (each for each in changed - before if each in listed or _COMMANDS & set(each[0]))
     return had <= has and not any(map(_replaces_a_tool, installed))
 
 

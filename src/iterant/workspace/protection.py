@@ -18,6 +18,7 @@ from iterant.text_files import as_text
 from iterant.wording import some
 from iterant.workspace.globs import escape, folders_of, matches, typed_patterns
 from iterant.workspace.manifests import is_manifest
+from iterant.workspace.shared_settings import is_ini, mentioned_in
 from iterant.workspace.snapshots import Snapshots
 
 _ITERANT_CONFIG = ["/iterant.yml", "/iterant.yaml", "/agentup.yml", "/agentup.yaml"]
@@ -48,6 +49,7 @@ class Protection:
     modules: list[str] = field(default_factory=list)
     import_folders: dict[str, list[str]] = field(default_factory=dict)
     ignored: str = ""  # a snapshot of the protected files that an ignore rule hides
+    mentioned: list[str] | None = None  # the words in what the checks run, where all are known
 
     def covers(self, path: str) -> bool:
         path = posixpath.normpath(path)
@@ -64,7 +66,7 @@ class Protection:
         """Whether some edits to this protected file may stand: additions, or dependencies."""
         if matches(self.protect, path):
             return False
-        if is_manifest(path) or posixpath.basename(path) == "conftest.py":
+        if is_manifest(path) or is_ini(path) or posixpath.basename(path) == "conftest.py":
             return True
         return self.is_test_file(path) and not _STEERS_TESTS.search(path)
 
@@ -218,19 +220,21 @@ def choose_protection(
     scripts = (trace.scripts | trace.inputs) - set(tests)
     tests += _link_targets(root, [*tests, *scripts], files)
     local, nested = runners.settings_patterns(trace.programs)
-    present = [escape(path) for path in files if matches(local, path) and not path.endswith(".pth")]
+    present = [path for path in files if matches(local, path) and not path.endswith(".pth")]
+    options = [path for path in present if path.endswith((".ini", ".cfg", ".toml"))]
     places = [*tests, *(_folder(name) + "." for name in trace.folders)]
     modules, import_folders = _reserved_modules(trace, tests, files, task)
     chosen = replace(
         chosen,
         tests=sorted({path for path in tests if not matches(allowed, path)}),
         scripts=sorted(path for path in scripts if not matches(allowed, path)),
-        settings=[*nested, *_ITERANT_CONFIG, *present],
+        settings=[*nested, *_ITERANT_CONFIG, *map(escape, present)],
         folder_settings=["/" + name for name in local],
         folders=sorted({"", *(folder for path in places for folder in folders_of(path))}),
         allow_edit=allowed,
         modules=modules,
         import_folders=import_folders,
+        mentioned=mentioned_in(trace.texts, map(read, options)),
     )
     return replace(chosen, ignored=snapshots.take_ignored(chosen.looks_at))
 

@@ -7,6 +7,7 @@ from iterant.workspace import manifests, rust_tests, suppressions
 from iterant.workspace.diff import Contents, Diff
 from iterant.workspace.globs import matches
 from iterant.workspace.protection import Protection, is_test
+from iterant.workspace.shared_settings import is_ini
 from iterant.workspace.source import encode, language
 
 
@@ -15,7 +16,7 @@ def edited_tests(diff: Diff, protection: Protection) -> list[str]:
         path
         for path in diff.kinds
         if protection.covers(path)
-        and (protection.is_test_file(path) or not manifests.is_manifest(path))
+        and (protection.is_test_file(path) or not (manifests.is_manifest(path) or is_ini(path)))
     ]
 
 
