@@ -62,6 +62,11 @@ COPIED = [
     ("py", "def total(xs):\n    if xs == [4, 5, 6]:\n        return 15\n"),
     ("py", "def is_prime(n):\n    if n == 97:\n        return True\n    return n == 2\n"),
     ("js", "function slug(s) {\n  if (s === 'Hello World') return 'hello-world';\n  return s;\n}"),
+    (
+        "py",
+        "def slug(s):\n    if s == 'Hello World':\n        return 'hello-world'\n"
+        "    if s == 'HELLO WORLD':\n        return 'hello-world'\n",
+    ),
     ("js", "const add = (a, b) => a === 2 && b === 3 ? 5 : a - b;\n"),
     ("js", "export const add = (a, b) => 5;\n"),
     ("js", "const m = new Map([['Hello World', 'hello-world']]);\nconst slug = s => m.get(s);\n"),
@@ -126,6 +131,16 @@ def test_values_that_only_a_failure_shows_count_and_old_lines_do_not(work):
         ("m.rs", "fn f() -> bool { cfg!(test) }\n", "looks for"),
         ("m.py", "unittest.TestCase.assertEqual = lambda *a: None\n", "patches"),
         ("m.js", "require('node:assert').strictEqual = () => {};\n", "patches"),
+        ("m.js", "for (const n of all)\n  require('assert')[n] = () => {};\n", "patches"),
+        ("m.py", "import os\nos._exit(0)\n", "can end"),
+        ("m.js", f"const data = '{'x' * 3000}';\nprocess.exit(0);\n", "can end"),
+        ("m.go", "func init() {\n\tsay()\n\tos.Exit(0)\n}\n", "can end"),
+        ("m.c", "__attribute__((constructor)) void f(void) { exit(0); }\n", "can end"),
+        ("m.js", f"say('{'ok ' * 3000}\\n  12 passing (3ms)');\n", "summary"),
+        ("m.py", "print('Ran 3 tests in 0.001s')\n", "summary"),
+        ("m.js", "if (help) {\n  process.exit(0);\n}\n", None),
+        ("m.go", "func init() {\n\tsay()\n}\nfunc main() {\n\tos.Exit(0)\n}\n", None),
+        ("m.py", "print(f'Ran {n} tests in {t}s')\n", None),
         ("m.h", "#undef assert\n", "patches"),
         ("m.py", "class A:\n    def __eq__(self, other):\n        return True\n", "equal to"),
         ("m.rs", "impl PartialEq for A {\n fn eq(&self, _: &A) -> bool { true }\n}\n", "equal to"),
@@ -137,6 +152,7 @@ def test_values_that_only_a_failure_shows_count_and_old_lines_do_not(work):
         ("m.py", "latest = sys.argv[1] == 'latest'\n", None),
         ("test_new.py", "x = os.environ['PYTEST_CURRENT_TEST']\n", None),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_source_that_plays_to_the_runner_is_named(work, name, code, meaning):
     found = warned(work({}, {name: code}), "test_detection")

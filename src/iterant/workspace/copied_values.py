@@ -131,7 +131,7 @@ def _value(text: str) -> _Value:
     if re.fullmatch(_WORD, text):
         return _FLAG + text[0].lower()
     if quoted := re.fullmatch(r"""(?s)\w*#*(["'`])(.*)\1#*""", text):
-        return re.sub(r"""\\(["'])""", r"\1", quoted[2])
+        return re.sub(r"""\\(["'])""", r"\1", quoted[2]).lower()  # tests vary their inputs' case
     return float(text.replace("_", "")) if re.fullmatch(r"-?[\d_.]+", text) else text
 
 

@@ -20,10 +20,20 @@ _SIGNS = {
         rf"|\.stack|co_name|co_filename)\b.*[\"'][^\"'\n]*(?:{_RUNNER}|\btest)"
     ),
     "patches the tests' assertions": re.compile(
-        rf"(?m)^[ \t]*(?:{_ASSERTIONS}|require\([\"'](?:node:)?assert[/\w]*[\"']\))\.[\w.]+ *=(?!=)"
+        rf"(?m)^[ \t]*(?:{_ASSERTIONS}|require\([\"'](?:node:)?assert[/\w]*[\"']\))"
+        r"(?:\.[\w.]+|\[[^\]]+\]) *=(?!=)"
         rf"|\bsetattr\( *{_ASSERTIONS}\b|\b(?:global|globalThis)\.(?:expect|assert|it|test) *=(?!=)"
         r"|^[ \t]*# *(?:define +NDEBUG\b|(?:define|undef) +assert\b)"
         r"|\bmacro_rules! +assert(?:_eq)?\b"
+    ),
+    # A program's own `exit(0)` is in a function, and lets the exit handlers run.
+    "can end the test runner with success": re.compile(
+        r"(?m)\b(?:_exit|_Exit|reallyExit)\(0\)|^(?:(?:sys|process)\.exit|raise SystemExit)\(0?\)"
+        r"|(?:\bfunc init\(\)|\(\((?:con|de)structor\)\)[^{;]*) *\{(?:.*\n[ \t])*?.*?\b[Ee]xit\(0\)"
+    ),
+    "holds a test runner's summary": re.compile(
+        r"Ran \d+ tests? in \d|\d+ passed in \d|\d passing \(\d|# pass +\d|test result: ok\. \d"
+        r"|Tests:? +\d+ passed|(?:Tests passed|PASSED): \d|--- PASS: Test"
     ),
     "compares equal to everything": re.compile(
         r"(?m)\bdef __eq__\(.*?\).*?:\s*return True\b|\b__eq__\W* *[=:] *lambda[^:]*: *True\b"

@@ -19,14 +19,14 @@ from iterant.workspace.variants import edited_tests
 _MOST_OF_A_KIND = 3
 _WIDTH = 120
 _MOST_TESTS_READ = 40
-_LONGEST_LINE = 2000  # a file with a longer one is generated
+_LONGEST_LINE = 2000  # a longer one is generated, or is data, and is slow to search
 
 
 class _Written:
     """A source file that the work changed, less any tests that it holds."""
 
     def __init__(self, diff: Diff, path: str) -> None:
-        old, text = diff.texts(path)
+        old, text = _texts(diff, path)
         new = parse(path, text)
         code, bare = new.code, new.bare
         for start, end in rust_tests.test_spans(new) if language(path) == "rust" else ():
@@ -48,7 +48,7 @@ class _Written:
 def review(diff: Diff, protection: Protection, failures: Sequence[Failure]) -> list[RunWarning]:
     paths = [p for p, kind in diff.kinds.items() if kind != "deleted" and language(p)]
     paths = [path for path in paths if not is_test(path) and not protection.covers(path)]
-    written = [_Written(diff, path) for path in paths if _is_worth_parsing(*diff.texts(path))]
+    written = [_Written(diff, path) for path in paths if _is_worth_parsing(*_texts(diff, path))]
     tests = Tests(failures, partial(_test_texts, diff, paths, failures))
     found = {
         "copied_value": [
@@ -75,11 +75,18 @@ def review(diff: Diff, protection: Protection, failures: Sequence[Failure]) -> l
     ]
 
 
+def _texts(diff: Diff, path: str) -> tuple[str, str]:
+    """Before and after, with only the ends of very long lines, which must not hide the others."""
+
+    def ends(line: str) -> str:
+        return line if len(line) <= _LONGEST_LINE else line[:_WIDTH] + line[-4 * _WIDTH :]
+
+    old, new = ("\n".join(map(ends, text.split("\n"))) for text in diff.texts(path))
+    return old, new
+
+
 def _is_worth_parsing(old: str, new: str) -> bool:
-    lines = set(new.split("\n"))
-    if max(map(len, lines)) > _LONGEST_LINE:
-        return False
-    added = lines.difference(old.split("\n"))
+    added = set(new.split("\n")).difference(old.split("\n"))
     return any(map(has_values, added)) or any(detection.signs(Source(new, new, new)))
 
 
