@@ -169,6 +169,13 @@ def test_an_addition_that_hides_a_failure_is_put_back(tmp_path):
     assert "protected files were undone: test_calc.py" in project.prompt(2)
 
 
+def test_a_verified_run_that_put_an_edit_back_names_the_flag_that_keeps_it(tmp_path):
+    project = Project(tmp_path, RED)
+    edit = write("test_calc.py", "def test_nothing():\n    pass\n")
+    outcome = project.iterate("Fix add", f"{FIX}; {edit}", checks=PYTEST)
+    assert outcome.verified and "--allow-edit" in warnings(outcome)["set_aside"]
+
+
 OLD = "".join(f"def test_old{n}():\n    assert False\n\n\n" for n in range(5))
 
 

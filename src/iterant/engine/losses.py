@@ -16,7 +16,7 @@ MOST_SENTENCES = 3  # of one kind; more are folded into one
 _WHAT: dict[Why, str] = {
     "rollback": "Changes were rolled back",
     "check": "Files that changed during a check were taken back",
-    "protected": "Changes to protected files were set aside",
+    "protected": "Changes to protected files, which only --allow-edit lets stand, were set aside",
     "unfinished": "Work that was unfinished, or did worse than the best, was set aside",
     "unsure": "Files were saved when the run was resumed",
     "undo": "Files were replaced by `undo`",
