@@ -200,6 +200,13 @@ def test_a_test_that_passed_at_the_start_is_never_ignored(tmp_path):
     assert (outcome.verified, project.text("calc.py")) == (False, CALC)
 
 
+def test_the_worker_is_not_asked_to_fix_what_may_go_on_failing(tmp_path):
+    project = Project(tmp_path, RED | {"test_a.py": OLD})
+    outcome = project.iterate("Fix add", FIX, checks=PYTEST, ignore_failing="test_old*")
+    assert outcome.verified and "match test_old* may go on failing" in project.prompt(1)
+    assert "test_add" in project.prompt(1) and "test_old0" not in project.prompt(1)
+
+
 def test_a_final_check_runs_only_once_the_others_pass(tmp_path):
     project = Project(tmp_path, {"a": "", "b": ""})
     outcome = project.iterate(

@@ -155,3 +155,26 @@ def test_work_that_changes_nothing_of_substance_is_stuck(tmp_path, idle):
     project = Project(tmp_path, TODO)
     outcome = project.iterate("Work through the list", TICK, *[idle] * 6, checks=NO_OPEN_BOX)
     assert outcome.status == "stuck"
+
+
+def test_skipping_one_of_several_failing_tests_is_no_progress(tmp_path):
+    skips = "import pytest\n\n\ndef level(n):\n    return pytest.skip() if n == 1 else 0\n"
+    tests = "from lib import level\n" + "".join(
+        f"def test_{n}():\n    assert level({n})\n" for n in (1, 2)
+    )
+    project = Project(tmp_path, {"lib.py": "def level(n):\n    return 0\n", "test_lib.py": tests})
+    outcome = project.iterate("Fix level", write("lib.py", skips), ":", checks=PYTEST)
+    assert outcome.changed_files == [] and "left out 1 test that ran before" in project.prompt(2)
+
+
+def test_attempts_with_the_same_counts_are_said_to_be_unranked(tmp_path):
+    outcome, _ = climb(tmp_path, "unknown", 2, then=["touch other"])
+    assert "the same for #1 and #2" in warnings(outcome)["unranked"]
+
+
+def test_an_ignored_file_that_an_attempt_moved_stays_out_of_the_next_prompt(tmp_path):
+    files = {".gitignore": "/conf/local\n", "conf/local": "PRIVATE\n", "conf/a": "public\n"}
+    project = Project(tmp_path, files | {"pkg/a_test.go": "", "pkg/a.go": ""})
+    project.iterate("Tidy up", "mv conf settings", ":", checks="test -d conf")
+    assert "public" in project.prompt(2) and "PRIVATE" not in project.prompt(2)
+    assert "(pkg/a_test.go)" in project.prompt(1)

@@ -16,7 +16,7 @@ from iterant.workspace import edits, variants
 from iterant.workspace.diff import Contents, Diff
 from iterant.workspace.globs import escape
 from iterant.workspace.manifests import is_manifest
-from iterant.workspace.protection import Protection, choose_protection
+from iterant.workspace.protection import Protection, choose_protection, is_test
 from iterant.workspace.review import review
 from iterant.workspace.shared_settings import is_ini
 
@@ -67,7 +67,9 @@ class Guard:
     def briefing(self) -> str:
         """What the worker is told before it starts."""
         protection, settings = self._protection, self._run.settings
-        places = (path.partition("/")[0] + "/" * ("/" in path) for path in protection.tests)
+        # A folder stands for its tests only where all that it could hold is a test.
+        tops = ((path, path.partition("/")[0] + "/") for path in protection.tests)
+        places = (top if "/" in path and is_test(top + "_") else path for path, top in tops)
         judges, fixed = list(dict.fromkeys([*places, *protection.scripts])), list(settings.protect)
         if any(map(is_holdout, settings.criteria)):  # any other name might be one that it uses
             shown = " ".join(each.text for each in settings.criteria if not is_holdout(each))

@@ -25,6 +25,7 @@ class Attempt:
     flaw: str = ""  # why it cannot be accepted, whatever the criteria say
     lacks: str = ""  # the evidence that it still needs, though the criteria pass
     proved: bool = False  # its new tests fail on the starting code
+    ties: list[int] = field(default_factory=list)  # earlier attempts whose files ranked the same
     idle: bool = False  # the work has changed no file, in this attempt or any before
     warnings: list[RunWarning] = field(default_factory=list)  # of what it did to the files
 
@@ -138,6 +139,14 @@ class Scoreboard:
         """The baseline has no reply, so only this compares it fairly with an attempt."""
         ran = [at for at in self.on_files if NOT_RUN not in (a.evaluations[at], b.evaluations[at])]
         return self.better_on(ran, a, b)
+
+    def ties_of(self, attempt: Attempt) -> list[int]:
+        """The attempts with other files that this one would replace without being better."""
+        best = self.best
+        if best is None or self.better(attempt, best):
+            return []
+        differs = best.snapshot not in (attempt.snapshot, self.start)
+        return [*best.ties, best.number] if differs else best.ties
 
     def is_regression(self, attempt: Attempt) -> bool:
         if self.best and self.better(self.best, attempt):

@@ -11,6 +11,7 @@ from iterant.engine.toolbox import Toolbox
 from iterant.task import heuristics
 from iterant.text_files import as_text
 from iterant.tools.base import Tool
+from iterant.wording import some
 
 if TYPE_CHECKING:  # a run with no files or commands starts without these
     from iterant.engine.files import Files
@@ -26,7 +27,7 @@ class Workspace:
 
     def __init__(self, run: Run, files: Files | None, tools: Sequence[Tool]) -> None:
         self.files = files
-        self._prove = run.settings.prove
+        self._settings = run.settings
         self.guard = None
         if files:
             from iterant.engine.guard import Guard
@@ -62,8 +63,15 @@ class Workspace:
 
     def briefing(self) -> str:
         """What a worker on files should know before it starts."""
-        proof = PROVE if self._prove else ""
-        return f"{self.guard.briefing()} {proof}".strip() if self.guard else ""
+        if not self.guard:
+            return ""
+        ignored = some(self._settings.ignore_failing)
+        notes = [
+            self.guard.briefing(),
+            ignored and f"Tests that fail now and match {ignored} may go on failing.",
+            PROVE if self._settings.prove else "",
+        ]
+        return " ".join(filter(None, notes))
 
     def diff(self, before: str | None, after: str | None) -> str:
         if self.files and before and after and before != after:

@@ -37,15 +37,19 @@ class CommandEvaluator(Evaluator):
         excused = self._excused(candidate, done, report)
         after = await workspace.snapshot() if done.exit_code == 0 or excused else None
         touched = await workspace.discard_since(candidate.snapshot)
+        before = candidate.reference
+        dropped = runners.dropped_tests(before.report if before else None, report)
         if done.exit_code == 0 or excused:
-            found = _pass(report, excused, candidate.reference, touched)
+            found = _pass(report, excused, before, touched)
+        elif dropped:
+            found = Evaluation(False, dropped, fix="Make the tests run, and pass.")
         else:
-            report = report and _new_failures_first(report, candidate.reference)
-            found = _failure(done, report, run.settings.check_timeout)
+            shown = report and _by_relevance(report, before, run.settings.ignore_failing)
+            found = _failure(done, shown, run.settings.check_timeout)
+        # A run that is refused loses its report, or its tests would count towards the score.
+        refused = not found.passed and (done.exit_code == 0 or excused or dropped)
         if is_holdout(self.criterion):
             found = _concealed(found, done)
-        # A pass that is refused loses its report, or its tests would count towards the score.
-        refused = not found.passed and (done.exit_code == 0 or excused)
         return replace(
             found,
             report=None if refused else report and _stored(report, first=candidate.is_baseline),
@@ -141,10 +145,12 @@ def _problems(report: Report | None) -> str:
     return ", with ".join(filter(None, ["the build is broken" * report.broken, count]))
 
 
-def _new_failures_first(report: Report, before: Evaluation | None) -> Report:
-    """What the work broke matters more than what was broken already."""
-    old = set(before.failing if before else ())
-    return replace(report, failures=sorted(report.failures, key=lambda each: each.test in old))
+def _by_relevance(report: Report, before: Evaluation | None, ignored: Sequence[str]) -> Report:
+    """What the work broke comes first, and what may go on failing is left out."""
+    old = set(before.failing if before else report.failing)
+    wanted = [f for f in report.failures if not (f.test in old and _is_named(f.test, ignored))]
+    failures = sorted(wanted or report.failures, key=lambda each: each.test in old)
+    return replace(report, failures=failures)
 
 
 def _stored(report: Report, *, first: bool) -> Report:

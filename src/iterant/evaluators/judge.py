@@ -18,6 +18,7 @@ from iterant.task import heuristics
 from iterant.task.heuristics import checks_files
 from iterant.text_files import as_text
 from iterant.wording import one_line
+from iterant.workspace.ignored_files import lies_in
 
 SYSTEM = """\
 You check one criterion against a piece of work. You did not write the work and owe it nothing.
@@ -87,7 +88,8 @@ class JudgeEvaluator(Evaluator):
         """The changed files themselves where there are any, never the work's account of them."""
         files, snapshot, settings = self.workspace.files, candidate.snapshot, self.run.settings
         if files and snapshot:
-            changed = files.changed_by_run(snapshot)
+            private = files.snapshots.ignored.moved_in(snapshot)
+            changed = [p for p in files.changed_by_run(snapshot) if not lies_in(p, private)]
             on_files = any(checks_files(c, files.root) for c in settings.criteria)
             if changed or on_files or heuristics.asks_for_change(settings.task, files.root):
                 paths = changed or [

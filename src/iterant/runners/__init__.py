@@ -33,13 +33,14 @@ from iterant.runners.commands import Trace
 from iterant.runners.diagnostics import Findings, digest
 from iterant.runners.failures import describe, failing_lines, from_traceback, strip_terminal_codes
 from iterant.runners.junit import named_files, read_junit
-from iterant.runners.report import combine, missing_tests
+from iterant.runners.report import combine, dropped_tests, missing_tests
 
 __all__ = [
     "RUNNERS",
     "Failure",
     "Report",
     "Runner",
+    "dropped_tests",
     "failing_lines",
     "feedback",
     "find_test_command",

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from iterant.reports import Report
+from iterant.wording import some
 
 
 def with_ids(report: Report, ran: Iterable[str], failing: Iterable[str]) -> Report:
@@ -65,6 +66,20 @@ def missing_tests(before: Report | None, now: Report | None) -> str | None:
     if now.failed:
         return f"The command exited 0, but {counted(now.failed)} failed."
     return None if now.partial else _fewer(before, now)
+
+
+def dropped_tests(before: Report | None, now: Report | None) -> str | None:
+    """Why a run that failed is no nearer, if it has fewer failures by running fewer tests."""
+    if not before or not now or any(r.broken or r.unloaded or r.partial for r in (before, now)):
+        return None
+    fewer = before.passed + before.failed - now.passed - now.failed
+    gone = [test for test in _lost(before, now) if test in before.failing]
+    # A runner that stops at a failure runs fewer tests too, when the failure comes sooner.
+    stopped_sooner = not set(now.failing) <= set(before.failing)
+    if fewer > 0 and (now.skipped > before.skipped or (gone and not stopped_sooner)):
+        named = f": {some(gone, 3)}" if gone else ""
+        return f"The command left out {counted(fewer)} that ran before{named}."
+    return None
 
 
 def _fewer(before: Report, now: Report) -> str | None:

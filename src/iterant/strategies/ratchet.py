@@ -134,7 +134,7 @@ class Ratchet:
         """Make the attempt the best, or roll it back if it is worse. True if it was kept."""
         kept = not self.board.is_regression(attempt)
         if kept:
-            self.board.best = attempt
+            self.board.best = replace(attempt, ties=self.board.ties_of(attempt))
         elif attempt.changed and (to := self.board.current):
             await self.workspace.roll_back(to.snapshot)
             self.run.emit(events.RolledBack(iteration=attempt.number, to=to.number))

@@ -27,6 +27,13 @@ def about(run: Run, board: Scoreboard, attempt: Attempt, *, unchanged: bool) -> 
             f"`iterant undo {run.id} --to N` gives another's."
         )
         warnings.append(RunWarning("unranked", text))
+    elif attempt.ties and not board.files_pass(attempt):
+        text = (
+            f"The checks counted the same for {some([f'#{n}' for n in attempt.ties])} and "
+            f"#{attempt.number}, so they could not be ranked. The files are those of the last; "
+            f"`iterant undo {run.id} --to N` gives another's."
+        )
+        warnings.append(RunWarning("unranked", text))
     for at, found in enumerate(attempt.evaluations):
         if found.excused:
             text = f"These tests still fail, as --ignore-failing allows: {some(found.excused)}."

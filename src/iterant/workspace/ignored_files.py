@@ -67,6 +67,10 @@ class IgnoredFiles:
             self._places[derived] = self._places[base]
             self._save()
 
+    def moved_in(self, snapshot: str) -> list[str]:
+        """Where that snapshot has files that were ignored until the work moved them."""
+        return list(self._places.get(snapshot, {}).values())
+
     def moves(self, wanted: str) -> Places:
         """What must go from where to where, for all to lie as they did in that snapshot."""
         now, then = self.locate(), self._places.get(wanted, {})

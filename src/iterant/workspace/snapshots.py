@@ -206,12 +206,18 @@ class Snapshots:
         return self._compare(a, b, "--binary")
 
     def diff(self, a: str, b: str) -> str:
-        """The patch as text, to be read and not applied. It only names binary and huge files."""
-        return self._compare(a, b).decode(errors="replace")
+        """The patch as text, to be read and not applied. It only names binary and huge files.
 
-    def _compare(self, a: str, b: str, *options: str) -> bytes:
+        Ignored files that the work moved into sight are left out, since they may hold secrets.
+        """
+        private = {*self.ignored.moved_in(a), *self.ignored.moved_in(b)}
+        left_out = [f":(exclude,literal){path}" for path in sorted(private)]
+        return self._compare(a, b, paths=left_out).decode(errors="replace")
+
+    def _compare(self, a: str, b: str, *options: str, paths: Iterable[str] = ()) -> bytes:
         with self._using_store():
-            return git.run(self._store, "diff-tree", "-p", *options, self._known(a), self._known(b))
+            trees = self._known(a), self._known(b)
+            return git.run(self._store, "diff-tree", "-p", *options, *trees, "--", *paths)
 
     def entry(self, id: str, path: str) -> git.Entry | None:
         return self._entries(id).get(path)

@@ -14,6 +14,7 @@ from iterant.strategies.iterate.autofix import Autofix, Fixed
 from iterant.strategies.iterate.retry import Trace
 from iterant.strategies.loop import Iteration, Loop, LoopState
 from iterant.task import heuristics
+from iterant.wording import some
 from iterant.workers import feedback
 from iterant.workers.base import Brief, WorkResult
 
@@ -221,7 +222,7 @@ class IterateLoop(Loop[State]):
         if old := self.board.old_failures(attempt, at):
             return Stop(
                 "stuck",
-                f"The tests that still fail also failed at the start ({feedback.some(old)})",
+                f"The tests that still fail also failed at the start ({some(old)})",
                 "give guidance with --answer, or let them fail with --ignore-failing",
             )
         return Stop(
