@@ -53,7 +53,8 @@ def test_commands_parse(script):
         command, arguments = app.commands[name], words[:end]
         if isinstance(command, click.Group) and arguments and arguments[0] in command.commands:
             command = command.commands[arguments.pop(0)]
-        command.make_context(name, arguments)
+        # A command keeps the help option that it first makes, so it must get the real names.
+        command.make_context(name, arguments, **app.context_settings)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -78,7 +79,7 @@ def test_the_command_reference_is_current():
 
 def reference():
     def rows(command):
-        context = click.Context(command)
+        context = click.Context(command, **app.context_settings)
         options = (each for each in command.params if isinstance(each, click.Option))
         records = filter(None, (option.get_help_record(context) for option in options))
         return [
@@ -95,7 +96,13 @@ def reference():
     while waiting:
         name, command = waiting.pop(0)
         waiting[:0] = [(f"{name} {n}", c) for n, c in getattr(command, "commands", {}).items()]
-        usage = " ".join(["iterant", name, *command.collect_usage_pieces(click.Context(command))])
+        usage = " ".join(
+            [
+                "iterant",
+                name,
+                *command.collect_usage_pieces(click.Context(command, **app.context_settings)),
+            ]
+        )
         paragraphs = [" ".join(p.split()) for p in command.help.split("\n\n") if "\b" not in p]
         own, starts_runs = rows(command), len(set(rows(command)) & set(shared)) > 20
         lines += ["", f"## {name}", "", f"`{usage}`", "", " ".join(paragraphs)]

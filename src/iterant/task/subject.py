@@ -44,6 +44,7 @@ _SOURCE = (
     r"\b(?:(?:based on|according to|using|from|read)\b[^.,\n]{0,80}"
     r"|(?:(?<!version )(?<!copy )of|about) (?:the )?)"
 )
+_IMAGE = re.compile(r"\.(?:png|jpe?g|gif|webp)$", re.I)
 _FORMATS = {"json": "json", "schema": "json", "yaml": "ya?ml", "python": "py"}
 
 
@@ -146,7 +147,9 @@ def _is_code(path: str) -> bool:
 
 
 def _fits(rule: Mapping[str, Any], path: str) -> bool:
-    """Nobody counts the sentences of a program, or asks a README to be JSON."""
+    """Nobody counts the sentences of a program, asks a README to be JSON, or reads a photo."""
+    if _IMAGE.search(path):
+        return False
     if ending := _FORMATS.get(rule["rule"]):
         return re.search(rf"\.(?:{ending})$", path) is not None
     suits_code = rule["rule"] in ("contains", "avoids", "matches", "starts")
