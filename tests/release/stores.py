@@ -14,7 +14,7 @@ import socket
 import sqlite3
 import sys
 import tarfile
-from contextlib import closing
+from contextlib import chdir, closing
 from importlib.metadata import version
 from pathlib import Path
 from unittest import mock
@@ -46,7 +46,8 @@ def add_archive(path, make):
         return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
     with empty_place():
-        (PLACE / "outcomes.json").write_text(json.dumps(make()))
+        with chdir(PLACE):  # a run records the folder that it was started from
+            (PLACE / "outcomes.json").write_text(json.dumps(make()))
         _forget_this_machine()
         with tarfile.open(path, "x:gz") as archive:
             archive.add(PLACE, ".", filter=anonymous)
