@@ -8,7 +8,7 @@ from iterant.engine.state import Stop
 from iterant.models.base import Message
 from iterant.sandbox import Completed, run_agent
 from iterant.workers.base import Brief, Worker, WorkResult
-from iterant.workers.feedback import paragraphs
+from iterant.workers.prompts import agent_prompt
 from iterant.workspace import git
 
 PAUSES = (1, 3)  # seconds before each further try
@@ -24,13 +24,7 @@ class CommandWorker(Worker):
 
     async def attempt(self, brief: Brief) -> WorkResult:
         run = self.run
-        situation = brief.situation(with_answer=not brief.board.on_files)
-        prompt = (
-            paragraphs(
-                run.settings.system or "", brief.request, self.workspace.briefing(), situation
-            )
-            + "\n"
-        )
+        prompt = agent_prompt(run, self.workspace, brief)
         call = partial(self._call, prompt, brief.number)
         text = await run.once("agent", str, call, about=run.settings.worker)
         run.emit(events.Replied(purpose="work", text=text, usage=run.budget.usage))

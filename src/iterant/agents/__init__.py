@@ -1,0 +1,1 @@
+"""The coding agents that iterant knows. Nothing here starts a process."""
