@@ -109,6 +109,11 @@ class LoopbackServer:
         if tls:  # an SSLContext
             self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
 
+    def use_socket(self, unbound):
+        """Listen on this one, which may belong to another network namespace."""
+        self._http.socket.close()
+        self._http.socket = unbound
+
     def __enter__(self):
         self._http.server_bind()
         self._http.server_activate()
