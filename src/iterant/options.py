@@ -65,8 +65,11 @@ class Option:
     le: float | None = None
 
     # Whether it is a config key of the same name; a text describes the key in place of `help`.
-    # A config that is merely found in a folder sets these too, so none may loosen the sandbox.
+    # A config that is merely found in a folder sets these too, but for the `unconfined` ones.
     config: bool | str = False
+    # Whether it, or this value of it, starts a program outside the sandbox. A config sets such a
+    # value only if the user named the file.
+    unconfined: bool | Callable[[str], bool] = False
     agentup: str | None = None  # the dotted key that AgentUp's config has for it
     sandbox: bool = False  # it loosens the sandbox, so a config that has it is warned of that
 
@@ -188,13 +191,14 @@ class StoredOptions:
 
     agent: Annotated[str | None, Option(
         "A command that does the work in place of a model.", "CMD", strategies=_ITERATE,
+        config=True, unconfined=True,
         accepts="Agent", runs_command=True, about_files=True, remote="sets", gate="agent")] = None
     retry: Annotated[Literal["auto", "repair", "fresh"], Option(
         "The move after a failure. Default: auto.", "repair|fresh|auto",
         strategies=_ITERATE)] = "auto"
     fix: Annotated[Texts, Option(
         "A command that mends a failed attempt, such as a linter.", "CMD",
-        strategies=_ITERATE)] = ()
+        strategies=_ITERATE, config=True)] = ()
     exact_fixes: Annotated[bool, Option(
         "Let rules mend case, commas and the like. Default: on.", strategies=_ITERATE)] = True
     parallel: Annotated[int, Option(
@@ -247,7 +251,7 @@ class RunOptions(StoredOptions):
         'such as: under 50 words; contains "refund"; valid JSON. A model judges the rest.')] = ()
     holdout: Annotated[Texts, Option(
         "A check whose output the work never sees.", "CMD",
-        runs_command=True, remote="refused")] = ()
+        config=True, runs_command=True, remote="refused")] = ()
     final_check: Annotated[Texts, Option(
         "A slow check, run only once the others pass.", "CMD",
         config=True, runs_command=True, remote="refused")] = ()

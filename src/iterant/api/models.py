@@ -1,5 +1,6 @@
 """Opening the models that a run's options name."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -49,6 +50,10 @@ def choose_models(options: RunOptions, pool: ModelPool | None, *, needed: bool) 
         choice.models[role], choice.names[role] = model, model.name
     choice.base_url = opener.url
     return choice
+
+
+def model_in_environment() -> str:
+    return os.environ.get("ITERANT_MODEL", "").strip()
 
 
 async def close_models(pool: ModelPool) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from iterant.api.arguments import normalize, text_of
+from iterant.api.models import model_in_environment
 from iterant.checks.criteria import is_command, read_words
 from iterant.durations import parse_duration
 from iterant.errors import UsageError
@@ -24,7 +25,7 @@ NO_KEY = "none"
 # Those that a caller has some say in.
 OPEN = [n for n, o in OPTIONS.items() if o.limit or o.remote in ("sets", "adds")]
 # Read from the config before a run, to be merged with a caller's or to tell what a job needs.
-MERGED = [*OPEN, "final_check", "ignore_failing"]
+MERGED = [*OPEN, "holdout", "final_check", "ignore_failing"]
 # Unknown names are passed over. To pass over a flag's would run a task that was not meant.
 _BY_FLAG = {flag[2:]: n for n in OPEN if (flag := OPTIONS[n].flag) and "-" not in flag[2:]}
 
@@ -36,8 +37,8 @@ class Policy:
         self, flags: Mapping[str, Any], config: "Config | None", allowed: Collection[str] = ()
     ) -> None:
         self.flags = flags  # the operator's, for any strategy
-        self.worker = worker_kind(flags.get("agent"))
         self.config = config
+        self.worker = worker_kind(flags.get("agent") or self._unconfined("iterate").get("agent"))
         self.allowed = allowed  # the gates that the operator has opened
 
     @property
@@ -60,7 +61,7 @@ class Policy:
         flags = normalize(strategy, flags)
         if self.config is None:
             return flags
-        written = self._from_config(self.config, strategy, flags)
+        written = self._from_config(self.config, strategy, flags) | self._unconfined(strategy)
         return normalize(strategy, written | {"config": self.config.path}) | flags
 
     def ceilings(self, strategy: str) -> dict[str, float]:
@@ -115,6 +116,16 @@ class Policy:
     ) -> dict[str, Any]:
         written = config.run_options(strategy, model_overridden=True, overridden=flags)
         return {name: value for name, value in written.items() if name in MERGED}
+
+    def _unconfined(self, strategy: str) -> dict[str, Any]:
+        """A job's run does not take these from the file, as it cannot tell who named that."""
+        if self.config is None:
+            return {}
+        wanted = {name for name in self.config.unconfined if not self.flags.get(name)}
+        has_model = bool(self.flags.get("model") or model_in_environment())
+        return self.config.run_options(
+            strategy, model_overridden=has_model, overridden=OPTIONS.keys() - wanted
+        )
 
     def _default_ceilings(self, strategy: str) -> dict[str, float]:
         return default_limits(strategy)

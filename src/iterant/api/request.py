@@ -13,6 +13,7 @@ from iterant.api.models import (
     ROLES,
     ModelPool,
     choose_models,
+    model_in_environment,
     provider_of,
     require_measurable_budget,
 )
@@ -49,6 +50,11 @@ class Caller:
     scopes: frozenset[str] = frozenset({"*"})  # for the config's scoped tools
     pool: ModelPool | None = None
 
+    @property
+    def is_front(self) -> bool:
+        """A server or a batch, which starts many runs from options that its `Policy` has made."""
+        return self.pool is not None
+
 
 @dataclass(frozen=True)
 class Request:
@@ -67,13 +73,15 @@ def new_request(strategy: str, text: str, given: Mapping[str, Any], caller: Call
         task, given = split_task_line(task, given)
     if STRATEGIES[strategy].works:
         require_task(task)
-    config = _config_for(given, caller.folder)
+    config = _config_for(given, caller)
     chosen = {**_from_environment(caller, config), **given}
     options = RunOptions.of(strategy, _from_config(strategy, config, chosen) | chosen)
     if caller.folder and wants_current_folder(strategy, task, options, caller.folder):
         options = replace(options, dir=str(caller.folder.resolve()))
     criteria, functions = criteria_of(options)
-    return _assemble(strategy, task, options, criteria, functions, config, caller)
+    request = _assemble(strategy, task, options, criteria, functions, config, caller)
+    request.notices[:0] = config.left_out(strategy, chosen) if config else ()
+    return request
 
 
 def resumed_request(record: Record, given: Mapping[str, Any], caller: Caller) -> Request:
@@ -84,7 +92,7 @@ def resumed_request(record: Record, given: Mapping[str, Any], caller: Caller) ->
     options = _changed_options(old, changes)
     if options.dir != old.dir:
         raise UsageError(f"Run {record.id} cannot change its workspace; start a new run there.")
-    config = load_config(Path(options.config), Path.cwd()) if options.config else None
+    config = _relayed_config(options.config) if options.config else None
     if config and not changes.keys() & {"api_key", "model"}:
         options = replace(options, api_key=_key_from(config, options))
     trusted = bool(caller.folder) or options.allow_commands
@@ -148,18 +156,29 @@ def require_resumable(record: Record) -> None:
         raise UsageError(f"Run {record.id} is running; wait for it or cancel it first.")
 
 
-def _config_for(given: Mapping[str, Any], folder: Path | None) -> "Config | None":
+def _config_for(given: Mapping[str, Any], caller: Caller) -> "Config | None":
     """The file that is named, else the one in the command line's folder."""
-    if "config" in given:
-        return load_config(Path(given["config"]), Path.cwd())
-    return load_config(None, folder) if folder else None
+    if "config" not in given:
+        return load_config(None, caller.folder) if caller.folder else None
+    if caller.is_front:
+        return _relayed_config(given["config"])
+    return load_config(Path(given["config"]), Path.cwd())
+
+
+def _relayed_config(path: str) -> "Config | None":
+    """A path in a job or a stored run may be of a file that was only found.
+
+    What a named file alone may set is among the job's or the run's options already.
+    """
+    config = load_config(Path(path), Path.cwd())
+    return config and replace(config, named_by_user=False)
 
 
 def _from_environment(caller: Caller, config: "Config | None") -> dict[str, Any]:
     found: dict[str, Any] = {"config": str(config.path)} if config else {}
     if caller.folder:  # the words are the user's own
         found["allow_commands"] = True
-    if model := os.environ.get("ITERANT_MODEL", "").strip():
+    if model := model_in_environment():
         found["model"] = model
     return found
 
@@ -228,7 +247,7 @@ def _assemble(
         tools,
         open_tools,
         secrets,
-        hidden=[config.path] if config and config.holds_keys() else [],
+        hidden=[config.path] if config and config.holds_secrets() else [],
         programs=config.program_files() if config else [],
         on_event=options.on_event,
         person=caller.person,

@@ -157,6 +157,7 @@ def _overview(settings: dict[str, Any]) -> dict[str, Any]:
         "name": settings["name"],
         "agent_type": settings["agent_type"],
         "model": settings["model"] or "the default",
+        "agent": settings["agent"],
         "tools": ", ".join(settings["tools"]),
         "mcp servers": ", ".join(server["name"] for server in servers if server["enabled"]),
     }

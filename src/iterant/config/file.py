@@ -17,7 +17,7 @@ from iterant.config.yaml_tree import Problem, parse
 from iterant.errors import UsageError
 from iterant.models.providers import PROVIDERS
 from iterant.models.registry import base_url_in_use
-from iterant.options import OPTIONS
+from iterant.options import OPTIONS, STRATEGIES
 from iterant.text_files import read_text_file
 from iterant.tools.base import TOOL_REFERENCE, McpServer, ToolSources
 
@@ -26,7 +26,7 @@ MAX_BYTES = 512 * 1024
 _AGENTUP_KEYS = {name: tuple(o.agentup.split(".")) for name, o in OPTIONS.items() if o.agentup}
 # These say the same as a top-level key. The others are for goal runs only, where they beat one.
 _SYNONYMS = {name: at for name, at in _AGENTUP_KEYS.items() if at[0] in ("ai_provider", "ai")}
-_MODEL_OPTIONS = ("model", "base_url", "api_key")
+_WORKER_OPTIONS = ("model", "base_url", "api_key", "agent")
 _PROVIDERS = ("local", *PROVIDERS)
 _OTHER_PROVIDER_NAMES = {"google": "gemini", "azure-openai": "azure", "claude": "anthropic"}
 _SCRIPT_ENDINGS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")
@@ -38,6 +38,7 @@ class Config:
     path: Path
     settings: Settings
     _reader: Reader = field(repr=False)
+    named_by_user: bool = False  # and not merely found, as in a repository that was cloned
 
     @classmethod
     def read(cls, path: Path, *, named_by_user: bool) -> Self:
@@ -50,7 +51,7 @@ class Config:
                 _check_workspace_is_inside(settings, reader, path.parent)
         except Problem as problem:
             raise UsageError(f"{path}, line {problem.line}: {problem}") from None
-        return cls(path.absolute(), settings, reader)
+        return cls(path.absolute(), settings, reader, named_by_user)
 
     @property
     def name(self) -> str | None:
@@ -62,6 +63,8 @@ class Config:
 
     def strategy(self) -> str:
         """What `iterant run` does."""
+        if self.named_by_user and self.settings.agent:
+            return OPTIONS["agent"].strategies[0]
         self._need_variables(("agent_type",))
         return "goal" if self.agent_type == "iterative" else "ask"
 
@@ -81,7 +84,7 @@ class Config:
             for place, variable in sorted(self._reader.unset, key=lambda pair: pair[0].line)
             if not self._is_switched_off(place.location)
         ]
-        return [*self.run_warnings, *unset]
+        return [*self.run_warnings, *self.left_out(), *unset]
 
     @property
     def run_warnings(self) -> list[str]:
@@ -95,6 +98,38 @@ class Config:
         if ignored:
             warnings.append(f"{self.path.name}: iterant does not act on {', '.join(ignored)}.")
         return warnings
+
+    @property
+    def unconfined(self) -> list[str]:
+        """The options with which the file would start a program outside the sandbox."""
+        return [
+            name
+            for name, option in OPTIONS.items()
+            if option.config and option.unconfined and (value := self._written((name,)))
+            if option.unconfined is True or option.unconfined(value)
+        ]
+
+    def left_out(self, strategy: str | None = None, overridden: Collection[str] = ()) -> list[str]:
+        """A sentence for each of those that a run does without, though nothing replaces it."""
+        sentences = []
+        for name in self.unconfined:
+            if name in overridden or (name == "agent" and "model" in overridden):
+                continue
+            option, place = OPTIONS[name], self._reader.places[name,]
+            if strategy and not option.is_taken_by(strategy):
+                if not STRATEGIES[strategy].works:
+                    continue
+                why = f"only {' and '.join(option.strategies)} takes it"
+            elif self.named_by_user:
+                continue
+            else:
+                why = (
+                    "it starts a program outside the sandbox. If you trust this file, "
+                    f"pass --config {self.path.name}; or give {option.flag} yourself"
+                )
+            where = f"{self.path.name}, line {place.line}"
+            sentences.append(f"{where}: {place.key} is left out, because {why}.")
+        return sentences
 
     def resolved(self) -> dict[str, Any]:
         """The settings as plain data, with defaults filled in and secrets masked."""
@@ -126,8 +161,9 @@ class Config:
         locations += (_AGENTUP_KEYS if strategy == "goal" else _SYNONYMS).items()
         locations.append(("model", ("ai_provider", "provider")))
         options = {}
+        barred = () if self.named_by_user else self.unconfined
         for name, location in locations:
-            if name in overridden or (model_overridden and name in _MODEL_OPTIONS):
+            if name in (*overridden, *barred) or (model_overridden and name in _WORKER_OPTIONS):
                 continue
             self._need_variables(location)
             value = self._written(location)
@@ -163,8 +199,10 @@ class Config:
         self._need_variables(("server",))
         return self.settings.server
 
-    def holds_keys(self) -> bool:
-        """Whether the file's own text has a key in it, rather than a variable's name."""
+    def holds_secrets(self) -> bool:
+        """Whether the file's own text has a holdout, or a key rather than a variable's name."""
+        if self.settings.holdout:
+            return True
         text = read_text_file(self.path, limit=MAX_BYTES)
         servers = self.settings.mcp.servers
         values = [self.settings.api_key, self.settings.ai_provider.api_key]

@@ -20,6 +20,7 @@ from iterant.options import OPTIONS
 Location = tuple[str | int, ...]
 
 _SANDBOX_KEYS = ("sandbox", *(name for name, option in OPTIONS.items() if option.sandbox))
+_COMMAND_KEYS = [name for name, o in OPTIONS.items() if o.meta == "CMD" and o.accepts != "Agent"]
 _HOMES: dict[str, type[Section]] = {"iterative_config": IterativeConfig, "memory": Memory}
 _FINITE = ConfigDict(allow_inf_nan=False)
 _GROUPED_NUMBER = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
@@ -130,7 +131,9 @@ class Reader:
         known = {_fold(written): name for written, name in names.items()}
         for entry in _entries(node, place):
             inside = [entry]
-            if _fold(entry.key) == section.inlined:
+            # `agent: claude` is a key, where AgentUp's `agent:` is a section.
+            is_key = _fold(entry.key) in known and not isinstance(entry.value, Entries)
+            if _fold(entry.key) == section.inlined and not is_key:
                 inside = _entries(entry.value, place.child(entry.key, entry.line))
             for inner in inside:
                 written = entry.key if inner is entry else f"{entry.key}.{inner.key}"
@@ -221,7 +224,7 @@ def _shape(node: Node) -> str:
 
 def _is_command(text: str, place: Place) -> bool:
     key = place.location[0]
-    return key == "checks" or (key == "criteria" and text.lower().startswith("passes:"))
+    return key in _COMMAND_KEYS or (key == "criteria" and text.lower().startswith("passes:"))
 
 
 def _as_criterion(node: Node, place: Place) -> Node:

@@ -17,7 +17,7 @@ from iterant.checks import schema as schema_criterion
 from iterant.checks.base import Criterion
 from iterant.checks.criteria import is_command, means_tests_pass, read_words
 from iterant.checks.functions import is_model_class
-from iterant.config import find_config, load_config
+from iterant.config import load_config
 from iterant.errors import UsageError
 from iterant.fronts.batch.tasks import Task
 from iterant.options import LIMITS, OPTIONS, RunOptions, default_limits
@@ -39,8 +39,7 @@ class TaskDefaults:
     def __init__(self, strategy: str, given: Mapping[str, Any], folder: Path | None) -> None:
         self.strategy = strategy
         named = normalize(strategy, {"config": given.get("config")}).get("config")
-        path = named or (folder and find_config(folder))
-        config = load_config(Path(path), Path.cwd()) if path else None
+        config = load_config(named and Path(named), folder or Path()) if named or folder else None
         options = _BatchPolicy(given, config).own(strategy)
         options.setdefault("allow_commands", False)
         if folder or ("criteria" in options and given.get("criteria") is None):
