@@ -20,7 +20,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-
 from support.anthropic_server import AnthropicServer
 from support.chat_server import ChatServer
 from support.command import BIN, finish
