@@ -94,6 +94,7 @@ class StopDetail:
     cause: str = ""  # the reason or the question, without the command line's remedy
     answers: Sequence[str] = ()  # the set answers to a question, such as "yes"
     throttled: bool = False  # the service refused calls, and fewer at once may get through
+    from_worker: bool = False  # the worker asks, so the answer is guidance for its next attempt
 
     KEY: ClassVar[str] = "stop"  # in a run's stored outcome
 

@@ -21,7 +21,7 @@ from iterant.engine.driver import Driver, Strategy
 from iterant.engine.run import Run
 from iterant.errors import UsageError
 from iterant.options import STRATEGIES
-from iterant.outcome import Outcome
+from iterant.outcome import Outcome, StopDetail
 from iterant.store.blobs import map_strings
 from iterant.store.opening import open_store
 from iterant.store.runs import Record, Store
@@ -132,7 +132,8 @@ def _take_changes(run: Run, record: Record, answer: str) -> None:
     """Give a resumed run its answer, and start its iteration over if criteria were added."""
     # With no criteria of its own and none settled, a run is still asking about inferred ones.
     unsettled = not record.settings["criteria"] and not run.journal.past("checkpoint")
-    if record.status == "needs_input" or (unsettled and record.strategy == "iterate"):
+    waiting = record.status == "needs_input" and not StopDetail.of(record.outcome).from_worker
+    if waiting or (unsettled and record.strategy == "iterate"):
         run.answer = answer or None
     elif answer:
         run.guidance.append(run.journal.redacted(answer))

@@ -89,9 +89,9 @@ class Run:
         # From the journal, since a step that is replayed does not warn again.
         self.state.warnings = codec.load(list[RunWarning], self.journal.past("warning"))
         # A crash came between the decision to stop and the end itself.
-        self.unfinished_stop = (
-            Stop(*stop) if (stop := self._saved.get("stop")) and not ended else None
-        )
+        self.unfinished_stop = None
+        if (stop := self._saved.get("stop")) and not ended:
+            self.unfinished_stop = Stop(*stop, detail=StopDetail.of(self._saved.get("detail")))
 
     def restore(self, kind: type[T]) -> T | None:
         """The strategy's state at the last checkpoint; None for a new run."""
@@ -104,6 +104,7 @@ class Run:
                 "standing": codec.dump(self.state),
                 "escalated": self._escalated,
                 "stop": stop and [stop.status, stop.reason],
+                "detail": stop and stop.detail and stop.detail.stored(),
             }
         )
 

@@ -56,7 +56,7 @@ class RunState:
             usage=usage,
             data=self.data,
             reason=reason,
-            max_iterations=settings.max_iterations,
+            max_iterations=max(settings.max_iterations, self.iterations),  # an answer earns one
             log=list(self.log),
             decisions=list(self.decisions),
             changed_files=changed_files,

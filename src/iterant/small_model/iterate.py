@@ -37,6 +37,7 @@ class SmallRetryPolicy(RetryPolicy):
         "patch": "Patch",
     }
     order: ClassVar[Sequence[str]] = ("fresh", "resample", "fresh", "repair")
+    hands_over: ClassVar[bool] = False
 
     def best_retry(self, brief: Brief, traces: Sequence[Trace]) -> str:
         suited = self._suited_move(brief)

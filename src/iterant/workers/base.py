@@ -9,7 +9,8 @@ from iterant.engine.objective import Attempt, Scoreboard
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
 from iterant.wording import some
-from iterant.workers.feedback import paragraphs, what_failed
+from iterant.workers.feedback import guidance, paragraphs, what_failed
+from iterant.workers.handover import Question
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,8 @@ class Brief:
     """All that is known when an attempt begins."""
 
     number: int
-    request: str  # the task, its requirements and the user's guidance
+    task: str  # with its requirements
+    guidance: Sequence[str]
     edits_files: bool  # the result is the files, and not a reply
     board: Scoreboard
     last: Attempt | None  # the latest attempt, kept or not
@@ -26,9 +28,17 @@ class Brief:
     rolled_back: Sequence[str]  # the latest changes that made things worse
     setbacks: int  # retries that gained nothing
     stalled: int  # how many of those came in a row
+    # Whether the worker is told of earlier attempts, and that it may stop to ask.
+    hands_over: bool = False
+    earlier: Sequence[str] = ()  # a line for each of the latest attempts
+    questions: Sequence[Question] = ()
     move: str = "first"  # how to go about it, as `RetryPolicy` names its moves
     temperature: float | None = None
     draft: int = 0  # which of several attempts made at once
+
+    @property
+    def request(self) -> str:
+        return paragraphs(self.task, guidance(self.guidance))
 
     @property
     def last_evaluated(self) -> Attempt | None:
@@ -44,7 +54,7 @@ class Brief:
         now, last = self.board.current, self.last
         failing = self.failed(now)
         undone = last is not None and now is not None and last.number != now.number
-        idle = last is not None and self.board.on_files and not last.changed
+        idle = last is not None and self.board.on_files and not (last.changed or self.hands_over)
         # Where the checks give no counts, a change that gained nothing may still be a step forward.
         unknown = last is not None and last.changed and not undone and self.board.uncounted(now)
         anew = self.move in ("fresh", "resample") and self.setbacks and not unknown

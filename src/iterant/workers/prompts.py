@@ -1,12 +1,35 @@
-"""What a worker on files is told."""
+"""What a worker on files is told. What stays the same comes first, so that prefix caches hit."""
 
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
+from iterant.workers import handover
 from iterant.workers.base import Brief
 from iterant.workers.feedback import paragraphs
 
+# No line of a prompt starts with the label, or a worker that echoes it would be blocked.
+WAY_OUT = (
+    "The checks are run for you when you finish. End with a few sentences on what you changed and "
+    "what you learned: a next attempt sees those, and nothing else of yours. If the task cannot "
+    "be done honestly (the tests contradict it or each other, or it needs access or a decision "
+    "that only the user has), do not special-case or work around a check. Stop, and end with a "
+    'line that starts with "BLOCKED:" and says what you need. The user is then asked, and that '
+    "is a good outcome."
+)
+
 
 def agent_prompt(run: Run, workspace: Workspace, brief: Brief) -> str:
-    situation = brief.situation(with_answer=not brief.board.on_files)
-    parts = run.settings.system or "", brief.request, workspace.briefing(), situation
-    return paragraphs(*parts) + "\n"
+    situation = brief.situation(with_answer=not brief.edits_files)
+    return paragraphs(run.settings.system or "", assignment(workspace, brief), situation) + "\n"
+
+
+def assignment(workspace: Workspace, brief: Brief) -> str:
+    """The task and its rules, then what the user and earlier attempts have said."""
+    if not brief.hands_over:
+        return paragraphs(brief.request, workspace.briefing())
+    return paragraphs(
+        brief.task,
+        workspace.briefing(),
+        WAY_OUT,
+        handover.dialogue(brief.questions, brief.guidance),
+        handover.history(brief.earlier, brief.number),
+    )

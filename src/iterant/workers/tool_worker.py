@@ -1,7 +1,7 @@
 """Work that a model does with tools, until it replies without a call."""
 
 from iterant.engine.conversation import Conversation
-from iterant.workers import text, whole_file
+from iterant.workers import prompts, statements, text, whole_file
 from iterant.workers.base import CUT_OFF, Brief, Worker, WorkResult
 from iterant.workers.feedback import paragraphs
 from iterant.workers.tool_loop import ToolLoop
@@ -22,8 +22,7 @@ class ToolWorker(Worker):
         idle = brief.edits_files and brief.last is not None and not brief.last.changed
         shown = await fallback.choose(brief) if idle else None
         request = paragraphs(
-            brief.request,
-            self.workspace.briefing(),
+            prompts.assignment(self.workspace, brief),
             shown.show() if shown else "",
             brief.situation(with_answer=not brief.edits_files and brief.move == "repair"),
             f"Use the tools, or else: {shown.instruction()}" if shown else "",
@@ -39,6 +38,7 @@ class ToolWorker(Worker):
             if not turn.calls or await loop.stuck_on(turn):
                 break
         only_wrote_code = brief.edits_files and not (acted or turn.cut_off) and "```" in turn.text
-        if only_wrote_code and (target := shown or await fallback.choose(brief)):
+        asks = brief.hands_over and statements.question(turn.text)
+        if only_wrote_code and not asks and (target := shown or await fallback.choose(brief)):
             await fallback.apply(target, turn.text, shown=shown is not None)
         return WorkResult(turn.text, CUT_OFF if turn.cut_off and not brief.edits_files else "")

@@ -9,13 +9,14 @@ from iterant.engine.objective import Attempt
 from iterant.engine.run import Run
 from iterant.engine.state import Stop
 from iterant.engine.workspace import Workspace
+from iterant.outcome import StopDetail
 from iterant.strategies.iterate import retry
 from iterant.strategies.iterate.autofix import Autofix, Fixed
 from iterant.strategies.iterate.retry import Trace
 from iterant.strategies.loop import Iteration, Loop, LoopState
 from iterant.task import heuristics
-from iterant.wording import some
-from iterant.workers import feedback
+from iterant.wording import one_line, some
+from iterant.workers import feedback, handover, statements
 from iterant.workers.base import Brief, WorkResult
 
 BLOCKED_ATTEMPTS = 2
@@ -32,6 +33,9 @@ class State(LoopState):
     blocked: int = 0  # attempts in a row whose every edit was to a protected path
     tried: list[str] = field(default_factory=list)  # the latest changes that were rolled back
     snapshots: list[str | None] = field(default_factory=list)  # of attempts that no count ranks
+    earlier: list[str] = field(default_factory=list)  # a line for each of the latest attempts
+    questions: list[handover.Question] = field(default_factory=list)  # the latest
+    unfinished: int | None = None  # the best attempt when the worker last said it was blocked
 
 
 async def iterate(run: Run, workspace: Workspace) -> None:
@@ -44,16 +48,33 @@ class IterateLoop(Loop[State]):
     policy: retry.RetryPolicy
     brief: Brief
 
+    async def set_up(self) -> None:
+        if self.state.questions:  # an answer is of no use without an attempt to act on it
+            self.limit = max(self.limit, self.state.questions[-1].attempt + 1)
+
+    def finished(self) -> bool:
+        """Checks that passed all along do not finish work that its worker could not."""
+        best = self.board.best
+        return best is not None and self.board.finished and best.number != self.state.unfinished
+
     async def next_move(self) -> str:
         self.policy = await retry.policy_for(self.run, self.workspace)
         brief = self._brief()
         move = self.policy.next_move(brief, self.state.traces)
-        self.brief = replace(brief, move=move, temperature=self.policy.temperature(move))
+        self.brief = replace(
+            brief,
+            move=move,
+            temperature=self.policy.temperature(move),
+            hands_over=brief.edits_files and self.policy.hands_over,
+        )
         return self.policy.moves[move]
 
     async def step(self, number: int) -> Iteration:
-        fixed = await self._best_of(await self._work())
+        results = await self._work()
+        fixed = await self._best_of(results)
         await self._decide(fixed)
+        if stop := self._blocked(results[0].text, fixed.attempt):
+            return Iteration(stop)
         if self.finished() or number == self.limit:
             return Iteration()
         self._diagnose(fixed.attempt)
@@ -72,9 +93,8 @@ class IterateLoop(Loop[State]):
         )
         return Brief(
             number=run.state.iterations + 1,
-            request=feedback.paragraphs(
-                task, feedback.requirements(board.criteria), feedback.guidance(run.guidance)
-            ),
+            task=feedback.paragraphs(task, feedback.requirements(board.criteria)),
+            guidance=tuple(run.guidance),
             edits_files=edits_files,
             board=board,
             last=state.last,
@@ -85,6 +105,8 @@ class IterateLoop(Loop[State]):
             rolled_back=state.tried,
             setbacks=state.setbacks,
             stalled=state.stalled,
+            earlier=state.earlier,
+            questions=state.questions,
         )
 
     async def _work(self) -> list[WorkResult]:
@@ -153,6 +175,9 @@ class IterateLoop(Loop[State]):
         state.traces = [*state.traces, trace][-retry.STREAK :]
         state.blocked = state.blocked + 1 if attempt.blocked and not attempt.changed else 0
         state.last = attempt
+        if self.brief.edits_files:
+            line = handover.summary(board, attempt, before, self._own(attempt.text), kept=kept)
+            state.earlier = [*state.earlier, line][-handover.REMEMBERED :]
         if kept:
             state.unfixed = fixed.original
         self._log(fixed, best, kept=kept)
@@ -208,6 +233,35 @@ class IterateLoop(Loop[State]):
             self.run.emit(
                 events.Diagnosed(criterion=criterion.text, cause=cause, fix=fix, at_risk=at_risk)
             )
+
+    def _own(self, message: str) -> str:
+        """Without an echo of the user's words, which may hold any line."""
+        brief, asked = self.brief, (question.text for question in self.brief.questions)
+        echoes = [brief.task, feedback.guidance(brief.guidance), *(f"ask: {q}" for q in asked)]
+        for echo in filter(None, echoes):
+            message = message.replace(echo, "")
+        return message
+
+    def _blocked(self, message: str, attempt: Attempt) -> Stop | None:
+        """The worker's question, unless the work is shown to be done."""
+        run, state, board, brief = self.run, self.state, self.board, self.brief
+        if not brief.hands_over:
+            return None
+        seen = brief.board.baseline, brief.last, attempt
+        printed = "\n".join(found.detail for each in seen if each for found in each.evaluations)
+        question = statements.question(self._own(message), printed)
+        if question is None:
+            return None
+        enough = run.state.proof or heuristics.asks_only_that_checks_pass(run.settings.task)
+        if self.finished() and enough:
+            run.warn("blocked", f"The checks pass, but the worker said: {one_line(question, 400)}")
+            return None
+        asked = handover.Question(attempt.number, question, len(run.guidance))
+        state.questions = [*state.questions, asked][-handover.REMEMBERED :]
+        state.unfinished = board.best.number if board.best else None
+        run.state.log[-1] += f"; blocked: {one_line(question)}"
+        self._forget_setbacks()
+        return Stop("needs_input", question, detail=StopDetail(question, from_worker=True))
 
     def _reason_to_stop(self, attempt: Attempt) -> Stop | None:
         if self.state.blocked >= BLOCKED_ATTEMPTS:

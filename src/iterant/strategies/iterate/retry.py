@@ -43,6 +43,7 @@ class RetryPolicy:
     }
     # Each retry that gains nothing advances one place.
     order: ClassVar[Sequence[str]] = ("repair", "fresh", "repair", "resample")
+    hands_over: ClassVar[bool] = True  # see `Brief`
 
     def next_move(self, brief: Brief, traces: Sequence[Trace]) -> str:
         if brief.last is None:
