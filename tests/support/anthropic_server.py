@@ -63,7 +63,8 @@ class AnthropicServer(LoopbackServer):
     def events(self, turn, body):
         prompt, written, cached = self.counts(turn, body)
         usage = {"input_tokens": prompt - cached, "cache_read_input_tokens": cached}
-        message = {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"]}
+        id_ = f"msg_{len(self.requests)}"
+        message = {"id": id_, "type": "message", "role": "assistant", "model": body["model"]}
         usage = {**usage, "output_tokens": 1} if turn.usage else None
         yield {"type": "message_start", "message": {**message, "content": [], "usage": usage}}
         yield {"type": "ping"}

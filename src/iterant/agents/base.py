@@ -41,6 +41,7 @@ class Transcript:
     tokens: Tokens | None = None
     cost: float | None = None
     failure: Failure | None = None
+    retries_in_vain: bool = False  # it goes on, but `failure` will be the end of it
 
     def read(self, line: str) -> list[Event]:
         """Take in a line of standard output, and give what to show of it. Never raises."""
@@ -57,6 +58,10 @@ class Agent(ABC):
     @abstractmethod
     def invocation(self, written: str, purpose: Purpose) -> Invocation:
         """`written` is the value of `--agent`: the name alone, or with the user's own flags."""
+
+    def reports_usage(self, written: str) -> bool:
+        """Whether iterant gets to see what this command uses: a pipe may hide it."""
+        return False
 
     @abstractmethod
     def transcript(self) -> Transcript: ...

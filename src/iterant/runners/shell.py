@@ -47,6 +47,18 @@ class _Edit(NamedTuple):
     text: str
 
 
+class Word(NamedTuple):
+    text: str  # with its quotes
+    end: int  # its place in the whole command
+
+
+class SimpleCommand(NamedTuple):
+    text: str  # with the assignments before it, and without its redirections
+    program: str
+    words: list[Word]  # the program, then its arguments
+    is_diverted: bool  # its output goes to a pipe or a file
+
+
 @dataclass
 class _Stage:
     """One command of a pipeline, with its redirections."""
@@ -97,6 +109,30 @@ class Script:
         """By bare name, those of an `sh -c` included."""
         inner = (Script(body.text) for body in map(_inline_script, self._commands) if body)
         return {*map(_program, self._commands), *(name for s in inner for name in s.programs)}
+
+    @property
+    def simple_commands(self) -> list[SimpleCommand]:
+        """In the order of the text."""
+        chains = (node for node in self._nodes if _is_whole_chain(node))
+        diverted = {
+            stage.parts[0].id
+            for stages in (stages for chain in chains for stages in _pipelines(chain))
+            for stage in stages
+            if stage is not stages[-1] or stage.is_redirected
+        }
+
+        def word(node: "Node") -> Word:
+            before = self._source[: node.end_byte].decode(errors="surrogatepass")
+            return Word(_text(node), len(before))
+
+        def words(command: "Node") -> list[Word]:
+            fields = map(command.children_by_field_name, ("name", "argument"))
+            return [word(node) for nodes in fields for node in nodes]
+
+        return [
+            SimpleCommand(_text(node), _program(node), words(node), node.id in diverted)
+            for node in self._commands
+        ]
 
     @property
     def starts_background_job(self) -> bool:

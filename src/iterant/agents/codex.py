@@ -1,0 +1,157 @@
+"""Codex."""
+
+import glob
+import os
+import re
+import time
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from iterant.agents.base import Agent, Invocation, Purpose, Transcript
+from iterant.agents.command_line import CommandLine
+from iterant.agents.failures import failure_from
+from iterant.agents.json_lines import JsonTranscript, SessionLog, string
+from iterant.agents.usage import count, list_price, total
+from iterant.events import Event, Notice
+from iterant.models.base import Tokens
+
+_EXEC = ("exec", "e")
+_PERMISSIONS = (
+    "-s",
+    "--sandbox",
+    "--full-auto",
+    "--yolo",
+    "--approve-for-me",
+    "--dangerously-bypass-approvals-and-sandbox",
+)
+_PERMISSION_SETTING = re.compile(r"^\s*(sandbox_mode|default_permissions)\s*=", re.MULTILINE)
+_OF_THE_MODEL = ("-m", "--model", "-p", "--profile", "-c", "--config", "--local-provider")
+
+
+class Codex(Agent):
+    name = "codex"
+
+    def invocation(self, written: str, purpose: Purpose) -> Invocation:
+        line = CommandLine(written)
+        if purpose.read_only:
+            line = line.keeping(_OF_THE_MODEL, ["--oss"])
+        flags = [] if line.has(*_EXEC) else ["exec"]
+        if line.is_ours_to_read and not line.has("--json", "--experimental-json"):
+            flags += ["--json"]
+        if not line.has("--skip-git-repo-check"):  # iterant keeps snapshots of its own
+            flags += ["--skip-git-repo-check"]
+        if purpose.read_only:
+            flags += ["--sandbox", "read-only", "-c", "approval_policy=never"]
+        elif not _has_permissions(line):
+            flags += ["--sandbox", "workspace-write"]
+        return Invocation(line.adding(flags, after=_EXEC))
+
+    def reports_usage(self, written: str) -> bool:
+        return CommandLine(written).is_ours_to_read
+
+    def transcript(self) -> Transcript:
+        return _Transcript()
+
+
+def _home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"))
+
+
+def _has_permissions(line: CommandLine) -> bool:
+    settings = line.values("-c", "--config")
+    if line.has(*_EXEC):  # a whole command, which may rely on the user's own settings
+        for name in ("config", *(f"{name}.config" for name in line.values("-p", "--profile"))):
+            with suppress(OSError):
+                settings.append((_home() / f"{name}.toml").read_text("utf-8", "replace"))
+    return line.has(*_PERMISSIONS) or any(map(_PERMISSION_SETTING.search, settings))
+
+
+class _Transcript(JsonTranscript):
+    def __init__(self) -> None:
+        super().__init__()
+        self._began = time.time()
+        self._log: SessionLog | None = None
+        self._model = ""
+        self._requests: dict[int, tuple[str, Tokens]] = {}  # by the running total, which repeats
+        self._started: set[str] = set()
+        self._completed = False
+
+    def take(self, event: dict[str, Any]) -> list[Event] | None:
+        self._read_log()
+        match event["type"]:
+            case "thread.started":
+                name = f"rollout-*-{glob.escape(string(event['thread_id']))}.jsonl"
+                self._log = SessionLog(_home() / "sessions", f"*/*/*/{name}")
+            case "item.started" | "item.completed":
+                return self._item(event["item"], done=event["type"] == "item.completed")
+            case "turn.completed":
+                self.failure, self._completed = None, True
+                self.tokens = _tokens(event["usage"])
+            case "turn.failed":
+                self.failure = failure_from(string(event["error"]["message"]))
+            case "error":
+                # It may be trying again, and only `turn.failed` or its exit says that it gave up.
+                before, self.failure = self.failure, failure_from(string(event["message"]))
+                if before and before.kind == self.failure.kind == "bad_key":
+                    self.retries_in_vain = True
+                return [Notice(text=event["message"])]
+            case "turn.started" | "item.updated":
+                pass
+            case _:
+                return None
+        return []
+
+    def close(self, exit_code: int | None, errors: str) -> None:
+        super().close(exit_code, errors)
+        self._read_log()
+
+    def _item(self, item: dict[str, Any], *, done: bool) -> list[Event]:
+        if item["type"] == "error":  # a warning
+            return [Notice(text=string(item["message"]))]
+        self.failure = None
+        match item["type"]:
+            case "agent_message" if done:
+                return [self.said(item["text"])]
+            case "command_execution":
+                name, arguments = "shell", {"command": item["command"]}
+            case "file_change":
+                name, arguments = "edit", {"path": ", ".join(c["path"] for c in item["changes"])}
+            case "mcp_tool_call":
+                name, arguments = f"{item['server']}.{item['tool']}", item.get("arguments") or {}
+            case "web_search":
+                name, arguments = "web_search", {"query": item["query"]}
+            case _:
+                return []
+        id_ = item.get("id", "")
+        shown = [] if id_ in self._started else [self.called(id_, name, arguments)]
+        self._started.add(id_)
+        if done:
+            self._started.remove(id_)
+            failed = item.get("status") in ("failed", "declined")
+            shown.append(self.returned(id_, item.get("aggregated_output"), failed))
+        return shown
+
+    def _read_log(self) -> None:
+        if self._log:
+            self._log.read(self._logged)
+
+    def _logged(self, record: dict[str, Any]) -> None:
+        payload = record["payload"]
+        if datetime.fromisoformat(record["timestamp"]).timestamp() < self._began:
+            return  # of an earlier call, which `codex exec resume` goes on from
+        if record["type"] == "turn_context":
+            self._model = string(payload["model"])
+        elif payload["type"] == "token_count":
+            so_far = count(payload["info"]["total_token_usage"], "total_tokens")
+            self._requests[so_far] = self._model, _tokens(payload["info"]["last_token_usage"])
+            self.cost = list_price("openai", self._requests.values())
+            if not self._completed:
+                self.tokens = total(tokens for _, tokens in self._requests.values())
+
+
+def _tokens(usage: dict[str, Any]) -> Tokens:
+    names = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
+    prompt, output, read, written = (count(usage, name) for name in names)
+    return Tokens(prompt, output, read, written)

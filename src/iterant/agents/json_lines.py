@@ -1,0 +1,86 @@
+"""Reading a stream of JSON events, of which any may be unknown or damaged."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from iterant.agents.base import Transcript
+from iterant.events import Event, TextStreamed, ToolCalled, ToolReturned
+
+# What comes of reading JSON whose shape is not the expected one.
+_DAMAGED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+_LONGEST_TEXT = 100_000
+
+
+class JsonTranscript(Transcript):
+    """A line that is no event is shown as text, and is the message if no event gave one."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._is_stream = False
+        self._plain = ""
+        self._tools: dict[str, str] = {}  # names, by the id of the call
+
+    def take(self, event: dict[str, Any]) -> list[Event] | None:
+        """What to show of an event, or None if its type is unknown. It may raise."""
+        raise NotImplementedError
+
+    def read(self, line: str) -> list[Event]:
+        with suppress(*_DAMAGED):
+            data = json.loads(line)
+            taken = [self.take(event) for event in (data if isinstance(data, list) else [data])]
+            if any(shown is not None for shown in taken):
+                self._is_stream = True
+                return [event for shown in taken for event in shown or ()]
+            if self._is_stream and "type" in data:
+                return []
+        text = line.rstrip("\r\n") + "\n"
+        self._plain = (self._plain + text)[-_LONGEST_TEXT:]
+        return [TextStreamed(text=text)]
+
+    def close(self, exit_code: int | None, errors: str) -> None:
+        if self._is_stream and self.message is None:
+            self.message = self._plain.strip()
+
+    def said(self, text: Any) -> Event:
+        self.message = string(text)
+        return TextStreamed(text=f"{text}\n")
+
+    def called(self, id_: Any, name: Any, arguments: Any) -> Event:
+        self._tools[id_] = string(name)
+        return ToolCalled(name=name, arguments={**(arguments or {})})
+
+    def returned(self, id_: Any, text: Any, is_error: object) -> Event:
+        name = self._tools.get(id_, "tool")
+        return ToolReturned(name=name, text=string(text or ""), is_error=bool(is_error))
+
+
+class SessionLog:
+    """The agent's own record of this call, for one whose stream tells its usage only at the end.
+
+    It is no public interface of the agent's, so nothing depends on its being there.
+    """
+
+    def __init__(self, folder: Path, pattern: str) -> None:
+        self._folder, self._pattern = folder, pattern
+        self._path: Path | None = None
+        self._position = 0
+
+    def read(self, take: Callable[[dict[str, Any]], None]) -> None:
+        """Pass on each record that is new since the last time."""
+        with suppress(OSError, ValueError):
+            self._path = self._path or max(self._folder.glob(self._pattern))
+            with self._path.open("rb") as file:
+                file.seek(self._position)
+                while (line := file.readline()).endswith(b"\n"):
+                    self._position += len(line)
+                    with suppress(*_DAMAGED):
+                        take(json.loads(line))
+
+
+def string(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(value)
+    return value
