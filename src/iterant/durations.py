@@ -1,6 +1,7 @@
-"""Lengths of time, as people write them."""
+"""Times and lengths of time, as people write them."""
 
 import re
+import time
 
 from iterant.errors import UsageError
 
@@ -18,3 +19,8 @@ def parse_duration(text: str) -> float:
     if not parts or not all(units):
         raise UsageError(f"{text!r} is not a length of time; write it like 90s, 30m or 2h.")
     return sum(float(number) * (unit or 0) for (number, _), unit in zip(parts, units, strict=True))
+
+
+def local_time(moment: float) -> str:
+    """Such as "15:04 CET on Tue 29 Dec", from seconds since the epoch."""
+    return time.strftime("%H:%M %Z on %a %d %b", time.localtime(moment))

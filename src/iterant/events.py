@@ -33,6 +33,7 @@ __all__ = [
     "ThresholdLowered",
     "ToolCalled",
     "ToolReturned",
+    "Waiting",
     "Working",
 ]
 
@@ -98,6 +99,14 @@ class Working(Event):
 
     stored = False
     activity: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waiting(Event):
+    """Nothing happens until an agent's usage limit resets."""
+
+    reason: str
+    until: float  # seconds since the epoch
 
 
 @dataclass(frozen=True, kw_only=True)

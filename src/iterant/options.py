@@ -146,6 +146,9 @@ class StoredOptions:
     check_timeout: Annotated[float, Option(
         "For one check or command. Default: 10m.", "TIME", accepts="Duration", gt=0,
         config=True)] = 10.0 * 60
+    max_wait: Annotated[float | None, Option(
+        "The longest wait for an agent's usage limit to reset. Default: 6h, or 0 where CI is set.",
+        "TIME", accepts="Duration", ge=0, config=True, remote="refused")] = None
 
     dir: Annotated[str | None, Option(
         "The workspace.", "DIR", accepts="RealPath", config="The workspace, relative to this file.",

@@ -54,6 +54,7 @@ class Transcript:
 class Agent(ABC):
     name: ClassVar[str]
     scratch: ClassVar[Sequence[str]] = ()  # globs of the files that it leaves in the workspace
+    reports_cost: ClassVar[bool] = False  # it states dollars itself, and not only tokens
 
     @abstractmethod
     def invocation(self, written: str, purpose: Purpose) -> Invocation:

@@ -26,6 +26,7 @@ _MODEL_USAGE = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCre
 
 class Claude(Agent):
     name = "claude"
+    reports_cost = True
 
     def invocation(self, written: str, purpose: Purpose) -> Invocation:
         line = CommandLine(written)

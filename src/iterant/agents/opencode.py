@@ -22,6 +22,7 @@ _JUDGE = {"permission": {"*": "deny"} | dict.fromkeys(("read", "grep", "glob", "
 
 class Opencode(Agent):
     name = "opencode"
+    reports_cost = True
 
     def invocation(self, written: str, purpose: Purpose) -> Invocation:
         line, setting = CommandLine(written), ""

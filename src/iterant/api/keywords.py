@@ -39,6 +39,7 @@ class Options(TypedDict, total=False):
     max_cost: float | None
     timeout: Duration | None
     check_timeout: Duration | None
+    max_wait: Duration | None
     dir: AnyPath | None
     protect: Sequence[str] | str | None
     allow_edit: Sequence[str] | str | None

@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from iterant.api.agents import require_reported
 from iterant.errors import UsageError
 from iterant.models.base import Model, Tokens
 from iterant.models.providers import PROVIDERS
 from iterant.models.registry import base_url_in_use, default_model, open_model
-from iterant.options import OPTIONS, RunOptions, limits_behind
+from iterant.options import RunOptions
 
 ROLES = ("model", "judge", "escalate")
 # Whoever starts many runs keeps their models, and with them the connections, open in one of these.
@@ -63,12 +64,12 @@ async def close_models(pool: ModelPool) -> None:
 
 def require_measurable_budget(options: RunOptions, choice: ModelChoice) -> None:
     """A budget that cannot be measured is refused, since it would not hold."""
-    for name in limits_behind("budget"):
-        if getattr(options, name) and not options.worker.reports_usage:
-            raise UsageError(
-                f"{OPTIONS[name].flag} cannot see what an --agent command spends; "
-                "limit it with --max."
-            )
+    require_reported(
+        options.agent,
+        tokens=bool(options.token_budget),
+        cost=bool(options.max_cost),
+        flags=("--token-budget", "--max-cost"),
+    )
     if options.max_cost is not None:
         spending = list(choice.models.values())
         if options.fallback:

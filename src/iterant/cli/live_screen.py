@@ -1,15 +1,30 @@
 """Standard error on a terminal: streaming, colour, tables and a spinner."""
 
+import math
+import time
 from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
 
 from rich.cells import cell_len
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
 from iterant.cli.terminal import GUTTER, Cell, Screen, amount, one_line, printable
+
+
+@dataclass(frozen=True)
+class _Countdown:
+    """The spinner draws it afresh each time."""
+
+    until: float
+
+    def __rich__(self) -> Text:
+        left = timedelta(seconds=max(0, math.ceil(self.until - time.time())))
+        return Text(f"{left} left · Ctrl-C stops the run, and it can be resumed", "dim")
 
 
 class LiveScreen(Screen):
@@ -59,7 +74,12 @@ class LiveScreen(Screen):
         self._console.print(Padding(table, (0, 0, 0, 2), expand=False))
 
     def waiting(self, activity: str) -> None:
-        shown = Text(one_line(activity, max(self._console.width - 4, 10)), "dim")
+        self._spin(Text(one_line(activity, max(self._console.width - 4, 10)), "dim"))
+
+    def countdown(self, until: float) -> None:
+        self._spin(_Countdown(until))
+
+    def _spin(self, shown: RenderableType) -> None:
         if self._status is None:
             self.settle()
             self._status = self._console.status(shown, refresh_per_second=6)

@@ -50,6 +50,9 @@ class Screen:
     def waiting(self, activity: str) -> None:
         """Show that something slow is going on."""
 
+    def countdown(self, until: float) -> None:
+        """Show the time that is left until this moment, in seconds since the epoch."""
+
     def progress(self, label: str, done: int, total: int | None) -> None:
         step = (label, done * 10 // total if total else done // 200_000_000)
         if step != self._reported:

@@ -8,6 +8,7 @@ from functools import singledispatchmethod
 from iterant import events
 from iterant.cli.summary import spent
 from iterant.cli.terminal import Screen, one_line
+from iterant.durations import local_time
 from iterant.outcome import Usage
 
 ACTIVITIES = {"work": "working", "criteria": "settling the criteria", "judge": "judging"}
@@ -100,6 +101,12 @@ class View:
     def _working(self, event: events.Working) -> None:
         activity = ACTIVITIES.get(event.activity, event.activity)
         self.screen.waiting(f"{activity} · {spent(self._usage)}" if self._usage.calls else activity)
+
+    @_show.register
+    def _waiting(self, event: events.Waiting) -> None:
+        reason, until = one_line(event.reason), local_time(event.until)
+        self.screen.line(f"{reason}. Waiting until {until}.", "yellow")
+        self.screen.countdown(event.until)
 
     @_show.register
     def _text(self, event: events.TextStreamed) -> None:

@@ -42,9 +42,9 @@ def _choice(**synonyms: str) -> BeforeValidator:
     return BeforeValidator(spell)
 
 
-Seconds = Annotated[
-    float, Field(gt=0, le=10**9, json_schema_extra={"format": "seconds"}), BeforeValidator(_seconds)
-]
+_LENGTH = Field(le=10**9, json_schema_extra={"format": "seconds"})
+Seconds = Annotated[float, Field(gt=0), _LENGTH, BeforeValidator(_seconds)]
+_SecondsOrZero = Annotated[float, Field(ge=0), _LENGTH, BeforeValidator(_seconds)]
 Count = Annotated[int, Field(ge=1)]
 _StrategyName: Any = Literal[WORKING_STRATEGIES]
 _Gate: Any = Literal[tuple(option.gate for option in OPTIONS.values() if option.gate)]
@@ -62,7 +62,8 @@ def _key(option: Option, default: Any) -> Any:
 
 def _top_level_key(option: Option) -> tuple[Any, Any]:
     """It has no default, so that the option's own applies."""
-    kind = Seconds if option.accepts == "Duration" else str if option.type is Any else option.type
+    seconds = _SecondsOrZero if option.ge == 0 else Seconds
+    kind = seconds if option.accepts == "Duration" else str if option.type is Any else option.type
     if option.repeats:
         return list[kind], _key(option, [])  # type: ignore[valid-type]
     return kind | None, _key(option, None)

@@ -20,6 +20,9 @@ class Budget:
         self._pauses = 0
         # What calls in flight have used so far, so that calls made at once share one budget.
         self._in_flight: dict[object, tuple[int, float]] = {}
+        self.unmetered: Stop | None = None  # set once an agent has spent an unknown amount
+        self.lost_a_call = False  # iterant died during a call of an agent
+        self.waits: list[float] = []  # the seconds of each wait for the present usage limit
 
     def elapsed(self) -> float:
         return (self._paused_at or time.monotonic()) - self._started
@@ -72,6 +75,19 @@ class Budget:
             left = ceiling - self._cost() - asking
             if each or left < 0:
                 yield int(left / each) if each else 0, self.out_of_money()
+
+    @property
+    def cost_left(self) -> float | None:
+        ceiling = self._settings.max_cost
+        return None if ceiling is None else round(ceiling - self._cost(), 10)
+
+    def used_up(self) -> Stop | None:
+        """Why no agent may be called, whose next call's size cannot be known beforehand."""
+        if (budget := self._settings.token_budget) is not None and self._tokens() >= budget:
+            return self.out_of_tokens()
+        if (left := self.cost_left) is not None and left <= 0:
+            return self.out_of_money()
+        return self.unmetered
 
     def track(self, call: object, tokens: int, cost: float) -> None:
         self._in_flight[call] = (tokens, cost)

@@ -36,7 +36,14 @@ class Calls:
         self._tell = tell
         self._trace = trace
         self._prepared: list[Model] = []
-        for call in journal.past("call"):
+        calls, reports = journal.past("call"), journal.past("usage")
+        # An agent's call that a crash cut off is charged what it had last reported.
+        ended = {call.get("id") for call in calls}
+        for call in {each["id"]: each for each in reports if each["id"] not in ended}.values():
+            journal.add("call", call)
+            calls.append(call)
+            budget.lost_a_call = True
+        for call in calls:
             if "tokens" in call:
                 budget.charge(codec.load(Tokens, call["tokens"]), call["cost"])
 

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from iterant import events
+from iterant.agents import agent_for
 from iterant.engine import codec, losses
 from iterant.engine.interruption import Edits, edits_since
 from iterant.engine.run import Run
+from iterant.engine.state import Stop
 from iterant.errors import MachineError
 from iterant.store.runs import Entry
 from iterant.threads import in_thread
@@ -28,6 +30,13 @@ T = TypeVar("T")
 _WORKER_STEPS = ("agent", "tool")  # those whose changes to files are meant to stay
 
 
+class FilesEdited(Stop):
+    """The iteration in hand is void. A loop that can begin it again catches this."""
+
+    def __init__(self) -> None:
+        super().__init__("error", "Files were edited during the wait; resume to go on from them.")
+
+
 @dataclass
 class Ledger:
     start: str  # the files as the user handed them over
@@ -40,6 +49,8 @@ class Ledger:
     commands: list[str] | None = None  # the checks that `protection` was chosen for
     protection: Protection = field(default_factory=Protection)
     keep: list[str] = field(default_factory=list)  # the patterns of --keep
+    scratch: list[str] = field(default_factory=list)  # the patterns of the agent's own files
+    waiting: str | None = None  # the files as a wait began: any change since is the user's
     head: str | None = None  # of the user's repository, when the run began
     process: str = ""  # names the process that last worked on the files
 
@@ -52,7 +63,12 @@ class Ledger:
         return [*self.earlier, (self.start, self.end or now)]
 
     def keeps(self, path: str) -> bool:
-        return bool(self.keep) and matches(self.keep, path) and not self.protection.covers(path)
+        kept = bool(self.keep) and matches(self.keep, path) and not self.protection.covers(path)
+        return kept or self.is_scratch(path)
+
+    def is_scratch(self, path: str) -> bool:
+        found = bool(self.scratch) and matches(self.scratch, path)
+        return found and not self.protection.covers(path)
 
 
 class _Recorder:
@@ -70,7 +86,8 @@ class _Recorder:
         snapshots, ledger, self.actual = self._snapshots, self._ledger, snapshot
         self._see(LastSeen(ledger.process, snapshot))
         if self._standing[0] != snapshot:
-            changes = snapshots.changes(ledger.start, snapshot) if ledger.keep else []
+            some_stand = ledger.keep or ledger.scratch
+            changes = snapshots.changes(ledger.start, snapshot) if some_stand else []
             kept = [change.path for change in changes if ledger.keeps(change.path)]
             standing = snapshots.overlay(
                 snapshot, {p: snapshots.entry(ledger.start, p) for p in kept}
@@ -122,6 +139,8 @@ class Files:
             ledger = Ledger(now, head=await in_thread(lambda: git.head(root)))
         parked = ledger.back_to or ledger.parked
         ledger.end, ledger.keep, ledger.process = None, keep, uuid.uuid4().hex
+        agent = agent_for(run.settings.agent or "")
+        ledger.scratch = list(dict.fromkeys([*ledger.scratch, *(agent.scratch if agent else ())]))
         files = cls(run, snapshots, root, ledger)
         snapshots.watcher = files._recorder
         await files.work(files._begin)
@@ -193,6 +212,35 @@ class Files:
         journal.add("step", None, key)
         self.save()
 
+    @asynccontextmanager
+    async def left_to_the_user(self) -> AsyncIterator[None]:
+        """Nothing works in the block, so edits made in it are the new start, as after a stop."""
+        self.ledger.waiting = await self.work(self.snapshots.take)
+        self.save()
+        yield  # whatever is raised here ends the run, and `close` takes the edits in
+        if await self._end_wait():
+            raise FilesEdited
+
+    async def _end_wait(self) -> bool:
+        """Whether the user edited files during it."""
+        run, snapshots, ledger = self._run, self.snapshots, self.ledger
+
+        def take_in() -> tuple[str, str] | None:
+            now = snapshots.take()
+            edits = _edits_during_wait(snapshots, ledger, now)
+            return _keep_edits(run, snapshots, ledger, now, edits) if edits.users else None
+
+        if edited := await self.work(take_in):
+            ledger.earlier.append((ledger.start, edited[0]))
+            ledger.start, ledger.commands = edited[1], None
+            ledger.variant = ledger.back_to = None
+            run.state.snapshot = run.state.snapshot and ledger.start
+            run.journal.abandon_iteration()
+        ledger.waiting = None
+        self.save()
+        await self.work(self._begin)
+        return edited is not None
+
     def changed(self, before: str, after: str) -> list[str]:
         return [change.path for change in self.snapshots.changes(before, after)]
 
@@ -217,9 +265,11 @@ class Files:
                 self._restore(run.state.snapshot or ledger.parked, "unfinished")
             undone = put_back(snapshots, ledger.protection, self.start)
             snapshots.take()
-            ledger.end = self._recorder.actual
+            ledger.end = _without_scratch(snapshots, ledger, self._recorder.actual)
             return undone
 
+        if ledger.waiting:
+            await self._end_wait()
         if undone := await self.work(settle):
             run.tell(events.FilesPutBack(paths=undone))
         self.save()
@@ -272,6 +322,7 @@ async def _reopen(run: Run, snapshots: Snapshots, ledger: Ledger, now: str) -> L
     end = ledger.end
     if end is None:
         edits = await in_thread(lambda: _edits_since_crash(run, snapshots, ledger, now))
+        ledger.waiting = None
         if edits.unsure:
             saved = Saved("unsure", now, edits.unsure)
             snapshots.trail.save(saved)
@@ -284,15 +335,38 @@ async def _reopen(run: Run, snapshots: Snapshots, ledger: Ledger, now: str) -> L
         if not edits.users:
             return ledger
         end, now = await in_thread(lambda: _keep_edits(run, snapshots, ledger, now, edits))
-    elif now in (end, ledger.parked):
+    elif any(_same_work(snapshots, ledger, now, other) for other in (end, ledger.parked) if other):
         return ledger
     run.journal.abandon_iteration()
     run.state.snapshot = run.state.snapshot and now
     run.tell(events.Notice(text="Files were edited since the run ended; it goes on from them."))
-    return Ledger(now, [*ledger.earlier, (ledger.start, end)], head=ledger.head)
+    stretch = ledger.start, await in_thread(lambda: _without_scratch(snapshots, ledger, end))
+    return Ledger(now, [*ledger.earlier, stretch], head=ledger.head)
+
+
+def _same_work(snapshots: Snapshots, ledger: Ledger, a: str, b: str) -> bool:
+    return a == b or all(ledger.is_scratch(change.path) for change in snapshots.changes(a, b))
+
+
+def _without_scratch(snapshots: Snapshots, ledger: Ledger, end: str) -> str:
+    """A file that was there and lost something stays a change, so that `undo` brings it back."""
+    start, left_out = ledger.start, {}
+    for path in filter(ledger.is_scratch, (each.path for each in snapshots.changes(start, end))):
+        old = snapshots.read(start, path)
+        if old is None or ((new := snapshots.read(end, path)) and new.startswith(old)):
+            left_out[path] = snapshots.entry(start, path)
+    return snapshots.overlay(end, left_out)
+
+
+def _edits_during_wait(snapshots: Snapshots, ledger: Ledger, now: str) -> Edits:
+    before = ledger.waiting or now
+    paths = (change.path for change in snapshots.changes(before, now))
+    return Edits({path: snapshots.entry(before, path) for path in paths if not ledger.keeps(path)})
 
 
 def _edits_since_crash(run: Run, snapshots: Snapshots, ledger: Ledger, now: str) -> Edits:
+    if ledger.waiting:
+        return _edits_during_wait(snapshots, ledger, now)
     pulse = snapshots.pulse.read()
     if pulse is None or pulse[0].process != ledger.process:  # it died on another machine
         return Edits()

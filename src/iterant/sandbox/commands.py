@@ -209,12 +209,16 @@ async def run_agent(
     env: Mapping[str, str] = {},
     timeout: float,
     on_output: Callable[[str], None] | None = None,
+    on_line: Callable[[str], None] | None = None,
     secrets: Sequence[str] = (),
 ) -> Completed:
-    """Run the user's own program as they would: with their environment, and no sandbox."""
+    """Run the user's own program as they would: with their environment, and no sandbox.
+
+    `on_line` gets standard output as it was written, keys and all, to parse and then mask.
+    """
     _require_posix()
     known = keys.known_secrets(*secrets)
-    output = Capture(_AGENT_OUTPUT, known, on_output)
+    output = Capture(_AGENT_OUTPUT, known, on_output, on_line)
     errors = Capture(_AGENT_ERRORS, known, on_output)
     variables = {**os.environ, "PWD": str(root.absolute()), **env}
     variables.pop("ITERANT_STORE", None)  # iterant's own, and it may hold a password

@@ -32,6 +32,7 @@ modules = supervisor, confine = {}, {}
 for code, module in zip(codes, modules): exec(code, module)
 supervisor["supervise"](control, *command, limits and (lambda: confine["confine"](**limits)))
 """
+_LONGEST_LINE = 64 << 20  # bytes
 _PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))  # not a venv's copy
 
 
@@ -43,7 +44,10 @@ class Capture:
         limit: int,
         secrets: Sequence[str] = (),
         on_output: Callable[[str], None] | None = None,
+        on_line: Callable[[str], None] | None = None,  # is given each line with its keys unmasked
     ) -> None:
+        self._on_line = on_line
+        self._line = bytearray()
         self._limit = limit
         self._secrets = secrets
         self._on_output = on_output
@@ -52,6 +56,11 @@ class Capture:
         self._length = 0
 
     def feed(self, data: bytes) -> None:
+        if self._on_line:
+            first, *more = data.split(b"\n")
+            self._line += first[: _LONGEST_LINE - len(self._line)]
+            for start in more:
+                self._end_line(start)
         text = redact(self._held + self._decoder.decode(data), self._secrets)
         safe = min((_start_of_partial(text, key) for key in self._secrets), default=len(text))
         self._held = text[safe:]
@@ -60,11 +69,18 @@ class Capture:
     def close(self) -> None:
         self._keep(self._held + self._decoder.decode(b"", final=True))
         self._held = ""
+        if self._line:
+            self._end_line(b"")
 
     def text(self) -> str:
         if self._length <= self._limit:
             return self._head
         return _join(self._head, self._tail, self._length, self._limit)
+
+    def _end_line(self, start_of_next: bytes) -> None:
+        line, self._line = self._line, bytearray(start_of_next)
+        if self._on_line:
+            self._on_line(line.decode(errors="replace"))
 
     def _keep(self, text: str) -> None:
         text = text.replace("\0", "\ufffd")  # PostgreSQL and some providers refuse a NUL

@@ -1,12 +1,13 @@
 """What makes an attempt, what it is told, and what it hands back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from iterant.engine.objective import Attempt, Scoreboard
 from iterant.engine.run import Run
+from iterant.engine.state import Stop
 from iterant.engine.workspace import Workspace
 from iterant.wording import some
 from iterant.workers.feedback import guidance, paragraphs, what_failed
@@ -81,6 +82,9 @@ class WorkResult:
 
     text: str
     flaw: str = ""  # why it is not whole
+    # It was held up. Unless its work already passes, this goes on with the same attempt.
+    go_on: Callable[[], Awaitable["WorkResult"]] | None = None
+    stop: Stop | None = None  # no further attempt can be made
 
 
 CUT_OFF = "the reply was cut off by the length limit"

@@ -1,80 +1,108 @@
 """An `--agent` command doing the work in place of a model."""
 
-import asyncio
+from dataclasses import dataclass, replace
 from functools import partial
 
 from iterant import events
+from iterant.agents.base import Failure, Purpose
+from iterant.checks.criteria import is_holdout
+from iterant.engine import codec
+from iterant.engine.agent_call import AgentCall
+from iterant.engine.agent_client import AgentClient, describe
 from iterant.engine.state import Stop
-from iterant.models.base import Message
-from iterant.sandbox import Completed, run_agent
+from iterant.engine.waiting import wait_out
+from iterant.outcome import Status, StopDetail
 from iterant.workers.base import Brief, Worker, WorkResult
 from iterant.workers.prompts import agent_prompt
 from iterant.workspace import git
 
-PAUSES = (1, 3)  # seconds before each further try
-CANNOT_START = (126, 127)  # the shell's codes for a program that is missing or cannot be run
+MOST_CONTINUATIONS = 3  # of one attempt, after usage limits
 INTERRUPTED = (
     "\n\nNote: an earlier try at this attempt was interrupted and its outcome is unknown. "
     "Look at the state of the files before you change them."
 )
 
 
+@dataclass(frozen=True)
+class _Ending:
+    """What the step's text does not say. It is stored beside the step."""
+
+    failure: Failure | None = None
+    stop: tuple[Status, str, StopDetail | None] | None = None
+
+
 class CommandWorker(Worker):
-    """The prompt goes to its standard input. A failure or a hang is an outage, not an attempt."""
+    """A call that fails is an attempt if it changed files, and otherwise an outage."""
 
     async def attempt(self, brief: Brief) -> WorkResult:
-        run = self.run
-        prompt = agent_prompt(run, self.workspace, brief)
-        call = partial(self._call, prompt, brief.number)
-        text = await run.once("agent", str, call, about=run.settings.worker)
-        run.emit(events.Replied(purpose="work", text=text, usage=run.budget.usage))
-        return WorkResult(text)
+        return await self._work(brief, agent_prompt(self.run, self.workspace, brief))
 
-    async def _call(self, prompt: str, iteration: int) -> str:
-        run, root = self.run, self.workspace.root
-        stdin = prompt if run.begin() else prompt + INTERRUPTED
-        head = git.head(root)
-        try:
-            text = await self._retrying(stdin, iteration)
-        finally:
-            if (now := git.head(root)) != head:
-                moved = f"from {(head or 'nothing')[:8]} to {(now or 'nothing')[:8]}"
-                sentence = f"The agent moved HEAD {moved}; iterant leaves its commits alone."
-                run.state.decisions.append(sentence)
-                run.tell(events.Notice(text=sentence))
-        prompts = run.journal.refer([Message("user", stdin)])
-        replies = run.journal.refer([Message("assistant", text)])
-        run.journal.add(
-            "call", {"purpose": "work", "model": "agent", "prompt": prompts, "reply": replies}
+    async def call(self, brief: Brief, call: AgentCall) -> None:
+        """Make one call. A subclass that reaches its agent another way replaces only this."""
+        shown = (c for c in brief.board.criteria if c.kind == "command" and not is_holdout(c))
+        await call.run_command(
+            self.run.settings.agent or "",
+            self.workspace.root,
+            Purpose(checks=[criterion.spec["command"] for criterion in shown]),
+            {"ITERANT_ITERATION": str(brief.number)},
         )
-        return text
 
-    async def _retrying(self, stdin: str, iteration: int) -> str:
-        run, pauses = self.run, iter(PAUSES)
-        while True:
-            run.tell(events.Working(activity="work"))
-            done = await run_agent(
-                run.settings.agent or "",
-                self.workspace.root,
-                stdin=stdin,
-                env={"ITERANT_ITERATION": str(iteration)},
-                timeout=run.settings.timeout,
-                on_output=lambda text: run.tell(events.TextStreamed(text=text)),
-                secrets=run.dependencies.secrets,
-            )
-            if done.exit_code == 0:
-                return done.output
-            failure = _describe(done, run.settings.timeout)
-            pause = next(pauses, None)
-            if pause is None or done.exit_code in CANNOT_START:
-                raise Stop("error", f"{failure} Get it working, then resume the run.")
-            run.tell(events.Notice(text=f"{failure} Trying again in {pause} s."))
-            await asyncio.sleep(pause)
+    async def _work(
+        self, brief: Brief, prompt: str, continued: int = 0, wait_for: Failure | None = None
+    ) -> WorkResult:
+        run, key = self.run, self.run.journal.next_key("ending")
+        ending, fresh = _Ending(), False
 
+        async def step() -> str:
+            nonlocal ending, fresh
+            if wait_for:
+                await wait_out(run, self.workspace.files, wait_for, describe(wait_for))
+            client = AgentClient(run, self.workspace, "work", partial(self.call, brief))
+            untouched = self._begin() and not continued
+            head = git.head(self.workspace.root)
+            try:
+                reply = await client.reply(prompt if untouched else prompt + INTERRUPTED)
+            finally:
+                self._report_commits(head)
+            stop = (reply.stop.status, reply.stop.reason, reply.stop.detail) if reply.stop else None
+            ending, fresh = _Ending(reply.failure, stop), True
+            if ending != _Ending():
+                run.journal.add("step", codec.dump(ending), key)
+            return reply.text
 
-def _describe(done: Completed, timeout: float) -> str:
-    if done.timed_out:
-        return f"The agent command was still running after {timeout:g} s (see --timeout)."
-    said = (done.errors.strip() or done.output.strip()).splitlines()[-1:]
-    detail = f" ({said[0][:200]})" if said else ""
-    return f"The agent command exited with {done.exit_code}{detail}."
+        text = await run.once("agent", str, step, about=run.settings.worker)
+        if not fresh and run.journal.has(key):
+            ending = codec.load(_Ending, run.journal.recall(key))
+        run.emit(events.Replied(purpose="work", text=text, usage=run.budget.usage))
+        result, failure = WorkResult(text), ending.failure
+        if ending.stop:
+            status, reason, detail = ending.stop
+            result = replace(result, stop=Stop(status, reason, detail=detail))
+        if failure is None:
+            return result
+        sentence = f"{describe(failure)}. It had changed files, so they were checked."
+        run.state.decisions.append(run.journal.redacted(f"#{brief.number}: {sentence}"))
+        run.notice(run.journal.redacted(sentence))
+        if not brief.edits_files:
+            result = replace(result, flaw="the agent did not finish its reply")
+        if failure.kind == "usage_limit" and not ending.stop and continued < MOST_CONTINUATIONS:
+            # A resumed run asks at once: the user may have lifted the limit.
+            go_on = partial(self._work, brief, prompt, continued + 1, failure if fresh else None)
+            result = replace(result, go_on=go_on)
+        return result
+
+    def _begin(self) -> bool:
+        run, settings = self.run, self.run.settings
+        if run.begin():
+            return True
+        if run.budget.lost_a_call and (settings.max_cost or settings.token_budget):
+            text = "What an interrupted call spent after its last report is not in the budget."
+            run.warn("unmetered", text)
+        return False
+
+    def _report_commits(self, head: str | None) -> None:
+        if (now := git.head(self.workspace.root)) != head:
+            moved = f"from {(head or 'nothing')[:8]} to {(now or 'nothing')[:8]}"
+            sentence = f"The agent moved HEAD {moved}; iterant leaves its commits alone."
+            self.run.state.decisions.append(sentence)
+            self.run.tell(events.Notice(text=sentence))

@@ -54,7 +54,6 @@ class TaskDefaults:
         self.source: str | None = named_folder  # each task gets a copy
         place = self.source or (folder and str(folder))
         typed = RunOptions.of(strategy, options | {"dir": place})
-        self.worker = typed.worker
         criteria, _ = criteria_of(typed)
         self._on_files = names_files(typed) or reads_files(criteria, Path(place or "."))
         if self._on_files and folder:

@@ -129,6 +129,10 @@ class Dispatcher:
     def _on_event(self, task: asyncio.Task[Result], attempt: _Attempt, event: events.Event) -> None:
         if isinstance(event, events.Replied):
             attempt.round = self._limit.round
+            has_total = self._progress.total_tokens or self._progress.total_cost
+            if has_total and not event.usage.calls:
+                unknown = "The agent reported no usage, so the total cannot hold; use --max."
+                self.stop = self.stop or ("budget", unknown)
             self._charge(attempt, vars(event.usage))
         elif isinstance(event, _BEFORE_MORE_CALLS) and (spent := self._progress.exhausted()):
             self.stop = self.stop or ("budget", spent)

@@ -12,6 +12,7 @@ from typing import Any
 
 from iterant import events
 from iterant.api import arguments, history
+from iterant.api.agents import require_reported
 from iterant.api.launch import Job, LocalRunner, Runner
 from iterant.api.workspaces import Original, make_workspace, workspace_of
 from iterant.errors import UsageError
@@ -155,9 +156,13 @@ class BatchRunner:
             # It may be meant for a bad row, which must not stop the rest.
             if not taken and not any(item.task.problem for item in self._manifest.items()):
                 raise UsageError(f"No task here has a strategy that takes {name}; remove it.")
-        metered = all(self._defaults(task.strategy).worker.reports_usage for task in samples)
-        if (spec.total_tokens or spec.total_cost) and not metered:
-            raise UsageError("A total cannot see what an --agent command spends; use --max.")
+        for task in samples:
+            require_reported(
+                self._defaults(task.strategy).options.get("agent"),
+                tokens=bool(spec.total_tokens),
+                cost=bool(spec.total_cost),
+                flags=("--total-tokens", "--total-cost"),
+            )
         for task in () if spec.temporal else samples:  # the workers have the models and keys
             await self._defaults(task.strategy).try_out(task, priced=bool(spec.total_cost))
         return samples

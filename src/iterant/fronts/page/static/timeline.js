@@ -4,7 +4,7 @@ import { diagnosis, findings } from "./attempt.js";
 import { h } from "./dom.js";
 import { judgement, taskList } from "./goal.js";
 import { bullets, facts, fold, panel, passage } from "./parts.js";
-import { duration, iterationName, oneLine, share, spaced, status } from "./words.js";
+import { duration, iterationName, moment, oneLine, share, spaced, status } from "./words.js";
 
 const LATEST = 4;
 
@@ -76,6 +76,7 @@ const VIEWS = {
   RunStarted: (item) => [item.resumed ? "Resumed" : "Started", `${item.strategy} with ${item.worker}`],
   RunEnded: (item) => ["Ended", `${status(item).label}. ${item.reason}`, status(item).tone],
   Notice: (item) => ["Notice", item.text],
+  Waiting: (item) => ["Waiting", `${item.reason}. Waiting until ${moment(item.until * 1000)}.`, "wait"],
   CriteriaStated: (item) => [
     item.inferred ? "Inferred" : "Criteria",
     bullets(item.criteria.map(stated)),

@@ -1,0 +1,40 @@
+"""What must be true of an `--agent` before its run begins."""
+
+import os
+import shutil
+
+from iterant.agents import agent_for
+from iterant.errors import UsageError
+from iterant.registry import worker_kind
+
+
+def require_installed(written: str | None, folder: str | None) -> None:
+    """Only of a known agent: in any other command, the shell alone can tell what is run."""
+    if not written or not agent_for(written):
+        return
+    from iterant.runners.shell import Script
+
+    command = Script(written).simple_commands[0]
+    program = os.path.expanduser(os.path.expandvars(command.words[0].text))
+    if "$" in program or "PATH=" in command.text:
+        return
+    if not shutil.which(os.path.join(folder or ".", program) if "/" in program else program):
+        raise UsageError(f"The agent {program} was not found; install it, or put it on the PATH.")
+
+
+def require_reported(
+    written: str | None, *, tokens: bool, cost: bool, flags: tuple[str, str]
+) -> None:
+    """Refuse a limit on what the worker does not report. `flags` are those for tokens and cost."""
+    if not (tokens or cost) or worker_kind(written).reports_usage:
+        return
+    agent = agent_for(written or "")
+    if not agent or not agent.reports_usage(written or ""):
+        raise UsageError(
+            f"{flags[cost]} cannot see what this --agent command spends; limit it with --max."
+        )
+    if cost and not agent.reports_cost:
+        raise UsageError(
+            f"{flags[1]} cannot see what {agent.name} spends, as it reports only tokens; "
+            f"use {flags[0]} instead."
+        )
