@@ -29,7 +29,7 @@ from support.responses_server import ResponsesServer
 from support.toolchains import TOOLS
 
 # Apart from the other tools, so that `need` puts no agent on a test's PATH.
-INSTALLED = TOOLS / "agents/node_modules"
+INSTALLED = TOOLS / "agents"
 KEY = "dummy-key-for-the-stand-in"
 
 # It keeps the namespace for as long as the test holds the other end of its standard input.
@@ -45,7 +45,7 @@ test.recv(1)
 
 
 class _Claude:
-    program = "@anthropic-ai/claude-code-linux-*/claude"
+    program = "node_modules/@anthropic-ai/claude-code-linux-*/claude"
     server = AnthropicServer
 
     def configure(self, home, url):
@@ -64,7 +64,7 @@ class _Claude:
 
 
 class _Codex:
-    program = ".bin/codex"
+    program = "node_modules/.bin/codex"
     server = ResponsesServer
 
     def configure(self, home, url):
@@ -93,7 +93,7 @@ class _Codex:
 
 
 class _Opencode:
-    program = "opencode-linux-*/bin/opencode"
+    program = "node_modules/opencode-linux-*/bin/opencode"
     server = ChatServer
 
     def configure(self, home, url):
@@ -116,7 +116,7 @@ class _Opencode:
 
 
 class _Gemini:
-    program = ".bin/gemini"
+    program = "node_modules/.bin/gemini"
     server = GeminiServer
 
     def configure(self, home, url):
@@ -136,7 +136,30 @@ class _Gemini:
         return call("write_file", file_path=str(path), content=text)
 
 
-KINDS = {"claude": _Claude(), "codex": _Codex(), "gemini": _Gemini(), "opencode": _Opencode()}
+class _Aider:
+    """It has no tools: an edit is a block in the reply, and it runs the checks itself."""
+
+    program = "aider/bin/aider"
+    server = ChatServer
+
+    def configure(self, home, url):
+        _save(home / ".aider.conf.yml", "model: gpt-4o\nanalytics-disable: true\nmap-tokens: 0\n")
+        return {
+            "OPENAI_API_BASE": url,
+            "OPENAI_API_KEY": KEY,
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+            "AIDER_CHECK_UPDATE": "false",
+        }
+
+    def shell(self, command):
+        return f"```bash\n{command}\n```\n"
+
+    def write(self, path, text):
+        old = path.read_text() if path.exists() else ""
+        return f"{path.name}\n```\n<<<<<<< SEARCH\n{old}=======\n{text}>>>>>>> REPLACE\n```\n"
+
+
+KINDS = {kind.__name__[1:].lower(): kind() for kind in (_Claude, _Codex, _Gemini, _Opencode, _Aider)}
 
 
 class RealAgent:

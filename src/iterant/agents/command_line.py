@@ -32,11 +32,11 @@ class CommandLine:
             if (attached := _value_in(word, flag)) is not None
         ]
 
-    def adding(self, words: Sequence[str], after: Sequence[str] = ()) -> str:
+    def adding(self, words: Sequence[str], after: Sequence[str] = (), unquoted: str = "") -> str:
         """With these words after the first subcommand in `after`, or else after the program."""
         end = next((w for w in self._arguments if w.text in after), self._program).end
         added = "".join(f" {shlex.quote(word)}" for word in words)
-        return self._written[:end] + added + self._written[end:]
+        return self._written[:end] + added + unquoted + self._written[end:]
 
     def keeping(self, options: Iterable[str], switches: Iterable[str] = ()) -> "CommandLine":
         """The program alone, with only these of its flags."""
