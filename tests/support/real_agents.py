@@ -159,7 +159,9 @@ class _Aider:
         return f"{path.name}\n```\n<<<<<<< SEARCH\n{old}=======\n{text}>>>>>>> REPLACE\n```\n"
 
 
-KINDS = {kind.__name__[1:].lower(): kind() for kind in (_Claude, _Codex, _Gemini, _Opencode, _Aider)}
+KINDS = {
+    kind.__name__[1:].lower(): kind() for kind in (_Claude, _Codex, _Gemini, _Opencode, _Aider)
+}
 
 
 class RealAgent:

@@ -73,11 +73,16 @@ class _Transcript(Transcript):
         if (usage or line.startswith("Cost: ")) and (cost := _COST.search(line)):
             self.cost = float(cost[1])
         if self.tokens is None and line.startswith("No LLM model was specified and no API keys"):
-            self.failure, self.retries_in_vain = Failure("bad_key", line), True  # or log in, it says
+            self.failure, self.retries_in_vain = (
+                Failure("bad_key", line),
+                True,
+            )  # or log in, it says
         return [TextStreamed(text=f"{line}\n")]
 
     def close(self, exit_code: int | None, errors: str) -> None:
         if limit := re.search(r"^Only \d+ reflections allowed.*", self._text, re.MULTILINE):
             self.failure = Failure("turn_limit", limit[0])
-        elif found := re.findall(r"^litellm\.\w+: .*(?:\n(?!litellm).+)*", self._text, re.MULTILINE):
+        elif found := re.findall(
+            r"^litellm\.\w+: .*(?:\n(?!litellm).+)*", self._text, re.MULTILINE
+        ):
             self.failure = failure_from(" ".join(found[-1].split()))

@@ -7,7 +7,7 @@ from iterant.agents.base import Agent, Failure, Invocation, Purpose, Transcript
 from iterant.agents.command_line import CommandLine, commands_in
 from iterant.agents.failures import failure_from
 from iterant.agents.json_lines import JsonTranscript, string
-from iterant.agents.usage import amount, count, list_price, total
+from iterant.agents.usage import amount, count, total
 from iterant.events import Event, Notice
 from iterant.models.base import Tokens
 
@@ -18,6 +18,7 @@ _PERMISSIONS = (
     "--allowedTools",
     "--allowed-tools",
 )
+_ALLOW = "--allowedTools="  # without the sign, it would take a prompt after it for another tool
 # Safe mode leaves out hooks and MCP servers, which could write, and what the work put in CLAUDE.md.
 _READ_ONLY = ("--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk", "--safe-mode")
 _USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -41,11 +42,9 @@ class Claude(Agent):
         if purpose.read_only:
             flags += _READ_ONLY
         elif not line.has(*_PERMISSIONS):
-            rules = [f"Bash({_escaped(command)} *)" for command in commands_in(purpose.checks)]
-            # Such a command may rely on a mode in the user's settings, and a rule only adds to it.
-            rules += ["Edit(./**)"] if headless else []
-            flags += [] if headless else ["--permission-mode", "acceptEdits"]
-            flags += [f"--allowedTools={rule}" for rule in rules]
+            # A whole command may rely on a mode in the user's settings, which a rule only adds to.
+            flags += [f"{_ALLOW}Edit(/**)"] if headless else ["--permission-mode", "acceptEdits"]
+            flags += [f"{_ALLOW}Bash({_escaped(each)}:*)" for each in commands_in(purpose.checks)]
         if purpose.cost_left is not None and not line.has("--max-budget-usd"):
             flags += ["--max-budget-usd", f"{max(purpose.cost_left, 1e-4):.6g}"]
         return Invocation(line.adding(flags))
@@ -59,10 +58,11 @@ class Claude(Agent):
 
 
 class _Transcript(JsonTranscript):
+    provider = "anthropic"  # until the result gives Claude Code's own figure
+
     def __init__(self) -> None:
         super().__init__()
-        self._replies: dict[str, tuple[str, Tokens]] = {}  # each with its model, by id
-        self._streaming: dict[str | None, str] = {}  # a reply's id, for the agent and each subagent
+        self._streaming: dict[str | None, dict[str, Any]] = {}  # by subagent, the reply under way
         self._resets_at: float | None = None
 
     def take(self, event: dict[str, Any]) -> list[Event] | None:
@@ -109,23 +109,18 @@ class _Transcript(JsonTranscript):
 
     def _partial(self, event: dict[str, Any], parent: str | None) -> None:
         if event["type"] == "message_start":
-            self._streaming[parent] = event["message"]["id"]
+            self._streaming[parent] = event["message"]
             self._count(event["message"])
         elif event["type"] == "message_delta":
-            self._count({"id": self._streaming[parent], "usage": event.get("usage")})
+            self._count(self._streaming[parent] | {"usage": event.get("usage")})
 
     def _count(self, message: dict[str, Any]) -> None:
         """A reply is told of several times, and its counts only grow."""
-        if not message.get("usage"):
-            return
-        id_ = message.get("id", str(len(self._replies)))
-        model, old = self._replies.get(id_) or (string(message.get("model", "")), Tokens())
-        new = _tokens(message["usage"], _USAGE)
-        new = replace(new if new.input > old.input else old, output=max(new.output, old.output))
-        if new != old:
-            self._replies[id_] = model, new
-            self.tokens = total(tokens for _, tokens in self._replies.values())
-            self.cost = list_price("anthropic", self._replies.values())
+        if message.get("usage"):
+            id_ = message.get("id", len(self.requests))
+            old, new = self.requests.get(id_, Tokens()), _tokens(message["usage"], _USAGE)
+            new = replace(new if new.input > old.input else old, output=max(new.output, old.output))
+            self.used(id_, string(message.get("model", "")), new)
 
     def _retry(self, event: dict[str, Any]) -> Event:
         status = event.get("error_status")

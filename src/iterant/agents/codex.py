@@ -3,9 +3,7 @@
 import glob
 import os
 import re
-import time
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,7 @@ from iterant.agents.base import Agent, Invocation, Purpose, Transcript
 from iterant.agents.command_line import CommandLine
 from iterant.agents.failures import failure_from
 from iterant.agents.json_lines import JsonTranscript, SessionLog, string
-from iterant.agents.usage import count, list_price, total
+from iterant.agents.usage import count
 from iterant.events import Event, Notice
 from iterant.models.base import Tokens
 
@@ -69,26 +67,24 @@ def _has_permissions(line: CommandLine) -> bool:
 
 
 class _Transcript(JsonTranscript):
+    provider = "openai"
+
     def __init__(self) -> None:
         super().__init__()
-        self._began = time.time()
-        self._log: SessionLog | None = None
         self._model = ""
-        self._requests: dict[int, tuple[str, Tokens]] = {}  # by the running total, which repeats
         self._started: set[str] = set()
-        self._completed = False
 
     def take(self, event: dict[str, Any]) -> list[Event] | None:
-        self._read_log()
         match event["type"]:
             case "thread.started":
                 name = f"rollout-*-{glob.escape(string(event['thread_id']))}.jsonl"
-                self._log = SessionLog(_home() / "sessions", f"*/*/*/{name}")
+                self.log = SessionLog(_home() / "sessions", f"*/*/*/{name}", self.began)
             case "item.started" | "item.completed":
                 return self._item(event["item"], done=event["type"] == "item.completed")
             case "turn.completed":
-                self.failure, self._completed = None, True
-                self.tokens = _tokens(event["usage"])
+                self.failure = None
+                if not self.requests:
+                    self.tokens = _tokens(event["usage"])
             case "turn.failed":
                 self.failure = failure_from(string(event["error"]["message"]))
             case "error":
@@ -103,9 +99,13 @@ class _Transcript(JsonTranscript):
                 return None
         return []
 
-    def close(self, exit_code: int | None, errors: str) -> None:
-        super().close(exit_code, errors)
-        self._read_log()
+    def logged(self, record: dict[str, Any]) -> None:
+        payload = record["payload"]
+        if record["type"] == "turn_context":
+            self._model = string(payload["model"])
+        elif payload["type"] == "token_count":  # which it may repeat
+            so_far = count(payload["info"]["total_token_usage"], "total_tokens")
+            self.used(so_far, self._model, _tokens(payload["info"]["last_token_usage"]))
 
     def _item(self, item: dict[str, Any], *, done: bool) -> list[Event]:
         if item["type"] == "error":  # a warning
@@ -132,23 +132,6 @@ class _Transcript(JsonTranscript):
             failed = item.get("status") in ("failed", "declined")
             shown.append(self.returned(id_, item.get("aggregated_output"), failed))
         return shown
-
-    def _read_log(self) -> None:
-        if self._log:
-            self._log.read(self._logged)
-
-    def _logged(self, record: dict[str, Any]) -> None:
-        payload = record["payload"]
-        if datetime.fromisoformat(record["timestamp"]).timestamp() < self._began:
-            return  # of an earlier call, which `codex exec resume` goes on from
-        if record["type"] == "turn_context":
-            self._model = string(payload["model"])
-        elif payload["type"] == "token_count":
-            so_far = count(payload["info"]["total_token_usage"], "total_tokens")
-            self._requests[so_far] = self._model, _tokens(payload["info"]["last_token_usage"])
-            self.cost = list_price("openai", self._requests.values())
-            if not self._completed:
-                self.tokens = total(tokens for _, tokens in self._requests.values())
 
 
 def _tokens(usage: dict[str, Any]) -> Tokens:

@@ -24,14 +24,13 @@ def total(parts: Iterable[Tokens]) -> Tokens:
     return Tokens(*map(sum, zip(*rows, strict=True)))
 
 
-def list_price(provider: str, requests: Iterable[tuple[str, Tokens]]) -> float | None:
-    """Of requests, each with its model. None if one of the models is not in the price list."""
+def list_price(provider: str, model: str, tokens: Tokens) -> float | None:
+    """Of one request. None if the model is not in the price list."""
     from genai_prices.data_snapshot import get_snapshot
 
     try:
-        return sum(
-            Listing(*get_snapshot().find_provider_model(model, None, provider, None)).price(tokens)
-            for model, tokens in requests
+        return Listing(*get_snapshot().find_provider_model(model, None, provider, None)).price(
+            tokens
         )
-    except LookupError:
+    except (LookupError, ValueError):
         return None
