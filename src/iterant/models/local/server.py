@@ -92,6 +92,9 @@ class Server:
 
     def failure_reason(self) -> str:
         """The likeliest cause of its death."""
+        # Its connections break before it is gone, and a retry must not find it still alive.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(2)
         self._log.seek(0)
         lines = self._log.read().decode(errors="replace").strip().splitlines()
         causes = [line for line in lines if re.search("error|invalid|failed", line, re.I)] or lines
