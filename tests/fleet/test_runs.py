@@ -12,7 +12,7 @@ from temporalio.client import Client
 
 import iterant.fronts.fleet
 from iterant import checks, events
-from iterant.api.history import diff, undo
+from iterant.api.undoing import RunFiles
 from iterant.errors import UsageError
 
 KEY = "sk-only-the-worker-has-this-key"
@@ -102,8 +102,9 @@ async def test_files_go_out_and_come_back(fleet, runner, store, tmp_path):
     assert (made.read_bytes(), made.stat().st_mode & 0o777) == (b"\xff\0", 0o700)
     assert (project / "link").read_text() == "edited meanwhile"
     assert not (project / "old").exists()
-    assert "deleted file" in diff(store, store.get(asked.run))
-    undo(store, store.get(asked.run), lambda _: False)
+    files = RunFiles(store, store.get(asked.run))
+    assert "deleted file" in files.diff()
+    files.undo(lambda _: False)
     assert ((project / "old").exists(), made.exists()) == (True, False)
     assert list(fleet.only.home.glob("workers/*/*")) == list(fleet.only.home.glob("snap*/*")) == []
 

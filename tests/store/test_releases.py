@@ -42,6 +42,9 @@ def unpack(request):
     def unpacked(ending=""):
         with tarfile.open(ARCHIVES / f"{request.param}{ending}.tar.gz") as archive:
             archive.extractall(PLACE, filter="data")
+        # Unpacking changes every file after the last sign of life, which looks like a user's edit.
+        for pulse in PLACE.rglob("*.pulse"):
+            pulse.touch()
         return json.loads((PLACE / "outcomes.json").read_text())
 
     with empty_place():
@@ -202,7 +205,10 @@ def test_a_postgresql_store_keeps_its_runs_and_lessons(unpack, monkeypatch):
     assert_undone(goal["run"], PLACE / "goal_files-finished", killing.SCENARIOS["goal_files"].FILES)
 
     heard = []
-    iterant.goal(goal["task"], model=ScriptedModel([OSError("away")]), on_event=heard.append)
+    model, since_the_release = ScriptedModel([OSError("away")]), 24 * 365 * 100
+    iterant.goal(
+        goal["task"], model=model, on_event=heard.append, memory_ttl_hours=since_the_release
+    )
     (recalled,) = [event for event in heard if isinstance(event, iterant.events.LessonsRecalled)]
     assert recalled.lessons and set(recalled.lessons) <= {
         each["text"] for each in stored["lessons"]
