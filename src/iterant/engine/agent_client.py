@@ -91,6 +91,9 @@ class AgentClient:
         elif run.settings.max_cost is not None and call.transcript.cost is None:
             cause = "The agent reported no cost for a call, so --max-cost cannot hold"
         else:
+            if run.settings.max_cost is not None and call.transcript.cost == 0:
+                text = "The agent put its cost at 0. Unless that is true, --max-cost cannot hold."
+                run.warn("unmetered", text)
             return
         run.warn("unmetered", f"{cause}.")
         run.budget.unmetered = Stop("error", f"{cause}. Resuming the run allows another call.")
