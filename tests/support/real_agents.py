@@ -69,7 +69,7 @@ class _Codex:
 
     def configure(self, home, url):
         settings = f"""
-            model = "stand-in"
+            model = "gpt-4.1"
             model_provider = "stand-in"
             check_for_update_on_startup = false
             analytics.enabled = false

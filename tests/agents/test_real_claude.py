@@ -1,0 +1,56 @@
+import time
+
+from support.agent_cases import ToolCases
+from support.loopback_server import Failure, Turn
+from support.real_agents import KEY
+
+
+class TestClaude(ToolCases):
+    name = "claude"
+    widest = "--dangerously-skip-permissions --allowedTools Bash,Write"
+    cost = (3000 * 4 + 300 * 20) / 1e6
+
+    def test_it_may_run_only_the_check(self):
+        self.check_that_only_the_check_may_be_run()
+
+    def test_a_command_with_no_permission_of_its_own_can_work(self):
+        self.check_that_only_the_check_may_be_run('claude -p "$(cat)"')
+
+    def test_a_cost_budget_holds(self):
+        self.go_on_for_ever()
+        outcome = self.iterate("--max-cost", "0.015", agent="claude --model opus")
+        assert outcome["status"] == "budget" and len(self.agent.requests) == 3
+        assert round(outcome["usage"]["cost"], 6) == 0.018
+
+    def test_what_it_did_before_its_turn_limit_is_checked(self):
+        self.agent.script(self.fix, "Never asked for.")
+        outcome = self.iterate(agent="claude -p --permission-mode acceptEdits --max-turns 1")
+        assert outcome["verified"] and len(self.agent.requests) == 1
+        assert "turn limit" in " ".join(outcome["decisions"])
+
+    def test_a_usage_limit_is_waited_out(self):
+        resets = []
+
+        def reply(body):
+            if not resets:
+                resets.append(int(time.time()) + 3)
+            if time.time() >= resets[0]:
+                return "Done." if (self.root / "fixed.py").exists() else self.fix
+            limit = {"status": "rejected", "reset": resets[0], "representative-claim": "five_hour"}
+            headers = {f"anthropic-ratelimit-unified-{name}": v for name, v in limit.items()}
+            return Failure(429, headers=headers)
+
+        self.agent.script(reply)
+        outcome = self.iterate(ANTHROPIC_API_KEY="", CLAUDE_CODE_OAUTH_TOKEN=KEY)
+        assert outcome["verified"] and outcome["iterations"] == 1
+        assert len(self.agent.requests) == 3
+
+    def test_its_own_format_and_a_pipe_still_give_text(self):
+        self.agent.script(self.fix, Turn("Done."))
+        outcome = self.iterate(agent="claude -p --permission-mode acceptEdits | tr a-z A-Z && true")
+        assert outcome["verified"] and outcome["result"].strip() == "DONE."
+
+    def test_its_own_json_format_has_a_cost(self):
+        self.agent.script(self.fix, Turn("Done."))
+        outcome = self.iterate(agent="claude --output-format json")
+        assert outcome["result"] == "Done." and outcome["usage"]["cost"] > 0

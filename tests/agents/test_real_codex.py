@@ -1,0 +1,28 @@
+import os
+import time
+
+from support.agent_cases import ToolCases
+from support.loopback_server import Failure, Turn
+
+from iterant.durations import local_time
+
+
+class TestCodex(ToolCases):
+    name = "codex"
+    widest = "exec --dangerously-bypass-approvals-and-sandbox -c sandbox_mode=danger-full-access -"
+    cost = (3000 * 2 + 300 * 8) / 1e6
+
+    def test_a_usage_limit_has_its_reset(self):
+        resets = int(time.time()) // 60 * 60 + 3 * 86400 + 30
+        error = {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": resets}
+        note = self.agent.write(self.root / "note.txt", "Begun.\n")
+        self.agent.script(Turn("", [note], usage=(1000, 100)), Failure(429, body={"error": error}))
+        outcome = self.iterate(**{name: os.environ[name] for name in {"TZ"} & set(os.environ)})
+        assert outcome["status"] == "error" and local_time(resets + 30) in outcome["reason"]
+        assert outcome["usage"]["input_tokens"] == 1000
+
+    def test_what_it_did_before_its_turn_failed_is_checked(self):
+        """It has no turn limit. A reply that the server refuses ends its turn as one would."""
+        self.agent.script(self.fix, Failure(400, "No more turns."))
+        outcome = self.iterate(agent="codex exec --sandbox workspace-write -")
+        assert outcome["verified"] and "No more turns." in " ".join(outcome["decisions"])
