@@ -193,6 +193,12 @@ socket.create_connection({listeners[0][2]})
     assert opened.output == "reached\n" * 5
 
 
+@pytest.mark.parametrize("said", ["ModuleNotFoundError", "FileNotFoundError", "numberOfSeats '/a'"])
+async def test_an_error_code_inside_a_word_is_not_blamed_on_the_sandbox(open_shell, said):
+    done = await open_shell("bubblewrap").run(f'echo "{said}"; exit 1', timeout=20)
+    assert done.exit_code == 1 and not done.blocked
+
+
 @pytest.mark.parametrize("kind", ["bubblewrap", "landlock", "bubblewrap-old", "landlock-old"])
 async def test_a_suite_can_serve_itself(open_shell, kind):
     command = python("""

@@ -8,17 +8,18 @@ from pathlib import Path
 from iterant.paths import real, within
 from iterant.sandbox.policy import Policy
 
+# Error codes count only in capitals: ModuleNotFoundError has ENOTFOUND in it.
 _NETWORK = re.compile(
-    r"network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED|connection refused"
+    r"network is unreachable|(?-i:ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED)|connection refused"
     r"|failure in name resolution|could(?: not|n't) (?:resolve|connect)|name or service not known"
     r"|failed to (?:connect|lookup address)|cannot connect to|UnknownHostException"
-    r"|\.connect\(.*\n(?:.*\n)?.*PermissionError|connect.{0,80}(?:permission denied|EACCES)"
+    r"|\.connect\(.*\n(?:.*\n)?.*PermissionError|connect.{0,80}(?:permission denied|(?-i:EACCES))"
     r"|dial (?:tcp|unix)|permission denied while trying to connect"
     r"|but --offline was specified|you're using offline mode|you are in the offline mode",
     re.IGNORECASE,
 )
 _REFUSED = re.compile(
-    r"read-only file system|EROFS|permission denied|EACCES|resource busy", re.IGNORECASE
+    r"read-only file system|(?-i:EROFS|EACCES)|permission denied|resource busy", re.IGNORECASE
 )
 _NOT_EXECUTABLE = 126
 _QUOTED = re.compile(r"""['"‘`]([^'"’`\n]+)['"’`]""")
