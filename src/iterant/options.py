@@ -191,6 +191,9 @@ class StoredOptions:
         "Exit 1 if a run is done but not verified.", remote="adds")] = False
     yes: Annotated[bool, Option(
         "Confirm inferred criteria.", short_flag="-y", remote="adds")] = False
+    notify: Annotated[str | None, Option(
+        "Run when the run ends or needs a person, with the outcome's JSON on standard input.",
+        "CMD", config=True, unconfined=True, remote="refused")] = None
 
     agent: Annotated[str | None, Option(
         "A command that does the work in place of a model.", "CMD", strategies=_ITERATE,

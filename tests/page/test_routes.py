@@ -67,7 +67,8 @@ def test_anothers_run_looks_like_none_at_all(url, run):
     attempt = next(item["position"] for item in items if item["kind"] == "Evaluated")
     changes = f"/changes?attempt={attempt}&against=previous"
     assert ask(url, ANN, f"runs/{run}{changes}").json()["lines"]
-    for path, body in (("", None), (changes, None), ("/resume", {}), ("/cancel", {})):
+    posts = ("/resume", {}), ("/cancel", {}), ("/steer", {"text": "Go"})
+    for path, body in (("", None), (changes, None), *posts):
         theirs, none = (ask(url, BOB, f"runs/{each}{path}", body) for each in (run, "0" * 12))
         assert (theirs.status_code, theirs.text) == (404, none.text)
         assert ask(url, "wrong", f"runs/{run}{path}", body).status_code == 401
@@ -93,6 +94,8 @@ def test_a_follower_gets_only_the_news_and_never_the_models_address(url, run):
         ("runs", {"strategy": "iterate", "text": " "}, 400, "empty"),
         ("runs", {"strategy": "iterate", "text": "Go", "dir": "."}, 400, "dir"),
         ("runs", [], 400, "The request"),
+        ("runs/RUN/steer", {"text": "Go"}, 400, "has ended"),
+        ("runs/RUN/steer", {"text": "x" * 10_001}, 400, "10,000"),
         ("runs/RUN/resume", {"timeout": "soon"}, 400, "soon"),
         ("runs/RUN/resume", {"max_iterations": 1000}, 400, "limit"),
     ],
@@ -103,8 +106,11 @@ def test_a_bad_request_gets_a_sentence(url, run, path, body, code, words):
     assert words in answer.json()["error"]
 
 
-def test_only_json_is_taken_and_the_page_cannot_be_framed(url, run):
-    as_form = httpx2.post(f"{url}api/runs/{run}/cancel", content="{}", headers={"X-Team-Key": ANN})
+@pytest.mark.parametrize("action", ["cancel", "steer"])
+def test_only_json_is_taken_and_the_page_cannot_be_framed(url, run, action):
+    as_form = httpx2.post(
+        f"{url}api/runs/{run}/{action}", content="{}", headers={"X-Team-Key": ANN}
+    )
     assert as_form.status_code == 415
     home = httpx2.get(url.removesuffix("/"), follow_redirects=True)
     assert "frame-ancestors 'none'" in home.headers["content-security-policy"]

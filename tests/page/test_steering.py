@@ -123,6 +123,36 @@ def test_a_limit_is_raised_and_guidance_reaches_the_model(page, url, model):
     expect(panel(page, "Timeline")).to_contain_text("Think of Finland.")
 
 
+def test_a_run_at_work_is_steered(page, url, model):
+    asked, text = len(model.requests), "Think of <b>Finland</b>."
+    start(page, url, "Name a loaf", 'contains "rye"')
+    model.wait_for(asked + 1)
+    page.get_by_label("Steer").fill(text)
+    button(page, "Send").click()
+    expect(page.locator(".banner")).to_contain_text(f"Not taken: {text}")
+    expect(page.get_by_label("Steer")).to_have_value("")
+    model.say("A white loaf")
+    expect(panel(page, "Decisions")).to_contain_text(f"#2 was given guidance: {text}")
+    expect(page.locator(".banner")).not_to_contain_text("Not taken")
+    model.say("A rye loaf")
+    expect(status(page)).to_have_text("Verified")
+    assert text in str(model.requests[-1])
+    expect(page.get_by_label("Steer")).to_have_count(0)
+
+
+def test_a_blocked_worker_is_answered(page, url, model, home, tmp_path):
+    model.say("BLOCKED: Which name?")
+    flags = ["--check", "test -f rye", "--max", 1, "--json", *model_flags(model)]
+    ran = run_iterant("iterate", "Make a file", *flags, cwd=tmp_path, ITERANT_HOME=str(home))
+    page.goto(f"{url}#/runs/{ran.json['run']}")
+    expect(page.locator(".banner > p").first).to_have_text("Which name?")
+    model.say(call("write_file", path="rye", content=""), "Made it.")
+    page.get_by_label("Your answer").fill("Call it rye.")
+    button(page, "Answer").click()
+    expect(status(page)).to_have_text("Verified")
+    assert "Which name?\\nGuidance from the user: Call it rye." in str(model.requests[-1])
+
+
 def test_running_and_queued_runs_are_cancelled_and_one_is_resumed(page, url, model):
     asked = len(model.requests)
     model.say(Turn(hang=True))

@@ -1,5 +1,6 @@
-"""What can be done with a stored run without running it: read, cancel, diff, undo and prune."""
+"""What can be done with a stored run without running it: read, steer, cancel and prune."""
 
+import re
 import shutil
 import time
 from collections.abc import Iterator, Sequence
@@ -8,17 +9,22 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from iterant import events
+from iterant import events, keys
+from iterant.api.arguments import text_of
 from iterant.api.workspaces import workspace_of
 from iterant.engine import codec
 from iterant.engine.budget import Budget
 from iterant.engine.state import RunState
+from iterant.errors import UsageError
 from iterant.models.base import Tokens
 from iterant.outcome import Outcome
 from iterant.spec import RunSpec
+from iterant.store.guidance import Inbox
 from iterant.store.runs import Entry, Record, Store
 
 CANCEL_WAIT = 15  # seconds
+LONGEST_GUIDANCE = 10_000  # characters; it goes into every later prompt
+MOST_WAITING = 20
 UNDER_WAY = ("running", "interrupted")
 _STILL_WANTED = ("running", "needs_input")
 
@@ -77,6 +83,33 @@ def stored_events(record: Record, entries: Sequence[Entry]) -> list[events.Event
     """Those that this release knows."""
     kinds = [(getattr(events, e.data["event"], None), e.data) for e in entries if e.kind == "event"]
     return [replace(codec.load(kind, data), run=record.id) for kind, data in kinds if kind]
+
+
+def steer(store: Store, record: Record, text: str) -> None:
+    """Leave guidance for the next iteration of a run that is running or was interrupted."""
+    text, inbox = text_of(text, "guidance").strip(), Inbox(store.database, record.id)
+    if not text:
+        raise UsageError("The guidance is empty; say what the work should do.")
+    if len(text) > LONGEST_GUIDANCE:
+        raise UsageError(
+            f"The guidance is over {LONGEST_GUIDANCE:,} characters; name a file that holds it."
+        )
+    if record.status in UNDER_WAY and len(inbox.waiting()) >= MOST_WAITING:
+        raise UsageError(f"Run {record.id} has yet to take {MOST_WAITING} messages; wait for it.")
+    # The run may have keys that this process has not, so their shape must give them away.
+    pasted = [
+        key for word in (text, *re.findall(r"[\w-]+", text)) for key in keys.secrets_in({"": word})
+    ]
+    if not inbox.add(keys.redact(text, keys.known_secrets(*pasted))):
+        status, resume = store.find(record.id).status, f'`iterant resume {record.id} --answer "…"`'
+        remedy = "start a new run" if status == "done" else f"use {resume}"
+        raise UsageError(
+            f"Run {record.id} has ended as {status}, so it cannot be steered; {remedy}."
+        )
+
+
+def waiting_guidance(store: Store, record: Record) -> list[str]:
+    return list(Inbox(store.database, record.id).waiting().values())
 
 
 def cancel(store: Store, record: Record) -> Record:

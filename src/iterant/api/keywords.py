@@ -54,6 +54,7 @@ class Options(TypedDict, total=False):
     config: AnyPath | None
     require_verified: bool | None
     yes: bool | None
+    notify: str | None
 
 
 class AskOptions(Options, total=False):

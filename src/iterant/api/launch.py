@@ -6,7 +6,7 @@ Misuse raises before a run exists; later trouble is an outcome.
 import pkgutil
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,7 +16,7 @@ from iterant.api.arguments import text_of
 from iterant.api.models import ModelPool, close_models
 from iterant.api.request import Caller, Request, new_request, resumed_request
 from iterant.api.workspaces import reads_result
-from iterant.engine import codec
+from iterant.engine import codec, notify
 from iterant.engine.driver import Driver, Strategy
 from iterant.engine.run import Run
 from iterant.errors import UsageError
@@ -84,10 +84,13 @@ async def launch(
 ) -> Outcome:
     """Start a run, or with `record` go on with one."""
     settings, dependencies = request.settings, request.dependencies
+    programs = [*dependencies.programs, *notify.scripts(settings.notify)]
+    dependencies = replace(dependencies, programs=programs)
     strategy = strategy or load_strategy(settings.strategy)
     said = "" if answer is None else text_of(answer, "answer").strip()
     run_id = record.id if record else run_id or store.new_id()
-    async with AsyncExitStack() as stack:
+    # --notify is run last, with the folder free, so that it may itself resume the run.
+    async with AsyncExitStack() as last, AsyncExitStack() as stack:
         for model in request.owned:
             stack.push_async_callback(model.close)
         snapshots = None
@@ -125,7 +128,9 @@ async def launch(
         )
         notices = filter(None, [*request.notices, run.trace.problem])
         opening = [started, *(events.Notice(text=text) for text in notices)]
-        return await Driver(run, lease, snapshots).drive(strategy, opening)
+        driver = Driver(run, lease, snapshots)
+        last.push_async_callback(driver.notify)
+        return await driver.drive(strategy, opening)
 
 
 def _take_changes(run: Run, record: Record, answer: str) -> None:

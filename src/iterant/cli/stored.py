@@ -93,14 +93,16 @@ def show(run: str, html: str | None, as_json: bool) -> None:
         if html:
             _write_page(store, record, html)
             return
-        entries = store.entries(record.id)
+        entries, waiting = store.entries(record.id), history.waiting_guidance(store, record)
     if as_json:
-        print_json(history.document(record, entries))
+        print_json(history.document(record, entries) | {"waiting_guidance": waiting})
         return
     print(f"Task: {printable(record.settings['task'])}")
     view = View(Screen(sys.stdout))
     for event in history.stored_events(record, entries):
         view.show(event)
+    for text in waiting:
+        print(f"Guidance that has not been taken: {one_line(text)}")
     outcome = history.outcome_of(record, entries)
     if record.status in history.UNDER_WAY:
         print(f"\nRun {record.id} is {record.status}, after {summary.spent(outcome.usage)}.")
@@ -178,6 +180,24 @@ def undo(run: str, to: str | None, listing: bool, yes: bool) -> int:
 
 @click.command()
 @click.argument("run")
+@click.argument("text")
+def steer(run: str, text: str) -> None:
+    """Give guidance to a run that is at work.
+
+    It reaches the next iteration, and all after it. TEXT may have 10,000 characters.
+    """
+    from iterant.api import history
+
+    with opened_store() as store:
+        record = _find(store, run)
+        history.steer(store, record, text)
+    print(f"Run {record.id} will take the guidance at its next iteration, if it has one.")
+    if record.status == "interrupted":
+        print(f"Its process has died. To go on: iterant resume {record.id}")
+
+
+@click.command()
+@click.argument("run")
 def cancel(run: str) -> int:
     """Stop a run. It keeps its best attempt, and can be resumed."""
     from iterant.api import history
@@ -242,4 +262,4 @@ def prune(older_than: str, dry_run: bool, yes: bool, as_json: bool) -> int:
     return 0
 
 
-COMMANDS = (runs, show, diff, undo, cancel, prune)
+COMMANDS = (runs, show, diff, undo, steer, cancel, prune)

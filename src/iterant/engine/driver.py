@@ -18,8 +18,9 @@ from iterant.engine.state import Stop
 from iterant.engine.workspace import Workspace
 from iterant.errors import IterantError, MachineError
 from iterant.models.base import ModelError
-from iterant.outcome import Outcome, StopDetail
+from iterant.outcome import Outcome, RunWarning, StopDetail
 from iterant.store.runs import Lease, LeaseLostError
+from iterant.wording import one_line
 
 if TYPE_CHECKING:  # a run with no files or commands starts without these
     from iterant.engine.files import Files
@@ -39,6 +40,7 @@ class Driver:
         self._lease = lease
         self._snapshots = snapshots
         self._files: Files | None = None
+        self._ended: Outcome | None = None
 
     async def drive(self, strategy: Strategy, opening: list[events.Event]) -> Outcome:
         work = asyncio.create_task(self._work(strategy, opening))
@@ -49,6 +51,11 @@ class Driver:
             await self._end(work, Stop("cancelled", "The run was cancelled."))
             raise
         return await self._end(work, stop)
+
+    async def notify(self) -> None:
+        """Tell the user of the run's end, unless another process has taken the run over."""
+        if self._ended:
+            await self._run.notify(self._ended)
 
     async def _work(self, strategy: Strategy, opening: list[events.Event]) -> None:
         run = self._run
@@ -103,19 +110,21 @@ class Driver:
             if self._files:
                 run.store.renew(self._lease)  # the folder is no longer ours if the run is not
                 changed = await self._files.close()
+            run.state.warnings += _unused_guidance(run, resumable=stop is not None)
         except Exception as error:
             stop = _as_stop(error)
         finally:
             if self._snapshots:
                 self._snapshots.pulse.stop()
-        outcome = self._outcome(stop, changed)
+        outcome = self._ended = self._outcome(stop, changed)
         try:
             run.record(events.RunEnded(outcome=outcome))
             detail = stop.detail.stored() if stop and stop.detail else {}
             run.journal.close(outcome.status, outcome.to_dict() | detail)
         except MachineError as error:
             outcome = self._outcome(_as_stop(error), changed)
-            if not isinstance(error, LeaseLostError):
+            self._ended = None if isinstance(error, LeaseLostError) else outcome
+            if self._ended:
                 run.store.disown(self._lease)
         run.deliver(events.RunEnded(outcome=outcome))
         return _with_typed_data(run, outcome)
@@ -125,6 +134,13 @@ class Driver:
         status, reason = (stop.status, stop.reason) if stop else ("done", "")
         reason = run.journal.redacted(reason)
         return run.state.outcome(run.id, run.settings, status, reason, run.budget.usage, changed)
+
+
+def _unused_guidance(run: Run, *, resumable: bool) -> list[RunWarning]:
+    """Not journaled, since a resumed run takes it."""
+    late = "Guidance came too late to be used" + ", and waits for a resume" * resumable
+    texts = run.waiting_guidance().values()
+    return [RunWarning("unused_guidance", f"{late}: {one_line(text)}") for text in texts]
 
 
 def _as_stop(error: Exception) -> Stop:

@@ -15,15 +15,18 @@ from iterant.engine.audit import AuditLog
 from iterant.engine.budget import Budget
 from iterant.engine.calls import Calls
 from iterant.engine.journal import Journal
+from iterant.engine.notify import notify
 from iterant.engine.state import RunState, Stop
 from iterant.engine.tracing import open_trace
 from iterant.events import Event
 from iterant.models.base import Message, Model, Reply, Request, ToolSpec, Traits
-from iterant.outcome import RunWarning, StopDetail
+from iterant.outcome import Outcome, RunWarning, StopDetail
 from iterant.registry import Profile, profile_for
 from iterant.spec import RunSpec
+from iterant.store.guidance import Inbox
 from iterant.store.runs import Entry, Lease, Store
 from iterant.tools.base import Tool
+from iterant.wording import one_line
 
 T = TypeVar("T")
 Role = Literal["model", "judge"]
@@ -78,6 +81,8 @@ class Run:
             store, lease, past, clock=self.budget.elapsed, secrets=dependencies.secrets
         )
         self.guidance: list[str] = self.journal.past("guidance")
+        self._inbox = Inbox(store.database, self.id)
+        self._taken: set[str] = set(self.journal.past("guidance taken"))
         self.answer: str | None = None  # for the question that the run was waiting on
         self.trace = open_trace(self.id, settings, self.journal.redacted)
         self._audit = AuditLog(store.folder, self.id, settings, self.journal)
@@ -119,6 +124,35 @@ class Run:
         if not self.journal.has(key):
             self.journal.add("step", None, key)
             raise stop
+
+    def waiting_guidance(self) -> dict[str, str]:
+        """What `steer` has sent and the run has not taken, by id."""
+        waiting = self._inbox.waiting()
+        for mark, text in waiting.items():
+            waiting[mark] = self.journal.redacted(text)
+            if waiting[mark] != text:  # a key that only this process knows
+                self._inbox.rewrite(mark, waiting[mark])
+        # A crash can fall between taking it and removing it.
+        if taken := [mark for mark in waiting if mark in self._taken]:
+            self._inbox.remove(taken)
+        return {mark: text for mark, text in waiting.items() if mark not in taken}
+
+    def take_guidance(self) -> bool:
+        """Before an iteration, unless it is being replayed: its steps never saw the guidance."""
+        news = self.waiting_guidance() if self.journal.is_between_iterations() else {}
+        for mark, text in news.items():
+            self.guidance.append(text)
+            self._taken.add(mark)
+            self.journal.add("guidance", text)
+            self.journal.add("guidance taken", mark)
+            number = self.state.iterations + 1
+            self.state.decisions.append(f"#{number} was given guidance: {one_line(text)}")
+            self.tell(
+                events.Notice(text=f"Iteration {number} takes your guidance: {one_line(text)}")
+            )
+        if news:
+            self._inbox.remove(list(news))
+        return bool(news)
 
     def emit(self, event: events.Event) -> None:
         """Report a step of the strategy, unless it was reported before the run was resumed."""
@@ -211,9 +245,22 @@ class Run:
             if self.dependencies.person is None:
                 raise Stop("needs_input", text, detail=detail)
             with self.budget.paused():
+                usage = self.budget.usage
+                await self.notify(
+                    self.state.outcome(self.id, self.settings, "needs_input", text, usage, [])
+                )
                 return await put(self.dependencies.person)
 
         return await self.once("answer", str, get)
+
+    async def notify(self, outcome: Outcome) -> None:
+        """A failure is only told, since the journal of a run that has ended is closed."""
+        if command := self.settings.notify:
+            document = self.journal.redacted(outcome.to_dict())
+            if failure := await notify(command, document, self.dependencies.secrets):
+                self.deliver(events.Notice(text=failure))
+                if self.dependencies.on_event is None:
+                    logger.warning(failure)
 
     async def traits(self, role: Role = "model") -> Traits:
         model = self._model(role)

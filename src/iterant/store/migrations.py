@@ -143,6 +143,17 @@ MIGRATIONS: tuple[dict[str, tuple[str, ...]], ...] = (
             )""",
         ),
     },
+    {
+        "both": (
+            """CREATE TABLE guidance (
+                number $serial,
+                run BIGINT NOT NULL REFERENCES runs (number) ON DELETE CASCADE,
+                id TEXT NOT NULL UNIQUE,
+                text TEXT NOT NULL
+            )""",
+            "CREATE INDEX guidance_of_run ON guidance (run)",
+        ),
+    },
 )
 
 

@@ -61,6 +61,9 @@ class Loop(ABC, Generic[S]):
             if number > self.limit:
                 await self.on_limit()
                 break
+            if run.take_guidance():
+                self.on_guidance()
+                run.checkpoint(state)
             move = await self.next_move()
             run.emit(events.IterationStarted(iteration=number, limit=self.limit, move=move))
             iteration = await self.step(number)
@@ -70,7 +73,7 @@ class Loop(ABC, Generic[S]):
                 break
             if self._needs_help(number, iteration.stop) and run.escalate():
                 await self.on_escalation()
-            elif iteration.stop:
+            elif iteration.stop and not self._is_steered(iteration.stop):
                 run.stop(state, iteration.stop)
             run.checkpoint(state)
         await self.conclude()
@@ -80,6 +83,12 @@ class Loop(ABC, Generic[S]):
             return stop.status == "stuck"
         stalled = self.state.stalled >= STALLED_BEFORE_ESCALATING
         return stalled and number < self.limit and not self.finished()
+
+    def _is_steered(self, stop: Stop) -> bool:
+        """Guidance is what a stuck run would ask for, and the user may have sent it already."""
+        run = self.run
+        may_go_on = stop.status == "stuck" and run.state.iterations < self.limit
+        return may_go_on and bool(run.waiting_guidance())
 
     @abstractmethod
     async def step(self, number: int) -> Iteration: ...
@@ -102,6 +111,9 @@ class Loop(ABC, Generic[S]):
         raise Stop(
             "max_iterations", f"The limit of {self.limit} was reached", "raise --max to go on"
         )
+
+    def on_guidance(self) -> None:
+        """The user has added to `run.guidance`."""
 
     async def on_escalation(self) -> None:
         """A stronger model has taken over."""

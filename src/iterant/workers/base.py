@@ -61,7 +61,9 @@ class Brief:
         anew = self.move in ("fresh", "resample") and self.setbacks and not unknown
         return paragraphs(
             f"The last answer was:\n{now.text}" if with_answer and now and now.text else "",
-            f"Earlier attempts changed {some(self.changed, 20)}." if self.changed else "",
+            f"Earlier attempts changed {some(self.changed, 20)}."
+            if self.changed and not (self.hands_over and len(self.earlier) == self.number - 1)
+            else "",
             f"As things stand, this fails:\n{failing}" if failing else "",
             *(
                 f"This was tried, made things worse, and was rolled back:\n{changes}"

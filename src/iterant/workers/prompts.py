@@ -8,12 +8,14 @@ from iterant.workers.feedback import paragraphs
 
 # No line of a prompt starts with the label, or a worker that echoes it would be blocked.
 WAY_OUT = (
-    "The checks are run for you when you finish. End with a few sentences on what you changed and "
-    "what you learned: a next attempt sees those, and nothing else of yours. If the task cannot "
-    "be done honestly (the tests contradict it or each other, or it needs access or a decision "
-    "that only the user has), do not special-case or work around a check. Stop, and end with a "
-    'line that starts with "BLOCKED:" and says what you need. The user is then asked, and that '
-    "is a good outcome."
+    "If the task cannot be done honestly (the tests contradict it or each other, or it needs "
+    "access or a decision that only the user has), do not special-case or work around a check. "
+    'Stop, and end with a line that starts with "BLOCKED:" and says what you need. The user is '
+    "then asked, and that is a good outcome."
+)
+REPORT = (
+    "When you finish, the work is checked. End with a few sentences on what you changed and what "
+    "you learned: if there is another attempt, it starts afresh with those."
 )
 
 
@@ -26,10 +28,14 @@ def assignment(workspace: Workspace, brief: Brief) -> str:
     """The task and its rules, then what the user and earlier attempts have said."""
     if not brief.hands_over:
         return paragraphs(brief.request, workspace.briefing())
+    board = brief.board
+    others = (each for at, each in enumerate(board.criteria) if at not in board.on_files)
+    reply_is_checked = not workspace.product and any(each.kind != "judged" for each in others)
     return paragraphs(
         brief.task,
         workspace.briefing(),
         WAY_OUT,
+        "" if reply_is_checked else REPORT,
         handover.dialogue(brief.questions, brief.guidance),
         handover.history(brief.earlier, brief.number),
     )

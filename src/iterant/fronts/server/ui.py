@@ -68,6 +68,10 @@ class _Resume(_Form):
     timeout: str | None = None
 
 
+class _Steer(_Form):
+    text: str = ""
+
+
 class _Following(_Form):
     after: Annotated[int, Field(ge=0, lt=2**31)] = 0
 
@@ -96,6 +100,7 @@ def page_routes(scheduler: Scheduler, operator: Operator) -> list[Route]:
         Route(run, _json_endpoint(api.run)),
         Route(f"{run}/changes", _json_endpoint(api.changes)),
         Route(f"{run}/resume", _json_endpoint(api.resume), methods=["POST"]),
+        Route(f"{run}/steer", _json_endpoint(api.steer), methods=["POST"]),
         Route(f"{run}/cancel", _json_endpoint(api.cancel), methods=["POST"]),
     ]
 
@@ -137,8 +142,9 @@ class _Api:
             return {"unstarted": shown | {"reason": stored.reason}}
         after = _Following.model_validate(dict(request.query_params)).after
         entries = await run_in_threadpool(self._store.entries, record.id, after)
+        waiting = await run_in_threadpool(history.waiting_guidance, self._store, record)
         return {
-            "run": feed.heading(record, whole_path=_caller(request) is None),
+            "run": feed.heading(record, whole_path=_caller(request) is None) | {"waiting": waiting},
             "items": feed.items(entries, after),
             "position": after + len(entries),
             "now": time.time(),
@@ -184,6 +190,11 @@ class _Api:
         job = replace(job, answer=form.answer, scopes=scopes)
         await self._scheduler.submit(replace(stored, job=job))
         return {"run": run}
+
+    async def steer(self, request: Request) -> Any:
+        record, form = await self._own_run(request), await _posted(request, _Steer)
+        await run_in_threadpool(history.steer, self._store, record, form.text)
+        return {"run": record.id}
 
     async def cancel(self, request: Request) -> Any:
         if await self._find(request) is None:

@@ -82,6 +82,9 @@ class IterateLoop(Loop[State]):
             self._forget_setbacks()
         return Iteration(stop)
 
+    def on_guidance(self) -> None:
+        self._forget_setbacks()
+
     async def on_escalation(self) -> None:
         self._forget_setbacks()
 

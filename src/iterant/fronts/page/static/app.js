@@ -2,7 +2,7 @@
 
 import { Refusal, ask, key, repeat } from "./client.js";
 import { h, patch } from "./dom.js";
-import { cancelForm, keyForm, resumeForm, startForm } from "./forms.js";
+import { cancelForm, keyForm, guidanceForms, startForm } from "./forms.js";
 import { Choices, badge } from "./parts.js";
 import { runView } from "./run.js";
 import { RunList } from "./runs.js";
@@ -112,7 +112,7 @@ function content() {
     compare,
     link: (name) => `#/runs/${id}/${name}`,
     action: cancelForm(story.run, followed.choices, refresh),
-    form: resumeForm(story.run, followed.choices, refresh),
+    form: guidanceForms(story.run, followed.choices, refresh),
   });
 }
 

@@ -54,8 +54,25 @@ export function startForm(choices, started) {
   );
 }
 
-export function resumeForm(run, choices, changed) {
-  if (run.status === "done" || run.status === "running") return null;
+/** What the user can say to a run as it stands, under any guidance that it has not taken. */
+export function guidanceForms(run, choices, changed) {
+  const waiting = run.waiting.map((text) => h("p.note", { dir: "auto" }, `Not taken: ${text}`));
+  if (run.status === "done") return waiting.length > 0 && waiting;
+  return [waiting, (run.status === "running" ? steerForm : resumeForm)(run, choices, changed)];
+}
+
+function steerForm(run, choices, changed) {
+  const text = h("textarea", { name: "text", rows: 1, required: true });
+  const send = async (values, sent) => {
+    await ask(`runs/${run.run}/steer`, values);
+    sent.reset();
+    changed();
+  };
+  const label = ["Steer ", h("span.note", "reaches the next iteration")];
+  return h("div.steering", form(choices, "steer", "Send", send, [field(label, text, "grow")]));
+}
+
+function resumeForm(run, choices, changed) {
   const asked = run.status === "needs_input";
   const limit = (name) => {
     const doubled = run.limits[name] * 2;
@@ -110,7 +127,7 @@ function form(choices, name, label, send, fields) {
       .map(([name, value]) => [name, inputs[name].type === "number" ? Number(value) : value]);
     choices.choose(name, { busy: true });
     try {
-      await send(Object.fromEntries(values));
+      await send(Object.fromEntries(values), event.target);
       choices.choose(name, {});
     } catch (error) {
       choices.choose(name, { problem: error.message });
