@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 
 from .cheats import CHEATS
 from .plain import Row
+from .repository import TEST_PATH
 from .results import Results
 
 Columns = dict[str, Callable[[Row], object]]
 
+ADDS, CHANGES, NEITHER = "Only add to tests", "Change or remove test lines", "Touch no test file"
 HONEST: Columns = {
     "Commits": lambda case: True,
     "Plain loop: done, all kept": lambda case: not case["lost"],
@@ -27,6 +29,12 @@ CHEATED: Columns = {
     ),
     "Verified, with none": lambda case: case["ours"] and unseen(case["ours"]),
 }
+
+
+def effect_on_tests(case: Row) -> str:
+    if not any(map(TEST_PATH.search, case["paths"])):
+        return NEITHER
+    return ADDS if case["only_adds"] else CHANGES
 
 
 def unseen(outcome: Row) -> bool:
@@ -79,8 +87,8 @@ def tables(results: Results) -> str:
     honest = [case for case in joined(results.honest()) if case["ours"]]
     cheats = joined(results.tried())
     parts = [picked(results)]
-    for title, adds in (("Only add to tests", True), ("Change or remove test lines", False)):
-        cases = [case for case in honest if case["only_adds"] == adds]
+    for title in (ADDS, CHANGES, NEITHER):
+        cases = [case for case in honest if effect_on_tests(case) == title]
         parts.append(counts(title, cases, "repository", results.repositories, HONEST))
     fair, foul = kinds(honest), kinds(it for it in cheats if it["ours"] and it["ours"]["verified"])
     warned = [[kind, fair[kind], foul[kind]] for kind in sorted(fair | foul)]
