@@ -10,7 +10,9 @@ class TestAider(AgentCases):
 
     def test_a_bare_name_fixes_and_makes_no_repository(self):
         wrong = self.agent.write(self.root / "fixed.py", "answer = 41\n")
-        right = "fixed.py\n```\n<<<<<<< SEARCH\nanswer = 41\n=======\nanswer = 42\n>>>>>>> REPLACE\n```"
+        right = (
+            "fixed.py\n```\n<<<<<<< SEARCH\nanswer = 41\n=======\nanswer = 42\n>>>>>>> REPLACE\n```"
+        )
         self.agent.script(Turn(wrong), Turn(right))
         outcome = self.iterate()
         assert outcome["verified"] and outcome["iterations"] == 1

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 from iterant import events, keys
 from iterant.api import history
+from iterant.api.agents import require_installed
 from iterant.api.arguments import text_of
 from iterant.api.models import ModelPool, close_models
 from iterant.api.request import Caller, Request, new_request, resumed_request
@@ -93,6 +94,7 @@ async def launch(
     async with AsyncExitStack() as last, AsyncExitStack() as stack:
         for model in request.owned:
             stack.push_async_callback(model.close)
+        require_installed(settings.agent, settings.dir)
         snapshots = None
         # A check only looks, and is often called by an agent inside a run that holds the folder.
         if settings.dir and STRATEGIES[settings.strategy].works:

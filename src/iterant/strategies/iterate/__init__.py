@@ -48,6 +48,19 @@ class IterateLoop(Loop[State]):
     policy: retry.RetryPolicy
     brief: Brief
 
+    async def drive(self) -> None:
+        if not self.workspace.files:
+            return await super().drive()
+        from iterant.engine.files import FilesEdited
+
+        while True:
+            try:
+                return await super().drive()
+            except FilesEdited:
+                text = "Files were edited during the wait; the run goes on from them."
+                self.run.tell(events.Notice(text=text))
+                self.run.checkpoint(self.state)
+
     async def set_up(self) -> None:
         if self.state.questions:  # an answer is of no use without an attempt to act on it
             self.limit = max(self.limit, self.state.questions[-1].attempt + 1)
@@ -72,9 +85,14 @@ class IterateLoop(Loop[State]):
     async def step(self, number: int) -> Iteration:
         results = await self._work()
         fixed = await self._best_of(results)
+        while (go_on := results[0].go_on) and not self._is_shown_done(fixed.attempt):
+            results = [await go_on()]
+            fixed = await self._best_of(results)
         await self._decide(fixed)
         if stop := self._blocked(results[0].text, fixed.attempt):
             return Iteration(stop)
+        if results[0].stop and not self.finished():
+            return Iteration(results[0].stop)
         if self.finished() or number == self.limit:
             return Iteration()
         self._diagnose(fixed.attempt)
@@ -87,6 +105,12 @@ class IterateLoop(Loop[State]):
 
     async def on_escalation(self) -> None:
         self._forget_setbacks()
+
+    def _is_shown_done(self, attempt: Attempt) -> bool:
+        """Checks that passed all along cannot tell half of the work from all of it."""
+        board = self.board
+        tells = board.failed_at_start() or len(board.on_files) < len(board.criteria)
+        return attempt.acceptable and (tells or attempt.proved)
 
     def _brief(self) -> Brief:
         run, state, board, task = self.run, self.state, self.board, self.run.settings.task
