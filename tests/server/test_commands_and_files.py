@@ -2,10 +2,12 @@
 
 import base64
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.a2a_caller import RpcError, state
+from support.a2a_caller import RpcError, said, state
 from support.chat_server import ChatServer, call
+from support.command import wait_until
 
 from iterant.sandbox import sandbox_kind
 
@@ -41,10 +43,31 @@ def test_by_default_a_caller_supplies_no_command_folder_or_model(serve, project)
     ]:
         with pytest.raises(RpcError, match=r"-32602: A caller may not supply .* server\.allow"):
             served.send(text, strategy="iterate", **given)
-    for name in ("allow_commands", "no_sandbox", "allow_network", "config", "api_key"):
+    for name in ("allow_commands", "no_sandbox", "allow_network", "config", "api_key", "notify"):
         with pytest.raises(RpcError, match="Only the server's operator"):
             served.send("Go", **{name: True})
     assert served.store.newest() == []
+
+
+def test_a_blocked_worker_is_answered_while_the_operator_is_being_told(serve, project, tmp_path):
+    told, script = (
+        tmp_path / "told",
+        ["BLOCKED: Which name?", call("shell", command="touch b"), "Ok"],
+    )
+    # The first time, it lasts until the answer has been sent.
+    notify = f"cat >> {told}; until test -e {tmp_path}/sent; do sleep 0.05; done"
+    served = serve(script, dir=str(project), no_sandbox=True, checks=["test -f b"], notify=notify)
+    with ThreadPoolExecutor() as pool:
+        asked = pool.submit(served.send, "Make a file", strategy="iterate", max_iterations=1)
+        run = json.loads(wait_until(lambda: told.exists() and told.read_text()))["run"]
+        task = served.call("tasks/get", id=run)
+        assert (state(task), said(task)) == ("input-required", "Which name?")
+        answered = pool.submit(served.send, "Call it b.", task=run)
+        served.call("tasks/get", id=run)
+        (tmp_path / "sent").touch()
+        assert state(answered.result()) == "completed"
+        assert asked.result()["id"] == run
+    assert "Guidance from the user: Call it b." in str(served.model.requests[-1])
 
 
 def test_inferred_criteria_and_answers_are_never_commands(serve, project, tmp_path):

@@ -76,6 +76,8 @@ class Scheduler:
     async def submit(self, stored: StoredJob, *, check_room: bool = True) -> None:
         """Queue a new run, or more work on one. If that is refused at once, nothing changes."""
         run = stored.job.run
+        if (work := self._working.get(run)) and work.begun.is_set() and not self._is_running(run):
+            await asyncio.wait([work.task])  # it has ended, and --notify is telling of that
         if check_room:
             self.require_room()
         before, record = self.jobs.get(run), self.store.get(run)
