@@ -18,6 +18,7 @@ from typing import (
     get_origin,
 )
 
+from iterant.agents import agent_for
 from iterant.registry import WorkerKind, worker_kind
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class Option:
     config: bool | str = False
     # Whether it, or this value of it, starts a program outside the sandbox. A config sets such a
     # value only if the user named the file.
-    unconfined: bool | Callable[[str], bool] = False
+    unconfined: bool | Callable[[str], object] = False
     agentup: str | None = None  # the dotted key that AgentUp's config has for it
     sandbox: bool = False  # it loosens the sandbox, so a config that has it is warned of that
 
@@ -199,6 +200,9 @@ class StoredOptions:
         "A command that does the work in place of a model.", "CMD", strategies=_ITERATE,
         config=True, unconfined=True,
         accepts="Agent", runs_command=True, about_files=True, remote="sets", gate="agent")] = None
+    # Checks that someone other than the user chose, so an agent is not permitted to run them.
+    sandbox_only: Annotated[Texts, Option(
+        flag=None, strategies=_ITERATE, adds_on_resume=True, remote="refused")] = ()
     retry: Annotated[Literal["auto", "repair", "fresh"], Option(
         "The move after a failure. Default: auto.", "repair|fresh|auto",
         strategies=_ITERATE)] = "auto"
@@ -270,8 +274,8 @@ class RunOptions(StoredOptions):
         config="PROVIDER:NAME, or local.", agentup="ai_provider.model",
         remote="sets", gate="model")] = None
     judge: Annotated["str | Model | None", Option(
-        "The model for criteria that code cannot decide.", "MODEL", accepts="AnyModel",
-        config=True)] = None
+        "The model, or an agent such as claude, for criteria that code cannot decide.", "MODEL",
+        accepts="AnyModel", config=True, unconfined=agent_for)] = None
     escalate: Annotated["str | Model | None", Option(
         "Takes over when the first model is stuck.", "MODEL", accepts="AnyModel",
         config=True)] = None

@@ -25,7 +25,7 @@ _PERMISSIONS = (
     "--dangerously-bypass-approvals-and-sandbox",
 )
 _PERMISSION_SETTING = re.compile(r"^\s*(sandbox_mode|default_permissions)\s*=", re.MULTILINE)
-_OF_THE_MODEL = ("-m", "--model", "-p", "--profile", "-c", "--config", "--local-provider")
+_OF_THE_MODEL = ("-m", "--model", "-p", "--profile", "--local-provider")
 
 
 class Codex(Agent):
@@ -34,7 +34,11 @@ class Codex(Agent):
     def invocation(self, written: str, purpose: Purpose) -> Invocation:
         line = CommandLine(written)
         if purpose.read_only:
+            # Its other settings can add tools and loosen the sandbox.
+            settings = [each for each in line.values("-c", "--config") if each.startswith("model")]
+            settings = [each for each in settings if not each.startswith("model_instructions")]
             line = line.keeping(_OF_THE_MODEL, ["--oss"])
+            line = CommandLine(line.adding([word for each in settings for word in ("-c", each)]))
         flags = [] if line.has(*_EXEC) else ["exec"]
         if line.is_ours_to_read and not line.has("--json", "--experimental-json"):
             flags += ["--json"]

@@ -2,8 +2,11 @@
 
 import os
 import shutil
+from collections.abc import Mapping
+from typing import Any
 
 from iterant.agents import agent_for
+from iterant.checks.criteria import is_command, means_tests_pass, read_words
 from iterant.errors import UsageError
 from iterant.registry import worker_kind
 
@@ -38,3 +41,13 @@ def require_reported(
             f"{flags[1]} cannot see what {agent.name} spends, as it reports only tokens; "
             f"use {flags[0]} instead."
         )
+
+
+def checks_in(options: Mapping[str, Any]) -> tuple[str, ...]:
+    """The commands that these options spell out as checks that the worker is shown."""
+    spelt = [
+        read_words(words, allow_commands=True, folder=None).spec["command"]
+        for words in options.get("criteria", ())
+        if is_command(words) and not means_tests_pass(words)
+    ]
+    return (*options.get("checks", ()), *options.get("final_check", ()), *spelt)

@@ -64,6 +64,7 @@ class AskOptions(Options, total=False):
 class IterateOptions(Options, total=False):
     prove: bool | None
     agent: str | None
+    sandbox_only: Sequence[str] | str | None
     retry: Literal["auto", "repair", "fresh"] | None
     fix: Sequence[str] | str | None
     exact_fixes: bool | None

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from iterant.agents import agent_for
 from iterant.api.agents import require_reported
 from iterant.errors import UsageError
 from iterant.models.base import Model, Tokens
@@ -26,18 +27,31 @@ class ModelChoice:
     notices: list[str] = field(default_factory=list)
 
 
-def choose_models(options: RunOptions, pool: ModelPool | None, *, needed: bool) -> ModelChoice:
-    """`needed` is false where no model works and code decides every criterion."""
+def choose_models(
+    options: RunOptions, pool: ModelPool | None, *, needed: bool, works: bool = True
+) -> ModelChoice:
+    """`needed` is false where no model works and code decides every criterion.
+
+    `works` is false where the run only evaluates.
+    """
     given = {role: value for role in ROLES if (value := getattr(options, role)) is not None}
     choice = ModelChoice({r: v for r, v in given.items() if isinstance(v, str)}, options.base_url)
     if not needed:
         return choice
-    if "model" not in given and not (options.worker.external and "judge" in given):
+    if written := _judging_agent(options, choice):
+        from iterant.engine.agent_model import AgentModel
+
+        given.pop("judge", None)
+        choice.models["judge"], choice.names["judge"] = AgentModel(written), written
+    judge_is_enough = (options.worker.external and "judge" in choice.names.keys() | given) or (
+        written and not works
+    )
+    if "model" not in given and not judge_is_enough:
         given["model"], why = default_model()
         if options.base_url and given["model"] == "local":
             raise UsageError("--base-url needs the server's model too; add --model openai:NAME.")
         choice.notices.append(why)
-    lead = given.get("model") or given["judge"]
+    lead = given.get("model") or given.get("judge")
     opener = _Opener(options, lead if isinstance(lead, str) else None)
     for role in filter(given.__contains__, ROLES):
         if not isinstance(name := given[role], str):
@@ -53,6 +67,22 @@ def choose_models(options: RunOptions, pool: ModelPool | None, *, needed: bool) 
     return choice
 
 
+def _judging_agent(options: RunOptions, choice: ModelChoice) -> str | None:
+    """The agent that `judge` names; else the worker, if only the embedded model is at hand."""
+    if options.judge is not None:
+        return (
+            options.judge if isinstance(options.judge, str) and agent_for(options.judge) else None
+        )
+    agent = agent_for(options.agent or "")
+    if not agent or options.model or options.base_url or default_model()[0] != "local":
+        return None
+    choice.notices.append(
+        f"A fresh, read-only call of {agent.name} judges, because no provider's key is set; "
+        "choose another judge with --judge."
+    )
+    return options.agent
+
+
 def model_in_environment() -> str:
     return os.environ.get("ITERANT_MODEL", "").strip()
 
@@ -64,12 +94,14 @@ async def close_models(pool: ModelPool) -> None:
 
 def require_measurable_budget(options: RunOptions, choice: ModelChoice) -> None:
     """A budget that cannot be measured is refused, since it would not hold."""
-    require_reported(
-        options.agent,
-        tokens=bool(options.token_budget),
-        cost=bool(options.max_cost),
-        flags=("--token-budget", "--max-cost"),
-    )
+    judges = [model.name for model in choice.models.values() if model.traits.agent]
+    for agent in (options.agent, *judges):
+        require_reported(
+            agent,
+            tokens=bool(options.token_budget),
+            cost=bool(options.max_cost),
+            flags=("--token-budget", "--max-cost"),
+        )
     if options.max_cost is not None:
         spending = list(choice.models.values())
         if options.fallback:
@@ -79,7 +111,9 @@ def require_measurable_budget(options: RunOptions, choice: ModelChoice) -> None:
 
 def require_prices(models: Iterable[Model], flag: str, alternative: str) -> None:
     for model in models:
-        if model.price(Tokens(1000, 1000)) is None:
+        if model.traits.agent:
+            require_reported(model.name, tokens=False, cost=True, flags=(alternative, flag))
+        elif model.price(Tokens(1000, 1000)) is None:
             raise UsageError(
                 f"The price of {model.name} is unknown, so {flag} cannot hold; "
                 f"use {alternative} instead."

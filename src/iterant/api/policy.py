@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
+from iterant.api.agents import checks_in
 from iterant.api.arguments import normalize, text_of
 from iterant.api.models import model_in_environment
 from iterant.checks.criteria import is_command, read_words
@@ -62,6 +63,9 @@ class Policy:
         if self.config is None:
             return flags
         written = self._from_config(self.config, strategy, flags) | self._unconfined(strategy)
+        may_have_agent = self.worker.external or "agent" in self.allowed
+        if may_have_agent and strategy == "iterate" and not self.config.named_by_user:
+            written["sandbox_only"] = checks_in(written)
         return normalize(strategy, written | {"config": self.config.path}) | flags
 
     def ceilings(self, strategy: str) -> dict[str, float]:
@@ -103,6 +107,12 @@ class Policy:
                 value = normalize(strategy, {name: value})[name]
             if uses[name] == "adds" and name != "criteria":
                 options |= _added(name, value, options)
+        if options.get("agent") and "commands" in self.allowed:
+            asked_for = {
+                "criteria": theirs,
+                "checks": _read_texts("checks", asked.get("checks", ())),
+            }
+            options["sandbox_only"] = [*options.get("sandbox_only", ()), *checks_in(asked_for)]
         return options
 
     def refusal(self, gate: str, what: str) -> UsageError:

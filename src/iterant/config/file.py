@@ -10,6 +10,7 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 from iterant import keys
+from iterant.agents import agent_for
 from iterant.config.masking import mask, mask_text
 from iterant.config.reader import Location, Reader
 from iterant.config.settings import IterativeConfig, Memory, Server, Serving, Settings
@@ -355,6 +356,8 @@ def _check_model_names(settings: Settings, reader: Reader) -> None:
     server = "http://localhost" if settings.base_url or settings.ai_provider.base_url else None
     for key in ("model", "judge", "fallback", "escalate"):
         if (name := getattr(settings, key)) and _is_set(reader, key):
+            if key == "judge" and agent_for(name):
+                continue
             try:
                 base_url_in_use(name, server)
             except UsageError as error:

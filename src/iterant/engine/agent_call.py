@@ -121,14 +121,14 @@ class AgentCall:
         self.output = done.output
         self.cannot_start = done.exit_code in CANNOT_START
         if done.exit_code != 0 and not self.transcript.failure:
-            self.transcript.failure = Failure("other", _describe(done, run.settings.timeout))
+            self.transcript.failure = Failure("other", describe_exit(done, run.settings.timeout))
 
     def _cancel_in(self, seconds: float) -> None:
         if not self._deadline.expired():
             self._deadline.reschedule(asyncio.get_running_loop().time() + seconds)
 
     def _read(self, line: str) -> None:
-        self.report(*self.transcript.read(_masked(line, self._run.dependencies.secrets)))
+        self.report(*self.transcript.read(masked(line, self._run.dependencies.secrets)))
 
     def _show(self, event: events.Event) -> None:
         run = self._run
@@ -151,7 +151,7 @@ class AgentCall:
         return {"tokens": {"input": 0, "output": 0} | codec.dump(tokens, brief=True), "cost": cost}
 
 
-def _masked(line: str, secrets: tuple[str, ...]) -> str:
+def masked(line: str, secrets: tuple[str, ...]) -> str:
     """In JSON a key may be escaped, or look like a number, so only its strings are masked."""
 
     def clean(text: str) -> str:
@@ -178,7 +178,7 @@ def _shortened(event: events.Event) -> events.Event:
     return event
 
 
-def _describe(done: Completed, timeout: float) -> str:
+def describe_exit(done: Completed, timeout: float) -> str:
     if done.timed_out:
         return f"still running after {timeout:g} s; see --timeout"
     said = (done.errors.strip() or done.output.strip()).splitlines()[-1:]

@@ -65,6 +65,8 @@ class Calls:
         key = self._journal.next_key(f"model:{purpose}")
         if self._journal.has(key):
             return self._replay(self._journal.recall(key))
+        if model.traits.agent:
+            return await self._ask_agent(model, request, key)
         await self.prepare(model)
         prompt = estimate_prompt(request.messages, request.tools)
         room = self.budget.room(model, prompt)
@@ -102,6 +104,13 @@ class Calls:
             "model": reply.model or model.name,
         }
         self._journal.write("call", record | answer, key)
+        return reply
+
+    async def _ask_agent(self, model: Model, request: Request, key: str) -> Reply:
+        """Stored as any reply is, so that a run can be resumed with another kind of judge."""
+        reply = await model.complete(request, _Relay(self._tell))
+        answer = {"reply": self._journal.refer([reply.message]), "model": model.name}
+        self._journal.write("step", answer | {"tokens": {}, "cost": None, "cut_off": False}, key)
         return reply
 
     def _charge(self, tokens: Tokens, cost: float | None) -> dict[str, Any]:

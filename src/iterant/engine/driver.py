@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from iterant import events
 from iterant.checks.functions import is_model_class
@@ -23,6 +23,7 @@ from iterant.store.runs import Lease, LeaseLostError
 from iterant.wording import one_line
 
 if TYPE_CHECKING:  # a run with no files or commands starts without these
+    from iterant.engine.agent_model import AgentModel
     from iterant.engine.files import Files
     from iterant.workspace.snapshots import Snapshots
 
@@ -76,6 +77,8 @@ class Driver:
                 tools += await stack.enter_async_context(opened)
             workspace = Workspace(run, self._files, tools)
             stack.callback(workspace.commands.close)
+            if (judge := run.dependencies.models.get("judge")) and judge.traits.agent:
+                cast("AgentModel", judge).join(run, workspace)
             await strategy(run, workspace)
 
     async def _watch(self, work: asyncio.Task[None]) -> Stop | None:

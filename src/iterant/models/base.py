@@ -93,6 +93,7 @@ class Traits:
     small: bool = False  # repairs badly and calls tools unreliably
     images: bool = False
     context: int | None = None  # tokens, where known
+    agent: bool = False  # a coding agent, whose calls are recorded and charged as they go
 
 
 class Listener:

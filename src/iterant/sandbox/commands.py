@@ -205,7 +205,7 @@ async def run_agent(
     command: str,
     root: Path,
     *,
-    stdin: str | None = None,
+    stdin: str | IO[bytes] | None = None,
     env: Mapping[str, str] = {},
     timeout: float,
     on_output: Callable[[str], None] | None = None,
@@ -250,10 +250,10 @@ def _write(path: Path, text: str) -> Path:
 
 
 @contextlib.contextmanager
-def _input(text: str | None, folder: Path | None) -> Iterator[IO[bytes] | None]:
+def _input(text: str | IO[bytes] | None, folder: Path | None) -> Iterator[IO[bytes] | None]:
     """Standard input as a file, which unlike a pipe cannot fill up or break."""
-    if text is None:
-        yield None
+    if not isinstance(text, str):
+        yield text
         return
     with tempfile.TemporaryFile(dir=folder) as file:
         file.write(text.encode(errors="replace"))

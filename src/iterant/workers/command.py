@@ -39,13 +39,17 @@ class CommandWorker(Worker):
 
     async def call(self, brief: Brief, call: AgentCall) -> None:
         """Make one call. A subclass that reaches its agent another way replaces only this."""
-        shown = (c for c in brief.board.criteria if c.kind == "command" and not is_holdout(c))
         await call.run_command(
             self.run.settings.agent or "",
             self.workspace.root,
-            Purpose(checks=[criterion.spec["command"] for criterion in shown]),
+            self.purpose(brief),
             {"ITERANT_ITERATION": str(brief.number)},
         )
+
+    def purpose(self, brief: Brief) -> Purpose:
+        shown = (c for c in brief.board.criteria if c.kind == "command" and not is_holdout(c))
+        commands = (criterion.spec["command"] for criterion in shown)
+        return Purpose(checks=[c for c in commands if c not in self.run.settings.sandbox_only])
 
     async def _work(
         self, brief: Brief, prompt: str, continued: int = 0, wait_for: Failure | None = None
