@@ -1,5 +1,6 @@
 """Claude Code."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -44,7 +45,7 @@ class Claude(Agent):
         elif not line.has(*_PERMISSIONS):
             # A whole command may rely on a mode in the user's settings, which a rule only adds to.
             flags += [f"{_ALLOW}Edit(/**)"] if headless else ["--permission-mode", "acceptEdits"]
-            flags += [f"{_ALLOW}Bash({_escaped(each)}:*)" for each in commands_in(purpose.checks)]
+            flags += [_ALLOW + _rule(command) for command in commands_in(purpose.checks)]
         if purpose.cost_left is not None and not line.has("--max-budget-usd"):
             flags += ["--max-budget-usd", f"{max(purpose.cost_left, 1e-4):.6g}"]
         return Invocation(line.adding(flags))
@@ -167,5 +168,7 @@ def _text_of(content: Any) -> str:
     return "\n".join(block["text"] for block in content or () if block["type"] == "text")
 
 
-def _escaped(command: str) -> str:
-    return command.translate({ord(char): f"\\{char}" for char in "\\()"})
+def _rule(command: str) -> str:
+    """The flag's value is split after any bracket, even an escaped one, so wildcards stand in."""
+    pattern = re.sub(r"[()\\]+", "*", command)
+    return f"Bash({command}:*)" if pattern == command else f"Bash({pattern}*)".replace("**", "*")

@@ -1,6 +1,7 @@
 """What must be true of an `--agent` before its run begins."""
 
 import os
+import shlex
 import shutil
 from collections.abc import Mapping
 from typing import Any
@@ -18,9 +19,10 @@ def require_installed(written: str | None, folder: str | None) -> None:
     from iterant.runners.shell import Script
 
     command = Script(written).simple_commands[0]
-    program = os.path.expanduser(os.path.expandvars(command.words[0].text))
-    if "$" in program or "PATH=" in command.text:
+    word = os.path.expanduser(os.path.expandvars(command.words[0].text))
+    if "$" in word or "PATH=" in command.text:
         return
+    program = " ".join(shlex.split(word))
     if not shutil.which(os.path.join(folder or ".", program) if "/" in program else program):
         raise UsageError(f"The agent {program} was not found; install it, or put it on the PATH.")
 
