@@ -10,14 +10,12 @@ class TestAider(AgentCases):
 
     def test_a_bare_name_fixes_and_makes_no_repository(self):
         wrong = self.agent.write(self.root / "fixed.py", "answer = 41\n")
-        right = (
-            "fixed.py\n```\n<<<<<<< SEARCH\nanswer = 41\n=======\nanswer = 42\n>>>>>>> REPLACE\n```"
-        )
+        right = wrong.replace("=======\nanswer = 41", "answer = 41\n=======\nanswer = 42")
         self.agent.script(Turn(wrong), Turn(right))
         outcome = self.iterate()
         assert outcome["verified"] and outcome["iterations"] == 1
         assert outcome["usage"]["cost"] > 0 and outcome["usage"]["input_tokens"] > 0
-        assert "AssertionError" in self.told()
+        assert "41 is wrong" in self.told()
         assert {path.name for path in self.root.iterdir()} == {"fixed.py", "test_answer.py", "web"}
 
     def test_its_own_files_stay_out_of_the_diff(self):

@@ -8,7 +8,7 @@ from support.real_agents import KEY
 class TestClaude(ToolCases):
     name = "claude"
     widest = "--dangerously-skip-permissions --allowedTools Bash,Write"
-    cost = (3000 * 4 + 300 * 20) / 1e6
+    model = "claude-opus-5-6"
 
     def test_it_may_run_only_the_check(self):
         self.check_that_only_the_check_may_be_run()
@@ -18,9 +18,10 @@ class TestClaude(ToolCases):
 
     def test_a_cost_budget_holds(self):
         self.go_on_for_ever()
-        outcome = self.iterate("--max-cost", "0.015", agent="claude --model opus")
+        limit = self.price(2500, 250).expected
+        outcome = self.iterate("--max-cost", limit, agent="claude --model opus")
         assert outcome["status"] == "budget" and len(self.agent.requests) == 3
-        assert round(outcome["usage"]["cost"], 6) == 0.018
+        assert outcome["usage"]["cost"] == self.price(3000, 300)
 
     def test_what_it_did_before_its_turn_limit_is_checked(self):
         self.agent.script(self.fix, "Never asked for.")

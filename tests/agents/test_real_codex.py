@@ -10,7 +10,7 @@ from iterant.durations import local_time
 class TestCodex(ToolCases):
     name = "codex"
     widest = "exec --dangerously-bypass-approvals-and-sandbox -c sandbox_mode=danger-full-access -"
-    cost = (3000 * 2 + 300 * 8) / 1e6
+    model = "gpt-4.1"
 
     def test_a_usage_limit_has_its_reset(self):
         resets = int(time.time()) // 60 * 60 + 3 * 86400 + 30

@@ -1,3 +1,4 @@
+import pytest
 from support.agent_cases import ToolCases
 from support.loopback_server import Failure
 
@@ -5,8 +6,13 @@ from support.loopback_server import Failure
 class TestOpencode(ToolCases):
     name = "opencode"
     widest = "run --auto --agent build"
-    cost = (3000 * 3 + 300 * 15) / 1e6
+
+    def price(self, input_tokens, output_tokens):
+        return pytest.approx((input_tokens * 3 + output_tokens * 15) / 1e6)  # as its config says
+
+    def test_it_may_run_only_the_check(self):
+        self.check_that_only_the_check_may_be_run()
 
     def test_a_usage_limit_is_known(self):
         self.agent.script(lambda body: Failure(429, "Usage limit.", headers={"retry-after": "0"}))
-        assert "usage limit" in self.iterate("--max-wait", "0", "--timeout", "40")["reason"]
+        assert "usage limit" in self.iterate("--max-wait", "0")["reason"]

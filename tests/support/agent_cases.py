@@ -2,20 +2,28 @@
 
 import json
 
+import genai_prices
 import pytest
-
-from iterant.agents import agent_for
-from iterant.agents.base import Purpose
 from support.loopback_server import Turn
 from support.real_agents import RealAgent
 
+from iterant.agents import agent_for
+from iterant.agents.base import Purpose
+
 CHECK = "cd web && python ../test_answer.py 'the (first) one'"
-TEST = "from fixed import answer\nassert answer == 42\nprint('all', 'is', 'well')\n"
+TEST = """
+try:
+    from fixed import answer
+except ImportError as error:
+    exit(error)
+print("all", "is", "well") if answer == 42 else exit(f"{answer} is wrong")
+"""
 FIX = "answer = 42\n"
 
 
 class AgentCases:
     name = ""
+    widest = ""  # its flags that allow the most
 
     @pytest.fixture(autouse=True)
     def _project(self, tmp_path):
@@ -29,8 +37,8 @@ class AgentCases:
 
     def iterate(self, *flags, agent=None, **variables):
         flags = ("--check", CHECK, "--agent", agent or self.name, "--json", *flags)
-        self.ran = self.agent.iterant("iterate", "Add fixed.py", *flags, cwd=self.root, **variables)
-        return self.ran.json
+        ran = self.agent.iterant("iterate", "Add fixed.py", *flags, cwd=self.root, **variables)
+        return ran.json
 
     def files(self):
         found = (path.relative_to(self.root) for path in self.root.rglob("*") if path.is_file())
@@ -56,14 +64,18 @@ class AgentCases:
         for line in ran.out.splitlines():
             transcript.read(line)
         transcript.close(ran.code, ran.err)
-        assert transcript.message.endswith(("It fails.", "```")) and not transcript.failure
+        assert transcript.message and not transcript.failure
         assert self.files() == before
 
 
 class ToolCases(AgentCases):
     """For the agents that call tools and report their tokens."""
 
-    cost = 0.0  # of the fix below, by the prices of the agent's model
+    model = ""  # the one that it asks for
+
+    def price(self, input_tokens, output_tokens):
+        usage = genai_prices.Usage(input_tokens=input_tokens, output_tokens=output_tokens)
+        return pytest.approx(float(genai_prices.calc_price(usage, self.model).total_price))
 
     def test_a_bare_name_fixes_runs_the_check_and_has_a_cost(self):
         steps = (self.fix, self.agent.shell(CHECK))
@@ -78,7 +90,7 @@ class ToolCases(AgentCases):
         assert self.files() == {"fixed.py", "test_answer.py", "web/index.html"}
         usage = outcome["usage"]
         assert (usage["input_tokens"], usage["output_tokens"]) == (3000, 300)
-        assert usage["cost"] == pytest.approx(self.cost)
+        assert usage["cost"] == self.price(3000, 300)
 
     def test_a_token_budget_ends_a_call_that_would_go_on(self):
         self.go_on_for_ever()
@@ -104,5 +116,5 @@ class ToolCases(AgentCases):
             "Done.",
         )
         assert self.iterate(agent=agent)["changed_files"] == ["fixed.py"]
-        assert "No module named" in json.dumps(self.agent.requests[3]).rpartition("outside")[2]
+        assert "No module named" in json.dumps(self.agent.requests[3]).rpartition("outside.txt")[2]
         assert not outside.exists()

@@ -43,6 +43,7 @@ class Aider(Agent):
         if purpose.read_only:
             flags += _READ_ONLY
         elif purpose.checks and not line.has("--test-cmd"):
+            # It would run them in the user's own shell, which may be fish.
             checks = (f"sh -c {shlex.quote(check)}" for check in purpose.checks)
             flags += ["--auto-test", "--test-cmd", " && ".join(checks)]
         # It offers to open any address in an error, and would take its own yes.

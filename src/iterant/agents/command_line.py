@@ -14,6 +14,7 @@ class CommandLine:
         self._written = written
         first, *others = Script(written).simple_commands
         self._program, *self._arguments = first.words
+        self._start = self._program.end - len(self._program.text)
         self._values = [part for word in self._arguments for part in _expanded(word.text)]
         again = any(command.program == first.program for command in others)
         # Otherwise another program or a file gets the output, and expects it as it was.
@@ -38,11 +39,24 @@ class CommandLine:
         added = "".join(f" {shlex.quote(word)}" for word in words)
         return self._written[:end] + added + unquoted + self._written[end:]
 
-    def keeping(self, options: Iterable[str], switches: Iterable[str] = ()) -> "CommandLine":
+    def keeping(self, options: Sequence[str], switches: Sequence[str] = ()) -> "CommandLine":
         """The program alone, with only these of its flags."""
-        kept = [part for flag in options for value in self.values(flag) for part in (flag, value)]
-        kept += filter(self.has, switches)
-        return CommandLine(f"{self._written[: self._program.end]} {shlex.join(kept)}".rstrip())
+        kept, words = [self._written[: self._program.end]], (w.text for w in self._arguments)
+        for word in words:
+            if word in options:
+                kept += [word, next(words, "")]
+            elif word in switches or any(_value_in(word, flag) for flag in options):
+                kept.append(word)
+        return CommandLine(" ".join(kept))
+
+    def variable(self, name: str) -> str:
+        """As the agent would get it: from an assignment before its name, or the environment."""
+        assigned = (word.partition("=") for word in _expanded(self._written[: self._start]))
+        return {**os.environ, **{key: value for key, _, value in assigned}}.get(name, "")
+
+    def setting(self, name: str, value: str) -> "CommandLine":
+        before, after = self._written[: self._start], self._written[self._start :]
+        return CommandLine(f"{before}{name}={shlex.quote(value)} {after}")
 
 
 def commands_in(checks: Iterable[str]) -> list[str]:

@@ -1,10 +1,11 @@
 """opencode."""
 
 import json
-import os
-import shlex
+import re
 import time
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from iterant.agents.base import Agent, Invocation, Purpose, Transcript
@@ -15,7 +16,8 @@ from iterant.agents.usage import amount, count, total
 from iterant.events import Event
 from iterant.models.base import Tokens
 
-_PERMISSION = "OPENCODE_PERMISSION"
+_PERMISSION, _CONFIG = "OPENCODE_PERMISSION", "OPENCODE_CONFIG_CONTENT"
+_LOGGED_ERROR = re.compile(r'timestamp=(\S+) .*message="stream error" .*error\.error="(.*)"')
 # The last rule that matches holds, and an agent's own come after all of the user's.
 _JUDGE = {"permission": {"*": "deny"} | dict.fromkeys(("read", "grep", "glob", "list"), "allow")}
 
@@ -25,21 +27,21 @@ class Opencode(Agent):
     reports_cost = True
 
     def invocation(self, written: str, purpose: Purpose) -> Invocation:
-        line, setting = CommandLine(written), ""
+        line, flags = CommandLine(written), []
         if purpose.read_only:
             line = line.keeping(["-m", "--model", "--variant"])
-        flags = [] if line.has("run") else ["run"]
-        if line.is_ours_to_read and not line.has("--format"):
-            flags += ["--format", "json"]
-        if purpose.read_only:
+            line = line.setting(_CONFIG, json.dumps(_with_judge(line.variable(_CONFIG))))
             flags += ["--agent", "iterant-judge"]
-            setting = _assignment("OPENCODE_CONFIG_CONTENT", {"agent": {"iterant-judge": _JUDGE}})
-        elif not (line.has("run", "--auto", "--agent") or os.environ.get(_PERMISSION)):
+        elif not (line.has("run", "--auto", "--agent") or line.variable(_PERMISSION)):
             # Left alone it allows nearly everything, so a whole command needs nothing added.
             shell = {"*": "deny"} | {f"{each} *": "allow" for each in commands_in(purpose.checks)}
             denied = dict.fromkeys(("webfetch", "websearch", "external_directory"), "deny")
-            setting = _assignment(_PERMISSION, {"edit": "allow", "bash": shell, **denied})
-        return Invocation(setting + line.adding(flags, after=["run"]))
+            line = line.setting(_PERMISSION, json.dumps({"edit": "allow", "bash": shell, **denied}))
+        if line.is_ours_to_read and not line.has("--format"):
+            flags += ["--format", "json"]
+        if line.is_ours_to_read and not line.has("--print-logs", "--log-level"):
+            flags += ["--print-logs", "--log-level", "ERROR"]
+        return Invocation(line.adding(flags if line.has("run") else ["run", *flags], after=["run"]))
 
     def reports_usage(self, written: str) -> bool:
         line = CommandLine(written)
@@ -49,12 +51,32 @@ class Opencode(Agent):
         return _Transcript()
 
 
-def _assignment(name: str, value: object) -> str:
-    return f"{name}={shlex.quote(json.dumps(value))} "
+def _with_judge(config: str) -> dict[str, Any]:
+    """The variable may hold the user's provider. Their other agents are of no use to a judge."""
+    judge = {"agent": {"iterant-judge": _JUDGE}}
+    try:
+        return {**json.loads(config), **judge}
+    except (ValueError, TypeError):
+        return judge
 
 
 class _Transcript(JsonTranscript):
+    def __init__(self) -> None:
+        super().__init__()
+        self._last_heard = 0.0
+
+    def close(self, exit_code: int | None, errors: str) -> None:
+        """It waits out a limit by itself, for however long, and says so only in its log."""
+        super().close(exit_code, errors)
+        if exit_code is None and (found := _LOGGED_ERROR.findall(errors)):
+            when, failure = found[-1][0], failure_from(found[-1][1])
+            with suppress(ValueError):
+                is_last = datetime.fromisoformat(when).timestamp() >= self._last_heard
+                if is_last and failure.kind == "usage_limit":
+                    self.failure = failure
+
     def take(self, event: dict[str, Any]) -> list[Event] | None:
+        self._last_heard = amount(event.get("timestamp", 0)) / 1000
         match event["type"]:
             case "text":
                 return [self.said(event["part"]["text"])]
