@@ -24,6 +24,17 @@ _JUDGE = {"permission": {"*": "deny"} | dict.fromkeys(("read", "grep", "glob", "
 
 class Opencode(Agent):
     name = "opencode"
+    # It installs its plugins' library in a project's own .opencode folder.
+    scratch = tuple(
+        f".opencode/{name}"
+        for name in (
+            ".gitignore",
+            "node_modules/**",
+            "package.json",
+            "package-lock.json",
+            "bun.lock",
+        )
+    )
     reports_cost = True
 
     def invocation(self, written: str, purpose: Purpose) -> Invocation:

@@ -21,7 +21,8 @@ def count(fields: Mapping[str, Any], *names: str) -> int:
 
 def total(parts: Iterable[Tokens]) -> Tokens:
     rows = ((part.input, part.output, part.cache_read, part.cache_write) for part in parts)
-    return Tokens(*map(sum, zip(*rows, strict=True)))
+    prompt, output, read, written = map(sum, zip(*rows, strict=True))
+    return Tokens(prompt, output, read, written)
 
 
 def list_price(provider: str, model: str, tokens: Tokens) -> float | None:

@@ -103,7 +103,7 @@ def _model(value: object, name: str) -> str | Model:
 
 def _agent(value: object, _name: str) -> str:
     if not (command := text_of(value, "agent command")).strip():
-        raise UsageError('The agent command is empty; give one, as in --agent "claude -p".')
+        raise UsageError("The agent command is empty; give one, as in --agent claude.")
     return command
 
 

@@ -111,6 +111,10 @@ class Script:
         return {*map(_program, self._commands), *(name for s in inner for name in s.programs)}
 
     @property
+    def is_understood(self) -> bool:
+        return not self._root.has_error
+
+    @property
     def simple_commands(self) -> list[SimpleCommand]:
         """In the order of the text."""
         chains = (node for node in self._nodes if _is_whole_chain(node))
