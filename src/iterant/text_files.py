@@ -31,6 +31,10 @@ class Decoded:
 
 def read_text_file(path: Path, *, limit: int) -> str:
     """The file's text, with no byte-order mark and with `\\n` line ends. `limit` is in bytes."""
+    return decode_text(read_file_bytes(path, limit=limit), name=str(path))
+
+
+def read_file_bytes(path: Path, *, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
             raw = file.read(limit + 1)
@@ -43,7 +47,7 @@ def read_text_file(path: Path, *, limit: int) -> str:
         raise UsageError(f"Cannot read {path} ({reason}); check its path and access.") from None
     if len(raw) > limit:
         raise UsageError(f"{path} is over the limit of {limit:,} bytes; use a smaller file.")
-    return decode_text(raw, name=str(path))
+    return raw
 
 
 def decode_text(raw: bytes, *, name: str) -> str:

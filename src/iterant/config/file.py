@@ -14,13 +14,13 @@ from iterant.agents import agent_for
 from iterant.config.masking import mask, mask_text
 from iterant.config.reader import Location, Reader
 from iterant.config.settings import IterativeConfig, Memory, Server, Serving, Settings
-from iterant.config.yaml_tree import Problem, parse
 from iterant.errors import UsageError
 from iterant.models.providers import PROVIDERS
 from iterant.models.registry import base_url_in_use
 from iterant.options import OPTIONS, STRATEGIES
 from iterant.text_files import read_text_file
 from iterant.tools.base import TOOL_REFERENCE, McpServer, ToolSources
+from iterant.yaml_tree import Problem, parse
 
 MAX_BYTES = 512 * 1024
 

@@ -13,9 +13,9 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from iterant.config.masking import mask_text
 from iterant.config.settings import CallerKey, IterativeConfig, Memory, Section, Settings
-from iterant.config.yaml_tree import Entries, Entry, Items, Node, Problem, Scalar
 from iterant.keys import holds_secret
 from iterant.options import OPTIONS
+from iterant.yaml_tree import Entries, Entry, Items, Node, Problem, Scalar
 
 Location = tuple[str | int, ...]
 

@@ -104,6 +104,7 @@ class Trace:
         self._takes_tests = takes_tests  # the programs whose arguments are test files
         self._followed: set[tuple[str, str]] = set()
         self.programs: set[str] = set()  # by bare name, modules included
+        self.calls: list[list[str]] = []  # each of those programs, with its arguments
         self.modules: set[str] = set()  # run with `python -m`
         self.scripts: set[str] = set()  # files that are run
         self.inputs: set[str] = set()  # tests, settings and expected output named as arguments
@@ -158,6 +159,7 @@ class Trace:
         program, arguments = posixpath.basename(words[0]), words[1:]
         program = re.sub(r"(?i)^(python|pypy)[\d.]*(\.exe)?$|^\$\{?python.*", "python", program)
         self.programs.add(program)
+        self.calls.append([program, *arguments])
         self._note_inputs(program, arguments, folder)
         if "/" in words[0] or words[0].endswith(".py"):
             self._run_file(words[0], folder)

@@ -7,7 +7,7 @@ Scalars stay text, because the key decides their type: `version: 1.10` is not 1.
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
@@ -30,8 +30,16 @@ class Problem(Exception):
         self.line = line
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Placed:
+    """Offsets in the text. Those of an alias are its anchor's, and those of an entry its key's."""
+
+    start: int = field(default=0, compare=False)
+    end: int = field(default=0, compare=False)
+
+
 @dataclass(frozen=True)
-class Scalar:
+class Scalar(_Placed):
     line: int
     text: str | None  # None for null
 
@@ -43,14 +51,14 @@ class Items:
 
 
 @dataclass(frozen=True)
-class Entry:
+class Entry(_Placed):
     line: int
     key: str
     value: Node
 
 
 @dataclass(frozen=True)
-class Entries:
+class Entries(_Placed):
     line: int
     entries: list[Entry]  # a key may repeat
 
@@ -73,9 +81,9 @@ def parse(text: str) -> Node:
 
 
 def _unpasted(text: str) -> str:
-    """Undo what copying from a web page or a chat adds, keeping every line's number."""
-    if fenced := re.fullmatch(r"(\s*)```\w*(\n.*)\n```\s*", text, re.DOTALL):
-        text = fenced[1] + fenced[2] + "\n"
+    """Undo what copying from a web page or a chat adds, keeping lines and offsets."""
+    if fenced := re.fullmatch(r"(\s*)(```\w*)(\n.*)\n```\s*", text, re.DOTALL):
+        text = fenced[1] + " " * len(fenced[2]) + fenced[3] + "\n"
     return _LINE_START.sub(lambda match: match[0].replace("\xa0", " "), text)
 
 
@@ -150,10 +158,11 @@ class _Expander:
             raise Problem(line, _TAG_ADVICE)
         if isinstance(node, yaml.SequenceNode):
             return Items(line, [self.expand(item, depth + 1) for item in node.value])
+        start, end = node.start_mark.index, node.end_mark.index
         if isinstance(node, yaml.MappingNode):
-            return Entries(line, self._entries(node, depth + 1))
+            return Entries(line, self._entries(node, depth + 1), start=start, end=end)
         self.characters += len(node.value)
-        return Scalar(line, None if node.tag == _TAG + "null" else node.value)
+        return Scalar(line, None if node.tag == _TAG + "null" else node.value, start=start, end=end)
 
     def _entries(self, node: yaml.MappingNode, depth: int) -> list[Entry]:
         own: list[Entry] = []
@@ -163,7 +172,7 @@ class _Expander:
             if key_node.tag == _TAG + "merge":
                 merged += value.items if isinstance(value, Items) else [value]
             elif isinstance(key, Scalar):
-                own.append(Entry(key.line, key_node.value, value))
+                own.append(Entry(key.line, key_node.value, value, start=key.start, end=key.end))
             else:
                 raise Problem(key.line, "a key must be plain text; put it in quotes.")
         taken = {entry.key for entry in own}

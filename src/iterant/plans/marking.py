@@ -1,0 +1,55 @@
+"""Ticking a task, and seeing what a worker did to the file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from iterant.errors import UsageError
+from iterant.plans.base import ParsedTask, Task
+from iterant.plans.reading import parse_source
+from iterant.plans.source import Source
+
+
+@dataclass(frozen=True)
+class Changes:
+    ticked: tuple[str, ...] = ()  # the ids of our open tasks that the other version has as done
+    proposed: tuple[str, ...] = ()  # the titles of the tasks that only it has
+    removed: tuple[str, ...] = ()  # the ids of the tasks that only ours has
+    problem: str = ""  # why the other version cannot be read
+
+
+def marked(content: bytes, task: Task) -> bytes:
+    """`content` is the file as it is now, which may have been edited since `task` was read."""
+    source = Source(content, task.file)
+    found = _same_task(task, parse_source(source, task.file).tasks)
+    if found is None:
+        raise UsageError(
+            f"{task.file} no longer has the task {task.title!r:.80}; if it is there under "
+            "other words, tick it yourself."
+        )
+    return content if found.done else source.edited(found.tick)
+
+
+def compare(ours: bytes, theirs: bytes, name: str) -> Changes:
+    before = parse_source(Source(ours, name), name).tasks
+    try:
+        after = parse_source(Source(theirs, name), name).tasks
+    except UsageError as error:
+        return Changes(problem=str(error))
+    known, kept = {task.id for task in before}, {task.id: task for task in after}
+    new = [task for task in after if task.id not in known]
+    ticked, removed = [], []
+    for task in before:
+        found = kept.get(task.id) or _same_task(task, new)
+        new = [each for each in new if each is not found]
+        if found is None:
+            removed.append(task.id)
+        elif found.done and not task.done:
+            ticked.append(task.id)
+    return Changes(tuple(ticked), tuple(task.title for task in new), tuple(removed))
+
+
+def _same_task(task: Task | ParsedTask, among: Sequence[ParsedTask]) -> ParsedTask | None:
+    """By its id, or else by its title: moving it under another heading changes a made id."""
+    same = [each for each in among if each.id == task.id]
+    same = same or [each for each in among if each.title == task.title]
+    return same[0] if len(same) == 1 else None
