@@ -64,6 +64,7 @@ class AgentCall:
         except TimeoutError:
             if not self._deadline.expired():
                 raise
+            self.transcript.close(None, "")
             if not self.transcript.retries_in_vain:
                 self.transcript.failure = Failure("budget", "")
         finally:
@@ -107,6 +108,7 @@ class AgentCall:
             command, env = invocation.command, {**invocation.env, **env}
             self.transcript = agent.transcript()
             run.tell(events.Notice(text=run.journal.redacted(f"Running: {command}")))
+            run.tell(events.Working(activity=self._purpose))  # a line of output ends the spinner
         done = await run_agent(
             command,
             folder,
@@ -142,6 +144,8 @@ class AgentCall:
         if self._stored == MOST_STORED_EVENTS + 1:
             run.tell(events.Notice(text="The rest of this call's activity is not stored."))
         (run.tell if self._stored <= MOST_STORED_EVENTS else run.deliver)(_shortened(event))
+        if isinstance(event, events.ToolReturned):
+            run.tell(events.Working(activity=self._purpose))
 
     def _usage(self) -> dict[str, Any]:
         """As the journal holds it. Empty if nothing was used, so that a refusal has no price."""

@@ -92,7 +92,10 @@ class CommandWorker(Worker):
         if failure.kind == "usage_limit" and not ending.stop and continued < MOST_CONTINUATIONS:
             # A resumed run asks at once: the user may have lifted the limit.
             go_on = partial(self._work, brief, prompt, continued + 1, failure if fresh else None)
-            result = replace(result, go_on=go_on)
+            return replace(result, go_on=go_on)
+        if brief.board.on_files and not brief.board.failed_at_start():
+            why = "The checks passed before the work, so they cannot show that it is finished."
+            run.warn("cut_short", f"{describe(failure)}. {why}")
         return result
 
     def _begin(self) -> bool:

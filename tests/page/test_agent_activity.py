@@ -1,0 +1,23 @@
+"""An agent at work, and at rest, as a reader of the page sees it."""
+
+from playwright.sync_api import expect
+from support.browsing import panel, served
+from support.command import finish, start_iterant
+from support.fake_agents import CHECK, AgentProject, limit, tool
+
+
+def test_its_tools_and_the_end_of_its_wait_are_shown(page, tmp_path, monkeypatch, iterant_home):
+    project = AgentProject(tmp_path, monkeypatch)
+    project.install([tool("Bash", "<b>1 failed</b>", command="pytest"), limit(3600)])
+    arguments = ["iterate", "Correct it", "--check", CHECK, "--agent", "claude"]
+    process = start_iterant(*arguments, cwd=project.root)
+    try:
+        assert any(b"Waiting until" in line for line in process.stderr)
+        with served("ui", home=iterant_home) as address:
+            page.goto(address)
+            page.get_by_role("link", name="Correct it").first.click()
+            expect(panel(page, "Latest")).to_contain_text("<b>1 failed</b>")
+            expect(panel(page, "Latest")).to_contain_text("Waiting until")
+    finally:
+        process.terminate()
+        finish(process)
