@@ -26,12 +26,18 @@ class WorkerKind:
     external: bool = True
     reports_usage: bool = False  # so that a budget in tokens or money can hold
 
+    # The agent that the user has open. iterant does not start it, and is called when it stops.
+    attended: bool = False
+
     def load(self) -> Any:
         return pkgutil.resolve_name(self.code)
 
 
 MODEL = WorkerKind(external=False, reports_usage=True)
+OPEN_AGENT = "the open agent"  # the value of `agent` in a run of `hook start`
 WORKERS = [
+    # A config's budget must not refuse the run. It holds for iterant's own calls, as to a judge.
+    WorkerKind(pattern=OPEN_AGENT, reports_usage=True, attended=True),
     WorkerKind("iterant.workers.command:CommandWorker"),
 ]
 

@@ -18,6 +18,7 @@ from iterant.engine.state import RunState
 from iterant.errors import UsageError
 from iterant.models.base import Tokens
 from iterant.outcome import Outcome
+from iterant.registry import worker_kind
 from iterant.spec import RunSpec
 from iterant.store.guidance import Inbox
 from iterant.store.runs import Entry, Record, Store
@@ -25,7 +26,7 @@ from iterant.store.runs import Entry, Record, Store
 CANCEL_WAIT = 15  # seconds
 LONGEST_GUIDANCE = 10_000  # characters; it goes into every later prompt
 MOST_WAITING = 20
-UNDER_WAY = ("running", "interrupted")
+UNDER_WAY = ("running", "interrupted", "waiting")  # the last, for an open agent to stop
 _STILL_WANTED = ("running", "needs_input")
 
 
@@ -119,10 +120,15 @@ def cancel(store: Store, record: Record) -> Record:
         give_up = time.monotonic() + CANCEL_WAIT
         while (record := store.find(record.id)).status == "running" and time.monotonic() < give_up:
             time.sleep(0.05)
-    if record.status in ("interrupted", "needs_input"):
+    if record.status in ("interrupted", "needs_input", "waiting"):
         outcome = outcome_of(record, store.entries(record.id))
         outcome = replace(outcome, status="cancelled", reason="The run was cancelled.")
-        store.release(store.claim(record, record.settings), "cancelled", outcome.to_dict(), ())
+        last: Sequence[Entry] = ()
+        if record.status in UNDER_WAY and worker_kind(record.settings.get("agent")).attended:
+            from iterant.api.attended import as_the_files_stand
+
+            outcome, last = as_the_files_stand(store, record, outcome)
+        store.release(store.claim(record, record.settings), "cancelled", outcome.to_dict(), last)
     return store.find(record.id)
 
 

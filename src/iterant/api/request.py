@@ -49,6 +49,7 @@ class Caller:
     name: str = ""  # on a server, who holds the key
     scopes: frozenset[str] = frozenset({"*"})  # for the config's scoped tools
     pool: ModelPool | None = None
+    attended: bool = False  # an agent that the user has open, through its hook
 
     @property
     def is_front(self) -> bool:
@@ -208,6 +209,10 @@ def _assemble(
     caller: Caller,
 ) -> Request:
     kind = STRATEGIES[strategy]
+    if options.worker.attended and not caller.attended:
+        raise UsageError(
+            "The work is that of the agent that you have open; have it run `iterant resume` there."
+        )
     if kind.most_iterations and options.max_iterations > kind.most_iterations:
         raise UsageError(f"A {strategy} takes 1 to {kind.most_iterations} iterations; lower --max.")
     require_provable(options.prove, criteria if options.dir else ())

@@ -28,29 +28,31 @@ Launcher = Callable[[dict[str, Any], Caller], Coroutine[Any, Any, Outcome]]
 
 
 def start(strategy: str, text: str, flags: dict[str, Any]) -> int:
-    outcome = _run(partial(launch.start, strategy, _read(text)), flags)
-    return _finish(outcome, flags, strict=bool(flags["require_verified"]))
+    outcome = _run(partial(launch.start, strategy, read_argument(text)), flags)
+    return finish(outcome, flags, strict=bool(flags["require_verified"]))
 
 
 def resume(reference: str, answer: str | None, flags: dict[str, Any]) -> int:
-    outcome = _run(partial(launch.resume, reference, answer and _read(answer)), flags)
+    outcome = _run(partial(launch.resume, reference, answer and read_argument(answer)), flags)
     with closing(open_store()) as store:
         strict = store.find(outcome.run).settings["require_verified"]
-    return _finish(outcome, flags, strict=strict)
+    return finish(outcome, flags, strict=strict)
 
 
 def check(text: str | None, flags: dict[str, Any]) -> int:
-    outcome = _run(partial(launch.check, text and _read(text), read_text=_piped_text), flags)
-    return _finish(outcome, flags, strict=bool(flags["require_verified"]))
+    outcome = _run(
+        partial(launch.check, text and read_argument(text), read_text=_piped_text), flags
+    )
+    return finish(outcome, flags, strict=bool(flags["require_verified"]))
 
 
 def _piped_text() -> str:
-    if sys.stdin is None or sys.stdin.isatty() or not (piped := _read("-")):
+    if sys.stdin is None or sys.stdin.isatty() or not (piped := read_argument("-")):
         raise UsageError("These criteria are about text; give it as TEXT or on standard input.")
     return piped
 
 
-def _read(text: str) -> str:
+def read_argument(text: str) -> str:
     if text != "-":
         return text
     limit = 4 * arguments.LONGEST_TEXT
@@ -80,7 +82,7 @@ def _run(launcher: Launcher, flags: dict[str, Any]) -> Outcome:
         view.close()
 
 
-def _finish(outcome: Outcome, flags: dict[str, Any], *, strict: bool) -> int:
+def finish(outcome: Outcome, flags: dict[str, Any], *, strict: bool) -> int:
     if flags["as_json"]:
         print(json.dumps(outcome.to_dict(), indent=2))
     else:

@@ -82,8 +82,10 @@ def resume(run: str, answer: str | None, **options: Any) -> int:
     RUN is an id, a unique prefix of one, or "last". The run keeps its settings, and options
     change them. Criteria can be added but never taken away.
     """
-    from iterant.cli import running
+    from iterant.cli import hook_turns, running
 
+    if not options["agent"] and hook_turns.is_attended(run):
+        return hook_turns.resume(run, answer, options)
     return running.resume(run, answer, options)
 
 

@@ -153,6 +153,7 @@ def diff(run: str) -> None:
 @click.option("--yes", "-y", is_flag=True, help="Also undo files that were edited since the run.")
 def undo(run: str, to: str | None, listing: bool, yes: bool) -> int:
     """Take back what a run changed, or restore what it set aside."""
+    from iterant.api import history
     from iterant.api.undoing import RunFiles
     from iterant.cli.person import at_a_terminal
 
@@ -164,7 +165,11 @@ def undo(run: str, to: str | None, listing: bool, yes: bool) -> int:
         return yes or click.confirm("Undo them too?", err=True)
 
     with opened_store() as store:
-        files = RunFiles(store, _find(store, run))
+        record = _find(store, run)
+        if record.status == "waiting" and to is None and not listing:
+            record = history.cancel(store, record)  # or its hook would ask for the work again
+            print(f"Run {record.id} is cancelled.", file=sys.stderr)
+        files = RunFiles(store, record)
     if listing:
         print("\n".join(map(one_line, files.set_aside())) or "Nothing is set aside.")
         return 0

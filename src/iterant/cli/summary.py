@@ -33,10 +33,13 @@ def _print_warnings(outcome: Outcome) -> None:
 
 def print_next_step(outcome: Outcome) -> None:
     sys.stdout.flush()
-    limit = f" --max {outcome.max_iterations * 2}" if outcome.status == "max_iterations" else ""
     print(f"iterant: {one_line(outcome.reason)}", file=sys.stderr)
-    step = f"iterant resume {outcome.run}{ANSWERS.get(outcome.status, limit)}"
-    print(f"To go on: {step}", file=sys.stderr)
+    print(f"To go on: {next_step(outcome)}", file=sys.stderr)
+
+
+def next_step(outcome: Outcome) -> str:
+    limit = f" --max {outcome.max_iterations * 2}" if outcome.status == "max_iterations" else ""
+    return f"iterant resume {outcome.run}{ANSWERS.get(outcome.status, limit)}"
 
 
 def block(outcome: Outcome, *, sought_proof: bool = True) -> str:

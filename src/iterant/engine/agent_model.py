@@ -15,6 +15,7 @@ from iterant.models.base import Listener, Message, Model, ModelError, Reply, Req
 from iterant.runners.shell import Script
 
 _NO_TOOLS = "All that you need is above. Use no tools, and change no file."
+_DRIVEN = {"ITERANT_DRIVEN": "1"}  # so that a Stop hook of the user's lets it go
 
 
 class AgentModel(Model):
@@ -44,7 +45,7 @@ class AgentModel(Model):
             parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         command = _for_any_folder(self.name, self._workspace.root)
         with tempfile.TemporaryDirectory(prefix="judge-", dir=parent) as folder:
-            await call.run_command(command, Path(folder), Purpose(read_only=True))
+            await call.run_command(command, Path(folder), Purpose(read_only=True), _DRIVEN)
 
 
 def _for_any_folder(written: str, root: Path) -> str:

@@ -33,6 +33,13 @@ logger = logging.getLogger("iterant")
 WATCH_SECONDS = 0.25
 
 
+class Pause(Stop):
+    """It is the turn of a worker that iterant does not start. The run is stored as waiting."""
+
+    def __init__(self, brief: str) -> None:
+        super().__init__("needs_input", brief)
+
+
 class Driver:
     """A strategy returns when the work is done, and raises `Stop` to end any other way."""
 
@@ -110,6 +117,8 @@ class Driver:
         await asyncio.gather(work, return_exceptions=True)
         changed: list[str] = []
         try:
+            if isinstance(stop, Pause):
+                return self._pause(stop)
             if self._files:
                 run.store.renew(self._lease)  # the folder is no longer ours if the run is not
                 changed = await self._files.close()
@@ -131,6 +140,13 @@ class Driver:
                 run.store.disown(self._lease)
         run.deliver(events.RunEnded(outcome=outcome))
         return _with_typed_data(run, outcome)
+
+    def _pause(self, stop: Pause) -> Outcome:
+        """The run has not ended, so its files stay as they are and only its trace is closed."""
+        outcome = self._outcome(stop, [])
+        self._run.journal.close("waiting", replace(outcome, reason="").to_dict())
+        self._run.trace.event(events.RunEnded(outcome=outcome))
+        return outcome
 
     def _outcome(self, stop: Stop | None, changed: list[str]) -> Outcome:
         run = self._run

@@ -320,6 +320,9 @@ def _refuse_excess(snapshots: Snapshots) -> None:
 async def _reopen(run: Run, snapshots: Snapshots, ledger: Ledger, now: str) -> Ledger:
     """The user's edits since the run stopped are the new start: nothing may take them back."""
     end = ledger.end
+    if end is None and run.settings.worker.attended and run.journal.past("checkpoint"):
+        run.journal.abandon_iteration()  # that of a hook that was killed
+        return await in_thread(lambda: _as_the_agent_left_it(snapshots, ledger, now))
     if end is None:
         edits = await in_thread(lambda: _edits_since_crash(run, snapshots, ledger, now))
         ledger.waiting = None
@@ -342,6 +345,15 @@ async def _reopen(run: Run, snapshots: Snapshots, ledger: Ledger, now: str) -> L
     run.tell(events.Notice(text="Files were edited since the run ended; it goes on from them."))
     stretch = ledger.start, await in_thread(lambda: _without_scratch(snapshots, ledger, end))
     return Ledger(now, [*ledger.earlier, stretch], head=ledger.head)
+
+
+def _as_the_agent_left_it(snapshots: Snapshots, ledger: Ledger, now: str) -> Ledger:
+    """Edits between an open agent's stops are the work, also on top of a killed hook's variant."""
+    if (variant := ledger.variant) and (work := ledger.back_to):
+        paths = (change.path for change in snapshots.changes(variant, work))
+        unedited = [p for p in paths if snapshots.entry(now, p) == snapshots.entry(variant, p)]
+        snapshots.rewrite(now, work, unedited)
+    return replace(ledger, parked=None, variant=None, back_to=None)
 
 
 def _same_work(snapshots: Snapshots, ledger: Ledger, a: str, b: str) -> bool:

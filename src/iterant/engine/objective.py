@@ -12,6 +12,7 @@ from iterant.outcome import CriterionResult, RunWarning
 
 NOT_TRIED = Evaluation(False, "no attempt has been kept")
 NOT_RUN = Evaluation(False, "not run until the other criteria pass")
+NOT_CHECKED = Evaluation(False, "not checked on the files as they are now")
 
 
 @dataclass(frozen=True)

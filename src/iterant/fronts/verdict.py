@@ -33,4 +33,6 @@ def proof_in_words(outcome: Outcome, option: str = "--prove") -> str:
 
 def kept_attempt(outcome: Outcome) -> str:
     """What may be said of the attempt that a run ended on, short of done."""
+    if has_warning(outcome, "worse"):
+        return "last attempt, which was not the best"
     return "last attempt that was kept" if has_warning(outcome, "unranked") else "best attempt"

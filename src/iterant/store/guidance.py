@@ -15,7 +15,7 @@ class Inbox:
     def add(self, text: str) -> bool:
         """False if the run has ended."""
         mark = secrets.token_hex(6)
-        under_way = "FROM runs WHERE id = ? AND status = 'running'"
+        under_way = "FROM runs WHERE id = ? AND status IN ('running', 'waiting')"
         insert = f"INSERT INTO guidance (run, id, text) SELECT number, ?, ? {under_way}"
         added = self._database.write(
             (f"{insert} ON CONFLICT DO NOTHING", (mark, text, self._run)),

@@ -61,7 +61,7 @@ class Loop(ABC, Generic[S]):
             if number > self.limit:
                 await self.on_limit()
                 break
-            if run.take_guidance():
+            if self.takes_guidance() and run.take_guidance():
                 self.on_guidance()
                 run.checkpoint(state)
             move = await self.next_move()
@@ -111,6 +111,10 @@ class Loop(ABC, Generic[S]):
         raise Stop(
             "max_iterations", f"The limit of {self.limit} was reached", "raise --max to go on"
         )
+
+    def takes_guidance(self) -> bool:
+        """Whether the coming iteration's work is still to be done."""
+        return True
 
     def on_guidance(self) -> None:
         """The user has added to `run.guidance`."""

@@ -24,8 +24,11 @@ def agent_prompt(run: Run, workspace: Workspace, brief: Brief) -> str:
     return paragraphs(run.settings.system or "", assignment(workspace, brief), situation) + "\n"
 
 
-def assignment(workspace: Workspace, brief: Brief) -> str:
-    """The task and its rules, then what the user and earlier attempts have said."""
+def assignment(workspace: Workspace, brief: Brief, *, afresh: bool = True) -> str:
+    """The task and its rules, then what the user and earlier attempts have said.
+
+    A worker that does not start each attempt `afresh` remembers the earlier ones itself.
+    """
     if not brief.hands_over:
         return paragraphs(brief.request, workspace.briefing())
     board = brief.board
@@ -35,7 +38,7 @@ def assignment(workspace: Workspace, brief: Brief) -> str:
         brief.task,
         workspace.briefing(),
         WAY_OUT,
-        "" if reply_is_checked else REPORT,
+        REPORT if afresh and not reply_is_checked else "",
         handover.dialogue(brief.questions, brief.guidance),
-        handover.history(brief.earlier, brief.number),
+        handover.history(brief.earlier, brief.number) if afresh else "",
     )

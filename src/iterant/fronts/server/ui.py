@@ -34,7 +34,7 @@ RUN_ID = "[!-~]{1,200}"
 NO_SUCH_RUN = "There is no such run; it may have been pruned."
 SHOWN = {
     "all": (),
-    "open": ("running", "needs_input"),
+    "open": ("running", "needs_input", "waiting"),
     "done": ("done",),
     "short": tuple(status for status in get_args(Status) if status not in ("done", "needs_input")),
 }
@@ -203,7 +203,7 @@ class _Api:
         run = request.path_params["run"]
         stored, record = self._scheduler.jobs.get(run), self._store.get(run)
         status = stored.status(record) if stored else record and record.status
-        if status in (*UNDER_WAY, "needs_input"):
+        if status in (*UNDER_WAY, "needs_input", "waiting"):
             await self._scheduler.cancel(run)
         return {"run": run}
 

@@ -58,7 +58,8 @@ export function startForm(choices, started) {
 export function guidanceForms(run, choices, changed) {
   const waiting = run.waiting.map((text) => h("p.note", { dir: "auto" }, `Not taken: ${text}`));
   if (run.status === "done") return waiting.length > 0 && waiting;
-  return [waiting, (run.status === "running" ? steerForm : resumeForm)(run, choices, changed)];
+  const atWork = ["running", "waiting"].includes(run.status);
+  return [waiting, (atWork ? steerForm : resumeForm)(run, choices, changed)];
 }
 
 function steerForm(run, choices, changed) {
@@ -92,7 +93,7 @@ function resumeForm(run, choices, changed) {
 }
 
 export function cancelForm(run, choices, changed) {
-  if (!["queued", "running", "needs_input", "interrupted"].includes(run.status)) return null;
+  if (!["queued", "running", "waiting", "needs_input", "interrupted"].includes(run.status)) return null;
   const send = () => ask(`runs/${run.run}/cancel`, {}).then(changed);
   return form(choices, "cancel", "Cancel run", send, []);
 }

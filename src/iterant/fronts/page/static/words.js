@@ -5,6 +5,7 @@ const STATUSES = {
   queued: ["Waiting for its turn", "busy"],
   running: ["Running", "busy"],
   needs_input: ["Needs an answer", "wait"],
+  waiting: ["With the agent", "busy"],
   interrupted: ["Interrupted", "wait"],
   max_iterations: ["Out of iterations", "bad"],
   budget: ["Out of budget", "bad"],
@@ -32,6 +33,7 @@ export const attemptName = ({ iteration, path }) => (path ? `path ${path}` : ite
 
 export function reasonOf({ status, outcome }) {
   if (status === "interrupted") return "Its process died. Resuming goes on from its last step.";
+  if (status === "waiting") return "The open agent has the work. Its next stop runs the checks.";
   // A reason may name a terminal's flags, which its cause leaves out.
   return outcome?.stop?.cause || outcome?.reason || "";
 }
