@@ -17,6 +17,10 @@ Status = Literal[
 ]
 Basis = Literal["executed", "judged"]
 Proof = Literal["checks", "new_tests"]
+PROOFS = {
+    "checks": "a check failed at the start, and passes now",
+    "new_tests": "a new test fails on the starting code, and passes now",
+}
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,19 @@ Such a folder lies inside the store's, which the sandbox hides from the other ru
 """
 
 import os
-import shutil
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from iterant import keys
 from iterant.checks.base import Criterion
 from iterant.checks.criteria import is_command
 from iterant.config import FILE_NAMES
-from iterant.errors import MachineError
 from iterant.options import OPTIONS, STRATEGIES, RunOptions
 from iterant.store.runs import Store
 from iterant.task.heuristics import is_about_files, named_paths
+
+if TYPE_CHECKING:
+    from iterant.workspace.copies import Original
 
 
 def wants_current_folder(strategy: str, task: str, options: RunOptions, folder: Path) -> bool:
@@ -58,69 +58,27 @@ def workspace_of(store: Store, run: str) -> Path:
     return store.folder.resolve() / "workspaces" / run
 
 
-class Original:
-    """The files that a snapshot of a folder would hold, less those that may hold keys.
+def original_of(store: Store, root: Path, left_out: Collection[Path] = ()) -> "Original":
+    """For the tasks of a batch or a server: without what may hold keys."""
+    from iterant.workspace.copies import Original
 
-    Its dependencies are linked, not copied: they are large, and only ever read.
-    """
-
-    def __init__(self, store: Store, root: Path, left_out: Collection[Path] = ()) -> None:
-        from iterant.workspace.ignore import IgnoreRules, take_inventory
-        from iterant.workspace.scan import Scanner
-
-        self._root = root
-        found = take_inventory(root, store.folder.resolve())
-        self._links = found.dependencies
-        self._folders = found.empty_folders
-        paths = (root / path for path in Scanner(root, IgnoreRules(found)).scan())
-        self._files = [
-            path.relative_to(root)
-            for path in paths
-            if not (path in left_out or path.name in FILE_NAMES or keys.is_env_file(path))
-        ]
-
-    def copy_to(self, target: Path) -> None:
-        for folder in self._folders:
-            (target / folder).mkdir(parents=True, exist_ok=True)
-        for path in self._files:
-            (target / path).parent.mkdir(parents=True, exist_ok=True)
-            if (self._root / path).is_symlink() or (self._root / path).is_file():
-                shutil.copy2(self._root / path, target / path, follow_symlinks=False)
-        for folder in self._links:
-            (target / folder).parent.mkdir(parents=True, exist_ok=True)
-            (target / folder).symlink_to(self._root / folder, target_is_directory=True)
-
-    def record_for(self, copy: Path) -> None:
-        from iterant.sandbox.copies import record_origin
-
-        record_origin(copy, self._root, self._links)
+    return Original(root, store.folder, withheld={*left_out, *FILE_NAMES})
 
 
-def make_workspace(store: Store, run: str, original: Original | None) -> Path:
-    """One that exists holds a run's work so far. A copy that was cut short is made again."""
-    folder = workspace_of(store, run)
-    if folder.exists():
-        return folder
-    partial = folder.with_suffix(".partial")
-    try:
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir(parents=True)
-        if original:
-            original.copy_to(partial)
-            original.record_for(folder)
-        return partial.rename(folder)
-    except OSError as error:
-        shutil.rmtree(partial, ignore_errors=True)
-        raise MachineError(
-            f"Could not make the workspace {folder} ({error}); put that right and try again."
-        ) from error
+def make_workspace(store: Store, run: str, original: "Original | None") -> Path:
+    """One that exists holds a run's work so far."""
+    from iterant.workspace.copies import Copy
+
+    return Copy(store.folder, run).make(original)
 
 
 def own_folder(store: Store, run: str, options: Mapping[str, Any]) -> Path:
     """An empty folder, or a copy of `dir` as it is now."""
     source, config = options.get("dir"), options.get("config")
-    original = Original(store, Path(source), [Path(config)] if config else []) if source else None
-    return make_workspace(store, run, original)
+    left_out = [Path(config)] if config else []
+    return make_workspace(
+        store, run, original_of(store, Path(source), left_out) if source else None
+    )
 
 
 def changed_file(store: Store, run: str, name: str) -> Path | None:

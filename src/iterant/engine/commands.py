@@ -61,19 +61,25 @@ class Commands:
         """What holds keys or other runs, besides the usual places."""
         database = self._run.store.database.path
         stored = [Path(f"{database}{end}") for end in ("", "-wal", "-shm")] if database else []
-        return [self._run.store.folder, *stored, *self._run.dependencies.hidden]
+        named = list(self._run.dependencies.hidden)
+        named += [self.origin.in_copy(path) for path in named] if self.origin else []
+        return list(dict.fromkeys([self._run.store.folder, *stored, *named]))
 
     @cached_property
-    def _origin(self) -> Origin | None:
+    def origin(self) -> Origin | None:
         from iterant.sandbox.copies import origin_of
 
-        is_ours = self.folder.is_relative_to(self._run.store.folder.resolve())
-        return origin_of(self.folder) if is_ours else None
+        return origin_of(self.folder, self._run.store.folder)
+
+    def way_back(self, command: str) -> str | None:
+        """In a copy of a folder, what would lead the command to the original."""
+        if self.origin and re.search(rf"{re.escape(str(self.origin.root))}(?![\w.-])", command):
+            return "a path in the command"
+        return self._installed_way_back
 
     @cached_property
-    def way_back(self) -> str | None:
-        """In a copy of a folder, an install or a variable that still leads to the original."""
-        return self._origin.way_back() if self._origin else None
+    def _installed_way_back(self) -> str | None:
+        return self.origin.way_back() if self.origin else None
 
     @cached_property
     def shell(self) -> Shell:
@@ -81,6 +87,10 @@ class Commands:
 
         settings = self._run.settings
         dependencies = self._files.snapshots.dependency_folders() if self._files else USUAL
+        checks = [
+            "",
+            *(each.spec["command"] for each in settings.criteria if each.kind == "command"),
+        ]
         access = Access(
             sandbox=not settings.no_sandbox and sandbox_kind() is not None,
             allow_network=settings.allow_network,
@@ -88,7 +98,9 @@ class Commands:
             env=settings.env,
             hidden=tuple(map(str, self.hidden)),
             dependencies=tuple(map(str, dependencies)),
-            origin=self._origin if self.way_back else None,
+            origin=self.origin,
+            # An ignored file, such as a build's, may name the original in any way.
+            mirrored=bool(self.origin and self.origin.history) or any(map(self.way_back, checks)),
         )
         return Shell(
             self.folder, access, writable=bool(settings.dir), secrets=self._run.dependencies.secrets

@@ -35,7 +35,7 @@ async def run_check(
         if first:
             raise preflight.refusal(run.settings, command, cause)
         return Completed(1, cause), None
-    _require_own_code(workspace, script)
+    _require_own_code(workspace, command, script)
     done, report = await _execute(run, workspace, command, script, text)
     # A pipe in a Makefile or a script is out of reach, but what was printed behind it is not.
     if done.exit_code == 0 and _runs_scripts(script) and not script.may_expect_failure:
@@ -53,16 +53,15 @@ def _runs_scripts(script: Script) -> bool:
     return any(name in starters or name.endswith(".sh") for name in script.programs)
 
 
-def _require_own_code(workspace: Workspace, script: Script) -> None:
+def _require_own_code(workspace: Workspace, command: str, script: Script) -> None:
     """Only bubblewrap can show a copy at the original's path."""
     commands = workspace.commands
     if commands.shell.kind == "bubblewrap" or all(map(_READS_FILES.fullmatch, script.programs)):
         return
-    if commands.way_back:
+    if way_back := commands.way_back(command):
         raise Stop(
             "error",
-            f"A check would test the original and not this copy, since {commands.way_back} "
-            "leads there",
+            f"A check would test the original and not this copy, since {way_back} leads there",
             "use the bubblewrap sandbox, without --no-sandbox, or work in the folder itself with "
             "`iterant iterate`",
         )

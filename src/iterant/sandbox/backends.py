@@ -14,6 +14,7 @@ from typing import Literal
 from iterant.errors import UsageError
 from iterant.paths import real, within
 from iterant.sandbox import confine, seccomp
+from iterant.sandbox.copies import Origin
 from iterant.sandbox.policy import Policy
 from iterant.sandbox.process import Confinement, Process
 
@@ -103,12 +104,36 @@ def _mounts(policy: Policy, empty: Path) -> list[str]:
         if path not in folders:
             mounts[path] = ["--ro-bind", str(empty)]
     if policy.mirror:
-        origin, copy = policy.mirror
-        mounts = {path: ["--ro-bind", str(path)] for path in origin.shared} | mounts
-        mounts |= _links(origin.root, copy, list(mounts)) | {origin.root: ["--tmpfs"]}
-        folders.append(origin.root)
+        mounts = _mirrored(policy.mirror, mounts)
+        folders.append(policy.mirror.root)
+    return _arguments(mounts, folders)
+
+
+def for_agent(origin: Origin) -> Confinement:
+    """No sandbox: it only keeps an agent in a copy from running, or writing to, the original."""
+    if sandbox_kind() != "bubblewrap":
+        return Confinement()
+    mounts = {Path("/"): ["--dev-bind", "/"]}
+    if origin.way_back():
+        arguments = _arguments(_mirrored(origin, mounts), [origin.root])
+    elif origin.shared:
+        arguments = _arguments(mounts | {p: ["--ro-bind", str(p)] for p in origin.shared}, [])
+    else:
+        return Confinement()
+    return Confinement([str(_bwrap_path()), *arguments, "--"])
+
+
+def _mirrored(origin: Origin, mounts: dict[Path, list[str]]) -> dict[Path, list[str]]:
+    used = [path for path in (*origin.shared, *origin.history) if path.exists()]
+    mounts = {path: ["--ro-bind", str(path)] for path in used} | mounts
+    if origin.copy.is_relative_to(origin.root):  # the store lies in the project
+        mounts.setdefault(origin.copy, ["--dev-bind", str(origin.copy)])
+    return mounts | _links(origin.root, origin.copy, list(mounts)) | {origin.root: ["--tmpfs"]}
+
+
+def _arguments(mounts: dict[Path, list[str]], sealed: list[Path]) -> list[str]:
     arguments = [word for path in sorted(mounts) for word in (*mounts[path], str(path))]
-    return arguments + [word for path in folders for word in ("--remount-ro", str(path))]
+    return arguments + [word for path in sealed for word in ("--remount-ro", str(path))]
 
 
 def _links(original: Path, copy: Path, mounted: Collection[Path]) -> dict[Path, list[str]]:

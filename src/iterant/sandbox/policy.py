@@ -25,7 +25,8 @@ class Access:
     hidden: tuple[str, ...] = ()  # cannot be read
     read_only: tuple[str, ...] = ()  # in the workspace, but cannot be changed
     dependencies: tuple[str, ...] = ()  # what a command writes in these is thrown away, or refused
-    origin: Origin | None = None  # a folder whose place the workspace takes
+    origin: Origin | None = None  # what the workspace is a copy of
+    mirrored: bool = False  # whether the copy takes its place
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Policy:
     network: bool = False
     # Only bubblewrap can do these.
     overlaid: tuple[Path, ...] = ()  # can be written to, until the command ends
-    mirror: tuple[Origin, Path] | None = None  # shows a copy's files at the original's path
+    mirror: Origin | None = None  # shows a copy's files at the original's path
 
 
 class Layout:
@@ -48,7 +49,7 @@ class Layout:
 
         self._root = root
         self._network = access.allow_network
-        self._origin = access.origin
+        self._origin, self._mirrored = access.origin, access.mirrored
         allowed = [real(path) for path in located(access.allow_write)]
         self.writable = [*allowed, root] if writable else allowed
         self.read_only = [
@@ -63,6 +64,8 @@ class Layout:
         ]
         env_files = secrets.env_files(root, deep=writable)
         self.own_env_files = sorted({path for path in env_files if path.is_relative_to(root)})
+        if access.origin:
+            env_files += secrets.env_files(access.origin.root, deep=False)
         self._hidden = [paths.home(), *located(access.hidden), *env_files]
         self._tracker = secrets.Tracker()
         if not access.sandbox:
@@ -84,6 +87,8 @@ class Layout:
         read_only = [path for path in read_only if path.is_relative_to(self._root)]
         if not within(self._root, writable):
             read_only.append(self._root)
+        if self._origin and self._origin.copy != self._root:  # the rest of its repository
+            read_only.append(self._origin.copy)
         shown = {*writable, *read_only}
 
         always = (private, *self._hidden, *self._tracker.paths())
@@ -110,7 +115,7 @@ class Layout:
             tuple(hide),
             self._network,
             tuple(overlaid),
-            (self._origin, self._root) if self._origin else None,
+            self._origin if self._mirrored else None,
         )
 
     def close(self) -> None:

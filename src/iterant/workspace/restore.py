@@ -93,23 +93,35 @@ def _drop_bytecode(source: Path) -> None:
                 (cache / name).unlink(missing_ok=True)
 
 
+def _create(location: Path, entry: Entry, copy: Callable[[str, IO[bytes]], None]) -> None:
+    if entry.mode == LINK:
+        target = io.BytesIO()
+        copy(entry.blob, target)
+        os.symlink(os.fsdecode(target.getvalue()), location)
+    else:
+        with open(location, "xb") as file:
+            location.chmod(entry.mode)
+            copy(entry.blob, file)
+
+
 def _write(location: Path, entry: Entry, copy: Callable[[str, IO[bytes]], None]) -> None:
     partial = location.with_name(PARTIAL)
     if os.path.lexists(partial) and not _is_folder(partial):
         partial.unlink()
     _clear(partial)
     try:
-        if entry.mode == LINK:
-            target = io.BytesIO()
-            copy(entry.blob, target)
-            os.symlink(os.fsdecode(target.getvalue()), partial)
-        else:
-            with open(partial, "xb") as file:
-                partial.chmod(entry.mode)
-                copy(entry.blob, file)
+        _create(partial, entry, copy)
         partial.replace(location)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def fill(root: Path, files: Mapping[str, Entry], copy: Callable[[str, IO[bytes]], None]) -> None:
+    """For a new folder, where nothing is in the way and nothing can be lost."""
+    for folder in sorted({folder for path in files for folder in folders_of(path)}):
+        (root / folder).mkdir(exist_ok=True)
+    for path, entry in files.items():
+        _create(root / path, entry, copy)
 
 
 def rewrite(

@@ -27,7 +27,7 @@ from iterant.workspace.ignore import (
     take_inventory,
 )
 from iterant.workspace.ignored_files import IgnoredFiles, lies_in
-from iterant.workspace.restore import carry, rewrite
+from iterant.workspace.restore import carry, fill, rewrite
 from iterant.workspace.scan import Scanner, Signature, excess, settled
 from iterant.workspace.trail import Pulse, Trail
 
@@ -234,6 +234,14 @@ class Snapshots:
             content = _Beginning()
             copy(entry.blob, content)
         return content.getvalue()
+
+    def export(self, id: str, target: Path, paths: Iterable[str] | None = None) -> None:
+        """Write a snapshot's files, or just these, into a folder that has none of them."""
+        entries = self._entries(id)
+        wanted = list(entries if paths is None else paths)
+        target.mkdir(parents=True, exist_ok=True)
+        with self._using_store(), git.blobs(self._store) as copy:
+            fill(target, {path: entries[path] for path in wanted}, copy)
 
     def holds_only(self, id: str, path: str) -> bool:
         """Whether the snapshot has content for this path that the folder now lacks."""

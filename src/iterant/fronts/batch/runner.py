@@ -8,13 +8,13 @@ from contextlib import AsyncExitStack, closing
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from iterant import events
 from iterant.api import arguments, history
 from iterant.api.agents import require_reported
 from iterant.api.launch import Job, LocalRunner, Runner
-from iterant.api.workspaces import Original, make_workspace, workspace_of
+from iterant.api.workspaces import make_workspace, original_of, workspace_of
 from iterant.errors import UsageError
 from iterant.fronts.batch.defaults import TaskDefaults, digest
 from iterant.fronts.batch.dispatch import ConcurrencyLimit, Dispatcher, Listener
@@ -28,6 +28,9 @@ from iterant.outcome import Outcome, Usage
 from iterant.store.opening import open_store
 from iterant.store.runs import Record, Store
 from iterant.threads import in_thread
+
+if TYPE_CHECKING:
+    from iterant.workspace.copies import Original
 
 JOBS = 4
 _RESUMED = ("error", "cancelled", "needs_input", *history.UNDER_WAY)
@@ -172,7 +175,7 @@ class BatchRunner:
             configs = {
                 Path(each.options["config"]) for each in defaults if "config" in each.options
             }
-            self._original = Original(self._store, Path(source), self._not_copied | configs)
+            self._original = original_of(self._store, Path(source), self._not_copied | configs)
             self._reporter.note(f"Each task works on its own copy of {source}.")
 
     async def _connect(self) -> Runner:

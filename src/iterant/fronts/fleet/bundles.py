@@ -12,9 +12,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from iterant.engine import codec
+from iterant.sandbox.copies import Note, note_of, origin_of
 from iterant.store.runs import Store
 from iterant.store.submissions import BinaryBlobs
 from iterant.workspace import git
+from iterant.workspace.dependencies import Dependencies
 from iterant.workspace.ignore import Inventory
 from iterant.workspace.snapshots import Snapshots
 
@@ -31,6 +33,7 @@ class Bundle:
     # Only in a run's first: the ignore rules, and where the dependencies are, which stay behind.
     survey: Inventory | None = None
     links: dict[str, str] = field(default_factory=dict)
+    original: str = ""  # the folder that installs in those lead back to
 
 
 def bundles_of(store: Store, run: str, after: int = 0) -> list[Bundle]:
@@ -58,7 +61,8 @@ class WorkspaceCopy(Snapshots):
                 requests.close()
                 pack = self._blobs.put(answers)
         rules, links = (None, {}) if earlier else (self._rules.inventory, self._links())
-        return Bundle(Store.new_id(), now, new, pack, self._scanner.empty_folders(), rules, links)
+        empty = self._scanner.empty_folders()
+        return Bundle(Store.new_id(), now, new, pack, empty, rules, links, str(self._original))
 
     def mark_applied(self, bundle: Bundle) -> None:
         """Record that the folder has been as this bundle has it."""
@@ -82,17 +86,30 @@ class WorkspaceCopy(Snapshots):
         self.rewrite(now, last.now, [change.path for change in self.changes(before, last.now)])
         for folder in filter(self._is_free, last.empty_folders):
             (self.root / folder).mkdir(parents=True)
-        for path, target in first.links.items():
-            if self._is_free(path) and os.path.isdir(target):
-                (self.root / path).parent.mkdir(parents=True, exist_ok=True)
-                (self.root / path).symlink_to(target, target_is_directory=True)
+        if not start:
+            self._link_packages(first)
         self.mark_applied(last)
+
+    def _link_packages(self, first: Bundle) -> None:
+        original = Path(first.original or self.root)
+        packages = Dependencies(original, self.root, self.root, link=True)
+        for path, source in first.links.items():
+            if self._is_free(path) and os.path.isdir(source):
+                packages.bring_folder(Path(source), self.root / path, link=True)
+        if packages.linked and first.original:
+            Note(first.original, packages.linked).write(self.root)
+
+    @property
+    def _original(self) -> Path:
+        origin = origin_of(self.root, self._home)
+        return origin.root if origin else self.root
 
     def remove(self) -> None:
         """The folder and all of its snapshots: for a worker's copy."""
         for folder in (self._store, self.root):
             shutil.rmtree(folder, ignore_errors=True)
-        self._store.with_suffix(".lock").unlink(missing_ok=True)
+        for file in (self._store.with_suffix(".lock"), note_of(self.root)):
+            file.unlink(missing_ok=True)
 
     def _is_free(self, path: str) -> bool:
         """Whether it can be made, and not by way of a file or of a link that the work left."""
@@ -123,4 +140,5 @@ class WorkspaceCopy(Snapshots):
     def _links(self) -> dict[str, str]:
         linked = [path for path in self._scanner.skipped if (self.root / path).is_symlink()]
         paths = [path.rstrip("/") for path in (*self._rules.inventory.dependencies, *linked)]
-        return {p: os.path.realpath(self.root / p) for p in paths if (self.root / p).is_dir()}
+        found = {path: self._original / path for path in paths}
+        return {path: os.path.realpath(at) for path, at in found.items() if at.is_dir()}
