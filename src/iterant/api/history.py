@@ -1,7 +1,6 @@
 """What can be done with a stored run without running it: read, steer, cancel and prune."""
 
 import re
-import shutil
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +10,6 @@ from typing import Any
 
 from iterant import events, keys
 from iterant.api.arguments import text_of
-from iterant.api.workspaces import workspace_of
 from iterant.engine import codec
 from iterant.engine.budget import Budget
 from iterant.engine.state import RunState
@@ -137,13 +135,22 @@ def timestamp(seconds: float) -> str:
 
 
 def old_runs(store: Store, moment: float) -> Iterator[Record]:
-    """Those last worked on before that time, unless they are running or wait for an answer."""
-    return (r for r in store.untouched_since(moment) if r.status not in _STILL_WANTED)
+    """Those last worked on before that time, but for those that are still wanted.
+
+    Such a run is running, or waits for an answer, or was killed with work that only its copy has.
+    """
+    from iterant.workspace.copies import copies_of
+
+    for record in store.untouched_since(moment):
+        found = copies_of(store.folder, record.id) if record.status == "interrupted" else []
+        holds_work = any(copy.note.sweepable and copy.holds_work() for copy in found)
+        if record.status not in _STILL_WANTED and not holds_work:
+            yield record
 
 
 def prune(store: Store, moment: float) -> int:
     """Returns how many runs went. A folder of the user's own is never touched."""
-    from iterant.sandbox.copies import note_of
+    from iterant.workspace import copies
     from iterant.workspace.snapshots import Snapshots
 
     removed = 0
@@ -153,8 +160,9 @@ def prune(store: Store, moment: float) -> int:
             removed += 1
             if folder := record.settings["dir"]:
                 Snapshots(Path(folder), store.folder, record.id).forget()
-                shutil.rmtree(workspace_of(store, record.id), ignore_errors=True)
-                note_of(workspace_of(store, record.id)).unlink(missing_ok=True)
+            for copy in copies.copies_of(store.folder, record.id):
+                copy.remove()
+    copies.sweep(store.folder)
     # SQLite reuses free space but gives none back unless it is rewritten, which stalls other runs.
     busy = (record.status == "running" for record in store.newest(under_way=True))
     if removed and store.database.dialect == "sqlite" and not any(busy):

@@ -16,6 +16,7 @@ from iterant.engine.run import Run
 from iterant.engine.state import Stop
 from iterant.models.base import Message, Tokens
 from iterant.sandbox import Completed, run_agent
+from iterant.sandbox.copies import origin_of
 from iterant.sandbox.process import shorten
 from iterant.store.blobs import map_strings
 
@@ -118,6 +119,7 @@ class AgentCall:
             on_output=None if agent else lambda text: self._show(events.TextStreamed(text=text)),
             on_line=self._read if agent else None,
             secrets=run.dependencies.secrets,
+            origin=origin_of(folder, run.store.folder),
         )
         self.transcript.close(done.exit_code, done.errors)
         self.output = done.output

@@ -2,12 +2,7 @@
 
 from iterant.checks.criteria import is_command
 from iterant.options import OPTIONS
-from iterant.outcome import Outcome
-
-PROOFS = {
-    "checks": "a check failed at the start, and passes now",
-    "new_tests": "a new test fails on the starting code, and passes now",
-}
+from iterant.outcome import PROOFS, Outcome
 
 
 def has_warning(outcome: Outcome, kind: str) -> bool:

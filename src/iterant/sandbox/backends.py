@@ -109,9 +109,9 @@ def _mounts(policy: Policy, empty: Path) -> list[str]:
     return _arguments(mounts, folders)
 
 
-def for_agent(origin: Origin) -> Confinement:
+def for_agent(origin: Origin | None) -> Confinement:
     """No sandbox: it only keeps an agent in a copy from running, or writing to, the original."""
-    if sandbox_kind() != "bubblewrap":
+    if not origin or sandbox_kind() != "bubblewrap":
         return Confinement()
     mounts = {Path("/"): ["--dev-bind", "/"]}
     if origin.way_back():

@@ -15,6 +15,7 @@ from iterant import keys
 from iterant.errors import MachineError, UsageError
 from iterant.paths import real, within
 from iterant.sandbox import backends, blocked, tempdirs, toolchains
+from iterant.sandbox.copies import Origin
 from iterant.sandbox.policy import Access, Layout, Policy
 from iterant.sandbox.process import Capture, Confinement, NotStarted, Process
 from iterant.sandbox.secrets import variables_in
@@ -136,6 +137,8 @@ class Shell:
             variables, withheld = _environment(self._access.env, self._given_secrets)
             variables |= self._private_variables(folder, caches)
             variables |= {k: os.environ[k] for k in self._access.env if k in os.environ}
+            moved = self._access.origin.variables() if self._access.origin else {}
+            variables |= {k: v for k, v in moved.items() if variables.get(k) == os.environ[k]}
             variables |= {k: v.replace("{scratch}", str(scratch)) for k, v in env.items()}
             variables |= {k: str(_write(folder / f"{k}.txt", text)) for k, text in files.items()}
             start = (_argv(command, folder), variables, stdin, timeout)
@@ -211,6 +214,7 @@ async def run_agent(
     on_output: Callable[[str], None] | None = None,
     on_line: Callable[[str], None] | None = None,
     secrets: Sequence[str] = (),
+    origin: Origin | None = None,  # what `root` is a copy of
 ) -> Completed:
     """Run the user's own program as they would: with their environment, and no sandbox.
 
@@ -220,12 +224,13 @@ async def run_agent(
     known = keys.known_secrets(*secrets)
     output = Capture(_AGENT_OUTPUT, known, on_output, on_line)
     errors = Capture(_AGENT_ERRORS, known, on_output)
-    variables = {**os.environ, "PWD": str(root.absolute()), **env}
+    moved = origin.variables() if origin else {}
+    variables = {**os.environ, **moved, "PWD": str(root.absolute()), **env}
     variables.pop("ITERANT_STORE", None)  # iterant's own, and it may hold a password
     with (
         _machine_errors(),
         _input(stdin, None) as source,
-        Process(Confinement(), source, merge=False) as process,
+        Process(backends.for_agent(origin), source, merge=False) as process,
     ):
         await in_thread(lambda: process.start([_SHELL, "-c", command], root.absolute(), variables))
         code = await process.finish(timeout, output, errors)

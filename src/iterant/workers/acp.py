@@ -36,6 +36,7 @@ class AcpWorker(CommandWorker):
                 env={"ITERANT_ITERATION": str(brief.number)},
                 timeout=timeout + 3 * GRACE,
                 on_line=transport.take,
+                origin=self.workspace.commands.origin,
                 secrets=run.dependencies.secrets,
             )
         )

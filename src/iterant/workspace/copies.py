@@ -267,8 +267,8 @@ def _remove_tree(top: Path) -> None:
 
 def copies_of(home: Path, run: str) -> list[Copy]:
     """Those whose name starts with the run's id."""
-    names = {path.name.partition(".")[0] for path in home.glob(f"workspaces/{run}*")}
-    return [Copy(home, name) for name in sorted(names) if name.partition("-")[0] == run]
+    made = [path.stem for path in home.glob(f"workspaces/{run}-*.origin")]
+    return [Copy(home, name) for name in (run, *sorted(made))]
 
 
 def sweep(home: Path) -> None:
