@@ -39,6 +39,7 @@ WORKERS = [
     # A config's budget must not refuse the run. It holds for iterant's own calls, as to a judge.
     WorkerKind(pattern=OPEN_AGENT, reports_usage=True, attended=True),
     WorkerKind("iterant.workers.command:CommandWorker"),
+    WorkerKind("iterant.workers.acp:AcpWorker", pattern=r"\s*acp:.*"),
 ]
 
 

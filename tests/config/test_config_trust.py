@@ -146,3 +146,29 @@ def test_a_model_cannot_read_the_config_s_holdout(tmp_path):
     assert outcome.status == "max_iterations"
     assert "start" in model.prompts[1]
     assert not any("xyzzy" in prompt for prompt in model.prompts)
+
+
+@pytest.mark.parametrize("named", [[], ["-c", "iterant.yml"]])
+def test_an_agent_is_permitted_to_run_the_checks_only_of_a_named_config(tmp_path, named):
+    config = {"checks": "ls a1", "final_check": "ls a2", "criteria": "passes:  ls a3 "}
+    (tmp_path / "iterant.yml").write_text(json.dumps(config))
+    (tmp_path / "claude").write_text('#!/bin/sh\necho "$@" > flags; touch a1 a2 a3 a4\n')
+    (tmp_path / "claude").chmod(0o755)
+    ran = run_iterant("iterate", "Make them", "--agent", "./claude", *named, cwd=tmp_path)
+    assert ran.code == 0, ran.err
+    assert (tmp_path / "flags").read_text().count("Bash(ls a") == (3 if named else 0)
+    assert ("not permitted" in ran.err) != bool(named)
+
+
+@pytest.mark.parametrize("front", FRONTS)
+@pytest.mark.parametrize(("flags", "kept"), [({}, ("ls a",)), ({"config": "iterant.yml"}, ())])
+def test_so_it_is_in_a_front_s_jobs(folder, front, flags, kept):
+    (folder / "iterant.yml").write_text("checks: ls a\n")
+    job = FRONTS[front](flags | {"agent": "claude"}, folder)
+    assert new_request("iterate", "Greet", job, Caller(pool={})).settings.sandbox_only == kept
+
+
+def test_nor_is_it_permitted_to_run_a_remote_caller_s_checks():
+    policy = Policy({"agent": "claude", "checks": ["ls a"]}, None, ["commands"])
+    options = policy.options("iterate", {"checks": ["ls b"], "criteria": ["passes: ls c"]})
+    assert options["sandbox_only"] == ["ls b", "ls c"]

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from iterant import checks, keys
+from iterant.agents import agent_for
+from iterant.api.agents import checks_in
 from iterant.api.arguments import normalize, text_of
 from iterant.api.models import (
     ROLES,
@@ -76,7 +78,10 @@ def new_request(strategy: str, text: str, given: Mapping[str, Any], caller: Call
         require_task(task)
     config = _config_for(given, caller)
     chosen = {**_from_environment(caller, config), **given}
-    options = RunOptions.of(strategy, _from_config(strategy, config, chosen) | chosen)
+    written = _from_config(strategy, config, chosen)
+    options = RunOptions.of(strategy, written | chosen)
+    found = checks_in(written) if config and not config.named_by_user else ()
+    options = replace(options, sandbox_only=(*options.sandbox_only, *found))
     if caller.folder and wants_current_folder(strategy, task, options, caller.folder):
         options = replace(options, dir=str(caller.folder.resolve()))
     criteria, functions = criteria_of(options)
@@ -218,7 +223,9 @@ def _assemble(
     require_provable(options.prove, criteria if options.dir else ())
     model_works = kind.works and not options.worker.external
     decided = bool(criteria) and all(basis(each) == "executed" for each in criteria)
-    choice = choose_models(options, caller.pool, needed=model_works or not decided)
+    choice = choose_models(
+        options, caller.pool, needed=model_works or not decided, works=kind.works
+    )
     require_measurable_budget(options, choice)
     tools = _function_tools(options.tools)
     secrets = keys.known_secrets(options.api_key)
@@ -239,6 +246,11 @@ def _assemble(
     if options.worker.external and not options.dir:
         notices.append(
             "Without dir=, what the agent does to files cannot be rolled back or undone."
+        )
+    if config and options.sandbox_only and agent_for(options.agent or ""):
+        notices.append(
+            f"The agent is not permitted to run `{options.sandbox_only[0]}` itself, outside the "
+            f"sandbox. If you trust the checks in {config.path.name}, name that file with --config."
         )
     open_tools = None
     if config and model_works:
