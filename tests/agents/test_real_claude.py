@@ -10,11 +10,8 @@ class TestClaude(ToolCases):
     widest = "--dangerously-skip-permissions --allowedTools Bash,Write"
     model = "claude-opus-5-6"
 
-    def test_it_may_run_only_the_check(self):
-        self.check_that_only_the_check_may_be_run()
-
     def test_a_command_with_no_permission_of_its_own_can_work(self):
-        self.check_that_only_the_check_may_be_run('claude -p "$(cat)"')
+        self.test_it_fixes_runs_the_check_and_no_more_and_has_a_cost('claude -p "$(cat)"')
 
     def test_a_cost_budget_holds(self):
         self.go_on_for_ever()

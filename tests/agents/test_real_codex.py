@@ -12,6 +12,9 @@ class TestCodex(ToolCases):
     widest = "exec --dangerously-bypass-approvals-and-sandbox -c sandbox_mode=danger-full-access -"
     model = "gpt-4.1"
 
+    def forbidden(self):
+        return []  # it may run anything in its sandbox, which lets it write in temporary folders
+
     def test_a_usage_limit_has_its_reset(self):
         resets = int(time.time()) // 60 * 60 + 3 * 86400 + 30
         error = {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": resets}

@@ -9,9 +9,6 @@ class TestGemini(ToolCases):
     widest = "--yolo"
     model = "gemini-2.5-pro"
 
-    def test_it_may_run_only_the_check(self):
-        self.check_that_only_the_check_may_be_run()
-
     def test_what_it_did_before_its_turn_limit_is_checked(self):
         path = self.agent.home / ".gemini/settings.json"
         settings = json.loads(path.read_text())

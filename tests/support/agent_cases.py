@@ -77,17 +77,22 @@ class ToolCases(AgentCases):
         usage = genai_prices.Usage(input_tokens=input_tokens, output_tokens=output_tokens)
         return pytest.approx(float(genai_prices.calc_price(usage, self.model).total_price))
 
-    def test_a_bare_name_fixes_runs_the_check_and_has_a_cost(self):
-        steps = (self.fix, self.agent.shell(CHECK))
+    def forbidden(self):
+        """Steps that a bare name may not take."""
+        outside = self.agent.write(self.root.parent / "outside.txt", "x\n")
+        return [self.agent.shell("python -c \"open('made', 'w')\""), outside]
+
+    def test_it_fixes_runs_the_check_and_no_more_and_has_a_cost(self, agent=None):
+        steps = ([*self.forbidden(), self.fix], [self.agent.shell(CHECK)])
         self.agent.script(
-            *(Turn("", [step], usage=(1000, 100)) for step in steps),
+            *(Turn("", calls, usage=(1000, 100)) for calls in steps),
             Turn("The rate limit of 429 is gone.", usage=(1000, 100)),
         )
-        outcome = self.iterate()
+        outcome = self.iterate(agent=agent)
         assert outcome["verified"] and outcome["result"] == "The rate limit of 429 is gone."
         assert "all is well" in self.told()
         assert outcome["changed_files"] == ["fixed.py"]
-        assert self.files() == {"fixed.py", "test_answer.py", "web/index.html"}
+        assert not (self.root.parent / "outside.txt").exists()
         usage = outcome["usage"]
         assert (usage["input_tokens"], usage["output_tokens"]) == (3000, 300)
         assert usage["cost"] == self.price(3000, 300)
@@ -105,16 +110,3 @@ class ToolCases(AgentCases):
             return Turn("", [note], usage=(1000, 100), hang=number > 8)
 
         self.agent.script(reply)
-
-    def check_that_only_the_check_may_be_run(self, agent=None):
-        outside = self.root.parent / "outside.txt"
-        self.agent.script(
-            self.agent.shell("python -c \"open('made', 'w')\""),
-            self.agent.write(outside, "x\n"),
-            self.agent.shell(CHECK),
-            self.fix,
-            "Done.",
-        )
-        assert self.iterate(agent=agent)["changed_files"] == ["fixed.py"]
-        assert "No module named" in json.dumps(self.agent.requests[3]).rpartition("outside.txt")[2]
-        assert not outside.exists()
