@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from support.command import run_iterant
 
@@ -159,6 +159,7 @@ def test_a_path_with_a_space_is_found(started, tmp_path):
 PIECES = [*"'\"`|&;<>(){}#\\\n=é$", " ", " ", "-p", "exec", "$(", "<<", "--model", "A=", "\ud800"]
 
 
+@example("", "claude", "(--model(A=", False)
 @given(
     st.sampled_from(["", "A=b ", "A='' ", "A=$B/ ", "./", '"a b"/', "{", "!", "\\\n"]),
     st.sampled_from(NAMES),

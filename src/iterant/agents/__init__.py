@@ -1,7 +1,6 @@
 """The coding agents that iterant knows. Nothing here starts a process."""
 
 import pkgutil
-import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -10,17 +9,17 @@ if TYPE_CHECKING:
 NAMES = ("claude", "codex", "gemini", "opencode", "aider")
 
 
-def pattern_for(name: str) -> str:
-    """Of a command that starts with this program or a path to it, after any `NAME=value`."""
-    piece = r"""(?:[^\s"'`\\;&|<>()#]|\\.|"[^"`]*"|'[^']*')"""
-    program = rf"""(?:(?!\w+=){piece}*/)?{name}|"[^"]*/{name}"|'[^']*/{name}'"""
-    return rf"\s*(?:[A-Za-z_]\w*={piece}* +)*(?:{program})(?:[ \t\n;&|<>].*)?"
-
-
 def agent_for(written: str) -> "Agent | None":
-    """The known agent that this value of `--agent` starts, if there is one."""
-    for name in NAMES:
-        if re.fullmatch(pattern_for(name), written, re.DOTALL):
-            agent: Agent = pkgutil.resolve_name(f"{__name__}.{name}:{name.title()}")()
-            return agent
-    return None
+    """The known agent that this value of `--agent` starts with, by name or by path."""
+    name = written
+    if written not in NAMES and any(known in written for known in NAMES):
+        from iterant.runners.shell import Script
+
+        # Flags cannot safely be added to a command that is not understood.
+        script = Script(written)
+        for first in script.simple_commands[:1] if script.is_understood else ():
+            name = first.program if written.lstrip().startswith(first.text) else ""
+    if name not in NAMES:
+        return None
+    agent: Agent = pkgutil.resolve_name(f"{__name__}.{name}:{name.title()}")()
+    return agent
