@@ -164,6 +164,9 @@ class StoredOptions:
     keep: Annotated[Texts, Option(
         "Files that no rollback touches, such as notes and logs.", "GLOB",
         config=True, adds_on_resume=True, about_files=True, remote="refused")] = ()
+    branch: Annotated[str | None, Option(
+        "Work in a copy, and commit the result to this new branch.", "NAME",
+        strategies=("iterate", "goal"), about_files=True, remote="refused")] = None
     prove: Annotated[bool, Option(
         "Not done until a check that failed passes, or a new test fails on the starting code.",
         strategies=("iterate", "goal", "ask"), config=True, about_files=True,

@@ -79,6 +79,8 @@ class Outcome:
     # What shows that work on files did something. None: the checks show only that nothing broke.
     proof: Proof | None = None
     warnings: list[RunWarning] = field(default_factory=list)
+    branch: str | None = None  # with --branch, where the work was committed, if it changed anything
+    commit: str | None = None
     completion: Completion | None = None
     threshold: float | None = None  # the least confidence in force when a goal run ended
     threshold_lowered: bool = False

@@ -12,6 +12,8 @@ class RunSpec(StoredOptions):
     task: str
     caller: str = ""  # on a server, who asked; runs and lessons are private to them
     criteria: tuple[Criterion, ...] = ()
+    # With `branch`, where the work is done. It is the run's `dir`; the stored `dir` is the user's.
+    copy: str | None = None
 
     model: str | None = None
     judge: str | None = None

@@ -142,7 +142,8 @@ def old_runs(store: Store, moment: float) -> Iterator[Record]:
     from iterant.workspace.copies import copies_of
 
     for record in store.untouched_since(moment):
-        found = copies_of(store.folder, record.id) if record.status == "interrupted" else []
+        killed = record.status == "interrupted" or record.settings.get("branch")
+        found = copies_of(store.folder, record.id) if killed else []
         holds_work = any(copy.note.sweepable and copy.holds_work() for copy in found)
         if record.status not in _STILL_WANTED and not holds_work:
             yield record
@@ -151,6 +152,7 @@ def old_runs(store: Store, moment: float) -> Iterator[Record]:
 def prune(store: Store, moment: float) -> int:
     """Returns how many runs went. A folder of the user's own is never touched."""
     from iterant.workspace import copies
+    from iterant.workspace.branches import Branch
     from iterant.workspace.snapshots import Snapshots
 
     removed = 0
@@ -158,8 +160,10 @@ def prune(store: Store, moment: float) -> int:
         # The record goes first, so that a run that was resumed just now keeps its files.
         if store.delete(record.id, record.fence):
             removed += 1
-            if folder := record.settings["dir"]:
+            if folder := record.workspace:
                 Snapshots(Path(folder), store.folder, record.id).forget()
+            if branch := Branch.stored(store.folder, record.id):
+                branch.forget()
             for copy in copies.copies_of(store.folder, record.id):
                 copy.remove()
     copies.sweep(store.folder)

@@ -62,6 +62,7 @@ class AskOptions(Options, total=False):
 
 
 class IterateOptions(Options, total=False):
+    branch: str | None
     prove: bool | None
     agent: str | None
     sandbox_only: Sequence[str] | str | None
@@ -72,6 +73,7 @@ class IterateOptions(Options, total=False):
 
 
 class GoalOptions(Options, total=False):
+    branch: str | None
     prove: bool | None
     reflection_interval: int | None
     require_explicit_completion: bool | None

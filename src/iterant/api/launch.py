@@ -95,9 +95,16 @@ async def launch(
         for model in request.owned:
             stack.push_async_callback(model.close)
         require_installed(settings.agent, settings.dir)
-        snapshots = None
+        snapshots, branch, given = None, None, settings
+        if settings.branch is not None:
+            from iterant.api.branching import BranchRun
+
+            branch = BranchRun(store, run_id, settings, record, dependencies.secrets)
+            copy = str(await branch.open(stack))
+            given, settings = replace(given, copy=copy), replace(given, dir=copy, copy=copy)
         # A check only looks, and is often called by an agent inside a run that holds the folder.
         if settings.dir and STRATEGIES[settings.strategy].works:
+            from iterant.workspace.copies import sweep
             from iterant.workspace.globs import typed_patterns
             from iterant.workspace.lock import FolderLock
             from iterant.workspace.snapshots import Snapshots
@@ -110,8 +117,9 @@ async def launch(
             stack.callback(lock.release)
             snapshots = Snapshots(Path(settings.dir), store.folder, run_id)
             await in_thread(snapshots.check_size)
+            await in_thread(lambda: sweep(store.folder))
         stored = map_strings(
-            codec.dump(settings), lambda text: keys.redact(text, dependencies.secrets)
+            codec.dump(given), lambda text: keys.redact(text, dependencies.secrets)
         )
         if record:
             lease = store.claim(record, stored)
@@ -128,9 +136,11 @@ async def launch(
             workspace=settings.dir,
             resumed=record is not None,
         )
-        notices = filter(None, [*request.notices, run.trace.problem])
+        notices = filter(
+            None, [*request.notices, *(branch.notices if branch else ()), run.trace.problem]
+        )
         opening = [started, *(events.Notice(text=text) for text in notices)]
-        driver = Driver(run, lease, snapshots)
+        driver = Driver(run, lease, snapshots, branch.finish if branch else None)
         last.push_async_callback(driver.notify)
         return await driver.drive(strategy, opening)
 

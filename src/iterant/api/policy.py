@@ -37,6 +37,8 @@ class Policy:
     def __init__(
         self, flags: Mapping[str, Any], config: "Config | None", allowed: Collection[str] = ()
     ) -> None:
+        if flags.get("branch") is not None:
+            raise UsageError("--branch is for one run, and this starts many; leave it out.")
         self.flags = flags  # the operator's, for any strategy
         self.config = config
         self.worker = worker_kind(flags.get("agent") or self._unconfined("iterate").get("agent"))

@@ -98,6 +98,8 @@ def resumed_request(record: Record, given: Mapping[str, Any], caller: Caller) ->
     options = _changed_options(old, changes)
     if options.dir != old.dir:
         raise UsageError(f"Run {record.id} cannot change its workspace; start a new run there.")
+    if options.branch != old.branch:
+        raise UsageError(f"Run {record.id} cannot change its --branch; start a new run with that.")
     config = _relayed_config(options.config) if options.config else None
     if config and not changes.keys() & {"api_key", "model"}:
         options = replace(options, api_key=_key_from(config, options))

@@ -25,19 +25,34 @@ class Undone:
 
 class RunFiles:
     def __init__(self, store: Store, record: Record) -> None:
-        entries, folder = store.entries(record.id), record.settings["dir"]
+        entries, folder = store.entries(record.id), record.workspace or ""
         ledger = Ledger.latest(entries)
         if ledger is None:
             raise UsageError(
                 f"Run {record.id} did not work on files; `iterant show` has its result."
             )
-        if not Path(folder).is_dir():
+        # A copy goes once its work is committed, and the snapshots still tell what was done in it.
+        self._gone = not Path(folder).is_dir()
+        if self._gone and not (ledger.end and Path(folder).is_relative_to(store.folder.resolve())):
             raise UsageError(
                 f"The folder of run {record.id}, {folder}, is gone; put it back first."
             )
         self._record, self._ledger = record, ledger
         self._snapshots = Snapshots(Path(folder), store.folder, record.id)
         self._attempts = losses.attempts(self._snapshots, entries)
+
+    @property
+    def snapshots(self) -> Snapshots:
+        return self._snapshots
+
+    def stretch_to(self, target: str) -> tuple[str, str]:
+        """From the run's start to the files that `go_to` would give."""
+        snapshots, start = self._snapshots, self._ledger.stretches("")[0][0]
+        saved = next((each for each in snapshots.trail.saved() if each.id == target), None)
+        if saved is None:
+            return start, self._attempt(target)
+        files = {path: snapshots.entry(saved.snapshot, path) for path in saved.paths}
+        return start, snapshots.overlay(self._ledger.end or start, files)
 
     def diff(self) -> str:
         stretches = self._ledger.stretches(self._ledger.end or self._snapshots.take())
@@ -46,7 +61,8 @@ class RunFiles:
 
     def set_aside(self) -> list[str]:
         """A sentence for each thing that was taken back and is not in the folder now."""
-        snapshots, now = self._snapshots, self._snapshots.take()
+        snapshots = self._snapshots
+        now = (self._gone and self._ledger.end) or snapshots.take()
         return [
             losses.sentence(self._record.id, saved, paths, self._attempts)
             for saved in snapshots.trail.saved()
@@ -150,6 +166,10 @@ class RunFiles:
     def _alone(self) -> Iterator[None]:
         if self._record.status == "running":
             raise UsageError(f"Run {self._record.id} is running; cancel it first.")
+        if self._gone:
+            raise UsageError(
+                f"Run {self._record.id} worked in a copy that is gone; see `iterant diff`."
+            )
         lock = FolderLock(self._snapshots.root, f"undo of {self._record.id}")
         lock.acquire()
         try:
@@ -160,7 +180,7 @@ class RunFiles:
 
 def only_copies(store: Store, record: Record) -> list[str]:
     """The files that a run took back, whose content is not in its folder now."""
-    if not (folder := record.settings["dir"]):
+    if not (folder := record.workspace):
         return []
     snapshots = Snapshots(Path(folder), store.folder, record.id)
     found: set[str] = set()

@@ -166,6 +166,11 @@ def undo(run: str, to: str | None, listing: bool, yes: bool) -> int:
 
     with opened_store() as store:
         record = _find(store, run)
+        if record.settings.get("branch") and not listing:
+            from iterant.api import branching
+
+            print(printable(branching.undo(store, record, to and to.strip().lstrip("#"))))
+            return 0
         if record.status == "waiting" and to is None and not listing:
             record = history.cancel(store, record)  # or its hook would ask for the work again
             print(f"Run {record.id} is cancelled.", file=sys.stderr)

@@ -60,6 +60,10 @@ def block(outcome: Outcome, *, sought_proof: bool = True) -> str:
         if items:
             lines += ["", title, *(f"  {item}" for item in items)]
     lines += ["═" * 23, _footer(outcome)]
+    if outcome.branch and outcome.commit:
+        mark = "" if outcome.status == "done" else ", marked as not done"
+        where = f"{outcome.commit[:8]} to the branch {one_line(outcome.branch)}"
+        lines.append(f"Committed {where}{mark}. Your checkout is as you left it.")
     if outcome.changed_files:
         paths = one_line(", ".join(outcome.changed_files), 400)
         lines.append(

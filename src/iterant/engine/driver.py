@@ -20,6 +20,7 @@ from iterant.errors import IterantError, MachineError
 from iterant.models.base import ModelError
 from iterant.outcome import Outcome, RunWarning, StopDetail
 from iterant.store.runs import Lease, LeaseLostError
+from iterant.threads import in_thread
 from iterant.wording import one_line
 
 if TYPE_CHECKING:  # a run with no files or commands starts without these
@@ -28,6 +29,7 @@ if TYPE_CHECKING:  # a run with no files or commands starts without these
     from iterant.workspace.snapshots import Snapshots
 
 Strategy = Callable[[Run, Workspace], Awaitable[None]]
+Finish = Callable[[Outcome, "Files"], Outcome]  # blocks; the last word on a run's files
 logger = logging.getLogger("iterant")
 
 WATCH_SECONDS = 0.25
@@ -43,7 +45,10 @@ class Pause(Stop):
 class Driver:
     """A strategy returns when the work is done, and raises `Stop` to end any other way."""
 
-    def __init__(self, run: Run, lease: Lease, snapshots: Snapshots | None) -> None:
+    def __init__(
+        self, run: Run, lease: Lease, snapshots: Snapshots | None, finish: Finish | None = None
+    ) -> None:
+        self._finish = finish
         self._run = run
         self._lease = lease
         self._snapshots = snapshots
@@ -116,6 +121,7 @@ class Driver:
         work.cancel()
         await asyncio.gather(work, return_exceptions=True)
         changed: list[str] = []
+        finished = None
         try:
             if isinstance(stop, Pause):
                 return self._pause(stop)
@@ -123,12 +129,13 @@ class Driver:
                 run.store.renew(self._lease)  # the folder is no longer ours if the run is not
                 changed = await self._files.close()
             run.state.warnings += _unused_guidance(run, resumable=stop is not None)
+            finished = await self._finished(self._outcome(stop, changed))
         except Exception as error:
             stop = _as_stop(error)
         finally:
             if self._snapshots:
                 self._snapshots.pulse.stop()
-        outcome = self._ended = self._outcome(stop, changed)
+        outcome = self._ended = finished or self._outcome(stop, changed)
         try:
             run.record(events.RunEnded(outcome=outcome))
             detail = stop.detail.stored() if stop and stop.detail else {}
@@ -140,6 +147,15 @@ class Driver:
                 run.store.disown(self._lease)
         run.deliver(events.RunEnded(outcome=outcome))
         return _with_typed_data(run, outcome)
+
+    async def _finished(self, outcome: Outcome) -> Outcome:
+        finish, files, store = self._finish, self._files, self._run.store
+        if not (finish and files):
+            return outcome
+        work = asyncio.create_task(in_thread(lambda: finish(outcome, files)))
+        while not (await asyncio.wait([work], timeout=store.lease_seconds / 6))[0]:
+            store.renew(self._lease)  # a hook may take minutes
+        return work.result()
 
     def _pause(self, stop: Pause) -> Outcome:
         """The run has not ended, so its files stay as they are and only its trace is closed."""

@@ -13,6 +13,8 @@ def why_unverified(outcome: Outcome) -> str:
     """For a run that is done, and not verified."""
     if has_warning(outcome, "unchanged"):
         return "no file changed"
+    if has_warning(outcome, "commit_differs"):
+        return "the commit is not what was checked"
     return "a model judged it" if outcome.criteria else "it had no criteria"
 
 

@@ -40,7 +40,9 @@ class Note:
             return None
 
     def write(self, copy: Path) -> None:
-        note_of(copy).write_text(json.dumps(asdict(self)))
+        partial = copy.with_name(f"{copy.name}.new")
+        partial.write_text(json.dumps(asdict(self)))
+        partial.replace(note_of(copy))
 
 
 @dataclass(frozen=True)

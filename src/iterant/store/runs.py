@@ -80,6 +80,12 @@ class Record:
         folder: str | None = self.settings.get("dir") or self.settings.get(STARTED_IN)
         return folder
 
+    @property
+    def workspace(self) -> str | None:
+        """Where its snapshots were taken: in `dir`, or in a copy of that."""
+        folder: str | None = self.settings.get("copy") or self.settings.get("dir")
+        return folder
+
     def belongs_here(self) -> bool:
         """Whether it was started from the current folder, or works in it or in one above it."""
         here = _folders_from_here()

@@ -224,6 +224,7 @@ class _Draft:
         began = base if since == self.parent else _listing(self.repository, since)
         changed = (work.snapshots.changes(*stretch) for stretch in work.stretches)
         own = {self._prefix + change.path for changes in changed for change in changes}
+        own -= self._ignored(own - base.keys())
         extra = {self._prefix + path for path in work.extra}
         self.left_out = set(filter(self._is_foreign, own | extra))
         moved = {path for path, _ in began.items() ^ base.items() if path.startswith(self._prefix)}
@@ -270,6 +271,16 @@ class _Draft:
             after[path] = merged if path in by_user or path in self.partial else entry
         _refuse_mixed(mixed)
         return {path: entry for path, entry in after.items() if entry != index.get(path)}
+
+    def _ignored(self, paths: set[str]) -> set[str]:
+        """Snapshots keep to the rules of the run's start, and the work may have added some."""
+        plain = (path for path in paths if not self._is_foreign(path))
+        names = b"".join(b"./" + os.fsencode(path) + b"\0" for path in plain)
+        try:
+            found = self.repository.text("check-ignore", "-z", "--stdin", stdin=names)
+        except GitError:  # none is
+            return set()
+        return {path.removeprefix("./") for path in found.split("\0")}
 
     def _inside(self, path: str) -> str:
         return path.removeprefix(self._prefix)

@@ -233,8 +233,15 @@ class Copy:
         """All that it holds now is also somewhere else, so it may be swept until it changes."""
         note_of(self.top).touch()
 
+    def set_sweepable(self, sweepable: bool) -> None:
+        """One that is not stays until its run is pruned."""
+        if self.note.sweepable != sweepable:
+            saved = note_of(self.top).stat()
+            replace(self.note, sweepable=sweepable).write(self.top)
+            os.utime(note_of(self.top), ns=(saved.st_atime_ns, saved.st_mtime_ns))
+
     def holds_work(self) -> bool:
-        """Whether a file or a ref was written since it was made, or marked as saved."""
+        """Whether a file or a stash was written since it was made, or marked as saved."""
         if not self.top.exists() or self.note.disposable:
             return False
         try:

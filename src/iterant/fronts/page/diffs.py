@@ -38,7 +38,7 @@ class Comparisons:
     """An attempt is named by the position of its `Evaluated` event, or else of its capture."""
 
     def __init__(self, store: Store, record: Record, entries: Sequence[Entry]) -> None:
-        folder = record.settings.get("dir")
+        folder = record.workspace
         self._snapshots = Snapshots(Path(folder), store.folder, record.id) if folder else None
         self._pairs = _pairs(entries)
 

@@ -132,6 +132,7 @@ function result(story, choices) {
     Remaining: bullets(completion?.remaining_issues ?? []),
     Proof: story.run.proof && `${story.run.proof}.`,
     Changed: changed_files.length && h("code", changed_files.join(", ")),
+    Branch: outcome?.branch && h("code", `${outcome.branch} at ${outcome.commit.slice(0, 8)}`),
   };
   const noted = Object.values(notes).some(Boolean);
   if (!result && !noted) return null;
