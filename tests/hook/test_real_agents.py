@@ -91,3 +91,15 @@ def test_codex_in_its_sandbox_is_given_the_remedy_and_is_held_once_the_user_star
         codex.run("codex", *COMMANDS["codex"], *sandbox, cwd=root)
         run = codex.iterant("show", "last", "--json", cwd=root).json
     assert (run["verified"], run["iterations"]) == (True, 2)
+
+
+def test_with_no_key_a_fresh_call_of_the_open_agent_judges(tmp_path, root):
+    with RealAgent("codex", tmp_path) as codex:
+        install(codex, "codex", root)
+        verdict = json.dumps({"quote": "return a + b", "reason": "It sums.", "passed": True})
+        start = codex.shell("iterant hook start 'fix calc.py | add returns the sum'")
+        codex.script(start, codex.write(root / "calc.py", FIXED), "Fixed add.", verdict)
+        codex.run("codex", *COMMANDS["codex"], "--sandbox", "danger-full-access", cwd=root)
+        run = codex.iterant("show", "last", "--json", cwd=root).json
+    assert (run["status"], run["verified"]) == ("done", False)
+    assert "It sums" in run["criteria"][0]["evidence"]

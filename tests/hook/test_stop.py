@@ -52,6 +52,17 @@ def stop(message="Done.", **fields):
     return json.loads(cli("hook", "stop", stdin=json.dumps(sent)))
 
 
+def kill_the_hook(root, number):
+    """Once a check has made at.txt."""
+    with start_iterant("hook", "stop", cwd=root) as hook:
+        hook.stdin.write(b"{}")
+        hook.stdin.close()
+        wait_until((root / "at.txt").exists)
+        hook.send_signal(number)
+        hook.wait()
+    (root / "at.txt").unlink(missing_ok=True)
+
+
 def last():
     return json.loads(cli("show", "last", "--json"))
 
@@ -155,6 +166,15 @@ def test_weaker_checks_are_refused_or_told():
     assert "was given --allow-edit check.sh" in report
 
 
+def test_the_user_hears_of_an_end_that_the_agent_brought_about():
+    cli("hook", "install", "claude")
+    start("--max", "1")
+    cli("hook", "stop", stdin="{}")
+    report = stop()["systemMessage"]
+    assert "MAX ITERATIONS REACHED" in report and "Edits since it ended" in report
+    assert stop() == {}
+
+
 @pytest.mark.parametrize("command", [["cancel"], ["undo"]])
 def test_the_user_can_end_it_between_stops(root, command):
     start()
@@ -229,6 +249,16 @@ def test_checks_that_outlast_the_hook_end_the_run_with_the_work_in_place(root, m
     assert passed() == [False] * 3 and (root / "a.txt").read_text() == "good"
 
 
+@pytest.mark.parametrize("signals", [[signal.SIGTERM], [signal.SIGKILL] * 2])
+def test_a_hook_that_is_always_killed_gives_up_and_says_so(root, signals):
+    cli("hook", "start", "wait", "--check", "test -e slow.txt && touch at.txt && sleep 600")
+    write(slow="")
+    for number in signals:
+        kill_the_hook(root, number)
+    reply = stop()
+    assert "decision" not in reply and "ended as cancelled" in reply["systemMessage"]
+
+
 def test_a_killed_hook_costs_no_edit_and_no_iteration(root):
     (root / "test_a.py").write_text("import unittest\n")
     # It hangs where the new test is tried on the starting code, which the folder then holds.
@@ -236,11 +266,7 @@ def test_a_killed_hook_costs_no_edit_and_no_iteration(root):
     cli("hook", "start", "improve a.txt", "--check", hang, "--prove")
     write(a="good")
     (root / "test_b.py").write_text("def test_b():\n    assert True\n")
-    with start_iterant("hook", "stop", cwd=root) as hook:
-        hook.stdin.write(b"{}")
-        hook.stdin.close()
-        wait_until((root / "at.txt").exists)
-        hook.send_signal(signal.SIGKILL)
+    kill_the_hook(root, signal.SIGKILL)
     assert (root / "a.txt").read_text() == "bad"
     (root / "test_b.py").unlink()
     write(b="edited since")

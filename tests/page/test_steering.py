@@ -208,3 +208,15 @@ def test_the_list_pages_filters_and_outlasts_a_restart(page, tmp_path):
         for text, found in (("FLOUR", goal), ("%", []), (oldest[:8], goal)):
             page.get_by_role("searchbox").fill(text)
             expect(listed(page)).to_have_text(found)
+
+
+def test_a_run_that_waits_for_an_open_agent_is_steered_and_cancelled(page, url, home, tmp_path):
+    flags = ["--check", "test -f rye", "--json"]
+    ran = run_iterant("hook", "start", "Make a file", *flags, cwd=tmp_path, ITERANT_HOME=str(home))
+    page.goto(f"{url}#/runs/{ran.json['run']}")
+    expect(status(page)).to_have_text("With the agent")
+    page.get_by_label("Steer").fill("Call it rye.")
+    button(page, "Send").click()
+    expect(page.locator(".banner")).to_contain_text("Not taken: Call it rye.")
+    button(page, "Cancel run").click()
+    expect(status(page)).to_have_text("Cancelled")

@@ -5,12 +5,14 @@ import json
 import sys
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from iterant import keys
 from iterant.cli import running, summary
 from iterant.cli.terminal import one_line, printable
 from iterant.fronts.hook import markers, runs, settings
@@ -59,6 +61,7 @@ def _brief(
 
 def answer(call: Call, found: Sequence[Marker]) -> Reply:
     """A session may have runs in several folders, and any of them holds it."""
+    call = replace(call, message=keys.redact(call.message, keys.known_secrets()))  # it is saved
     replies = [_answer(call, marker) for marker in found]
     to_agent = "\n\n".join(filter(None, (each.to_agent for each in replies)))
     to_user = "\n\n".join(filter(None, (each.to_user for each in replies)))
@@ -84,12 +87,12 @@ def _answer(call: Call, marker: Marker) -> Reply:
 
 
 def _guard_settings(marker: Marker) -> Reply:
-    changed = settings.changed_since(marker.settings, Path(marker.root))
-    if not changed or not any(map(runs.is_open, runs.holding(Path(marker.root)))):
+    """Also once the run is cancelled, since only the hook can tell the user of that."""
+    if not (changed := settings.changed_since(marker.settings, Path(marker.root))):
         return Reply()
     text = (
         f"iterant: the settings that decide which hooks run were changed ({some(changed)}). That "
-        f"has no effect while run {marker.run} is under way; `iterant cancel {marker.run}` ends it."
+        f"has no effect until you have the summary of run {marker.run}."
     )
     return Reply(text, text)
 
@@ -115,17 +118,19 @@ def _own_stop(call: Call, found: Marker) -> Reply:
             to_agent, to_user = marker.replies[call.turn]
             return Reply(to_agent, to_user)
         marker.sessions = marker.sessions or [call.session] * bool(call.session)
-        message = call.message[marker.heard * call.repeats :].lstrip("\n") or marker.message
+        message = call.message.removeprefix(marker.heard + "\n") or marker.message
         turn = asyncio.run(until_signalled(runs.stop(marker, message)))
         if turn is None:
             return Reply(
                 to_user=f"iterant: run {marker.run} is in other hands; nothing was checked."
             )
         if not turn.is_waiting:
-            marker.remove()
+            # A call with no session may be the agent's own, so the hook must still tell the user.
+            if call.session or not settings.holding_the_hook(Path(marker.root)):
+                marker.remove()
             return _report(turn)
         reply = Reply(turn.outcome.reason, _progress(turn.outcome))
-        marker.message, marker.heard, marker.unanswered = "", len(call.message), 0
+        marker.message, marker.heard, marker.unanswered = "", call.message * call.repeats, 0
         marker.replies = {call.turn: [reply.to_agent, reply.to_user]} if call.turn else {}
         marker.save()
         return reply

@@ -24,7 +24,7 @@ class Marker:
     sessions: list[str]  # with none, the run goes to the first session that stops in its folder
     settings: dict[str, str]  # for each file that decides which hooks run, a digest of that part
     message: str = ""  # the agent's last, where it comes apart from the stop
-    heard: int = 0  # the length of the last stop's message
+    heard: str = ""  # the last stop's message, where the next one repeats it
     unanswered: int = 0  # stops in a row whose hook was killed
     replies: dict[str, list[str]] = field(default_factory=dict)  # the last one, by `Call.turn`
 

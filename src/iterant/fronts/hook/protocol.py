@@ -31,7 +31,7 @@ class Call:
     folder: Path
     session: str = ""
     message: str = ""  # the agent's last
-    repeats: bool = False  # the message starts with that of the last stop, as Gemini CLI's does
+    repeats: bool = False  # the message may start with that of the last stop, as Gemini CLI's does
     is_cursor: bool = False
     # Cursor may run Claude Code's hooks beside its own. The two calls of one stop share this.
     turn: str = ""
@@ -77,7 +77,7 @@ def read_call(raw: bytes) -> Call:
         folder=real(text("cwd") or os.getcwd()),
         session=text("conversation_id", "session_id"),
         message=text("last_assistant_message", "prompt_response", "text"),
-        repeats="prompt_response" in sent and sent.get("stop_hook_active") is True,
+        repeats="prompt_response" in sent,
         is_cursor=is_cursor,
         turn=f"{sent['generation_id']} {sent.get('loop_count')}" if "generation_id" in sent else "",
     )

@@ -117,13 +117,9 @@ def holding(root: Path) -> list[Record]:
         return [record for marker in near if (record := store.get(marker.run))]
 
 
-def is_open(record: Record) -> bool:
-    return record.status in history.UNDER_WAY and not attended.is_abandoned(record)
-
-
 def require_no_run(records: Sequence[Record]) -> None:
     for record in records:
-        if is_open(record):
+        if record.status in history.UNDER_WAY and not attended.is_abandoned(record):
             raise UsageError(
                 f"Run {record.id} is under way in {record.folder}, and its criteria stand. Go on "
                 f"with its task; only the user should end it, with `iterant cancel {record.id}`."
@@ -150,7 +146,7 @@ def _idle(store: Store, marker: Marker) -> Record | None:
 
 
 def _ended(store: Store, record: Record, marker: Marker) -> Turn | None:
-    note = ""
+    note = f"{history.outcome_of(record, ()).reason} Edits since it ended were not checked.".strip()
     if record.status in history.UNDER_WAY:
         if attended.is_abandoned(record):
             hours = (time.time() - record.updated) / 3600
@@ -181,7 +177,7 @@ async def _begin(
     earlier = [each for each in holding(root) if not record or each.id != record.id]
     require_no_run(earlier)
     # The agent types these commands, so the user is told of whatever asks less of the work.
-    warnings = [*_loosened(options), *map(_replaced, earlier)]
+    warnings = [*_loosened(options), *(_replaced(r) for r in earlier if r.status != "done")]
     if record and (paths := attended.protected_edits(store, record)):
         text = f"Protected files changed while the run was stopped, and now stand: {some(paths)}."
         warnings.append(RunWarning("protected_edits", text))
