@@ -5,6 +5,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from iterant import yaml_tree
 from iterant.plans.base import Edit, ParsedPlan, ParsedTask, Step
@@ -35,6 +36,7 @@ class _Reader:
         self._priorities: list[float | None] = []
         tops = [block for block in outline.root.children if block.kind == "heading"]
         self._title = tops[0] if len(tops) == 1 and tops[0].level == 1 else None
+        self._has_checklist = any(b.box and b.kind == "item" for b in outline.root.walk())
         self._mark = next((b.mark for b in outline.root.boxes() if b.mark in ("x", "X")), "x")
 
     def read(self) -> ParsedPlan:
@@ -57,8 +59,10 @@ class _Reader:
     def _read_group(self, group: Block, headings: tuple[str, ...]) -> None:
         is_section = group not in (self._outline.root, self._title)
         task_headings = _task_headings(group, is_section=is_section)
+        if self._has_checklist and not any(heading.boxes() for heading in task_headings):
+            task_headings = set()  # they explain something, and the tasks are elsewhere
         label = ""
-        for block in group.children:
+        for block in _nested_by_number(group.children):
             if block.kind == "text":
                 label = block.text
             elif block in task_headings or (block.kind == "item" and block.box):
@@ -148,6 +152,21 @@ class _Reader:
 def _tidy(text: str) -> str:
     lines = "\n".join(line.rstrip() for line in text.split("\n"))
     return re.sub(r"\n{3,}", "\n\n", lines).strip("\n").removesuffix("\n\n---")
+
+
+def _nested_by_number(blocks: list[Block]) -> list[Block]:
+    """A box numbered 2.1 belongs to the one numbered 2, even if it is not indented."""
+    nested: list[Block] = []
+    prefix = None
+    for block in blocks:
+        label = read_label(block.text if block.kind == "item" and block.box else "")
+        if prefix and label.ordinal.startswith(prefix):
+            outer = nested.pop()
+            block = replace(outer, end=block.end, children=[*outer.children, block])
+        else:
+            prefix = label.ordinal and f"{label.ordinal}."
+        nested.append(block)
+    return nested
 
 
 def _task_headings(parent: Block, *, is_section: bool) -> set[Block]:

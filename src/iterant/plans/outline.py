@@ -58,7 +58,7 @@ class Outline:
     def __init__(self, text: str) -> None:
         if text.count("\n") > MAX_LINES:
             raise Problem(MAX_LINES + 1, f"it has over {MAX_LINES:,} lines; split the plan.")
-        front = re.match(r"---[ \t]*\n(\w[\w -]*:(?s:.*?)\n)(?:---|\.\.\.)[ \t]*(?:\n|$)", text)
+        front = re.match(r"\s*---[ \t]*\n\s*(\w[\w -]*:(?s:.*?)\n)(?:---|\.\.\.)[ \t]*(?:\n|$)", text)
         self.front_matter = front[1] if front else ""
         hidden = front.end() if front else 0
         text = _blank(text[:hidden]) + _unpasted(text[hidden:])
