@@ -6,7 +6,7 @@ Nothing here runs a command or writes a file.
 from iterant.plans.base import Plan, Step, Task
 from iterant.plans.criteria import TaskCriterion, named_commands, task_criteria
 from iterant.plans.marking import Changes, compare, marked
-from iterant.plans.reading import parse_plan, read_plan
+from iterant.plans.reading import is_plan, parse_plan, read_plan
 
 __all__ = [
     "Changes",
@@ -15,6 +15,7 @@ __all__ = [
     "Task",
     "TaskCriterion",
     "compare",
+    "is_plan",
     "marked",
     "named_commands",
     "parse_plan",

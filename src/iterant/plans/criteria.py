@@ -11,7 +11,7 @@ from typing import Literal
 from iterant import checks
 from iterant.checks.criteria import means_tests_pass
 from iterant.plans.base import Plan, Task
-from iterant.plans.shell_lines import is_command
+from iterant.plans.shell_lines import CODE_SPAN, is_command
 from iterant.runners import trace_commands
 
 # For each kind of check: how a criterion names it, and the calls that are one.
@@ -50,7 +50,6 @@ _FILLER = (
     r"|ensure|verify|make sure|checks?|command"
 )
 _NEVER_ENDS = re.compile(r"\b(?:dev|start|serve|runserver|watch(?:All)?)\b(?![=/.])")
-_CODE = re.compile(r"(`+)(.+?)\1")
 
 
 @dataclass(frozen=True)
@@ -107,8 +106,8 @@ def _commands(words: str) -> tuple[str, ...]:
     bare = r"(?:npm|pnpm|yarn|bun)(?: run)? [\w:-]+|(?:make|cargo|go) [\w-]+(?: \./\.\.\.)?|pytest"
     if "`" not in words:
         words = re.sub(rf"^({bare})(?= (?:{_PASSES})\.?$)", r"`\1`", words)
-    commands = tuple(code.strip() for _, code in _CODE.findall(words))
-    rest = _CODE.sub(" ", words)
+    commands = tuple(code.strip() for _, code in CODE_SPAN.findall(words))
+    rest = CODE_SPAN.sub(" ", words)
     if not all(is_command(code) and not _NEVER_ENDS.search(code) for code in commands):
         return ()
     names = [name for name, _ in _KINDS.values()]

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from iterant.plans.base import ParsedTask
 from iterant.plans.ordering import PRIORITIES, priority_of
 
 _ID = r"[A-Z][A-Z0-9]{0,9}(?:-[A-Z]{1,9})?-\d+(?:\.\d+)*[a-z]?|T\d+(?:\.\d+)*[a-z]?"
@@ -74,19 +73,17 @@ def stated_priority(text: str) -> float | None:
     return priority_of(found[1] or found[2] or found[3]) if found else None
 
 
-def stated_needs(text: str, tasks: Sequence[ParsedTask]) -> list[str]:
-    """Only names of the kind that the tasks have: "depends on UTF-8" is prose."""
+def stated_needs(text: str, known: Sequence[str]) -> list[str]:
+    """Only names of the kind that are `known` for tasks: "depends on UTF-8" is prose."""
     needs: list[str] = []
     for found in _NEEDS.finditer(text):
         if found["names"][0].isdigit() and (found["after"] or not found["colon"]):
             continue  # "depends on 3 services"
-        known = [task.id or task.ordinal for task in tasks]
-        kinds = {_kind(name) for name in known if name}
         names = re.sub(r"\([^()]*\)", "", found["names"])
         for span, name in re.findall(rf"(-|–|through |to )? ?({_ID}|{_NUMBER})", names):
             if span and needs and needs[-1] in known and name in known:
-                needs += filter(None, known[known.index(needs[-1]) + 1 : known.index(name)])
-            if _kind(name) in kinds:
+                needs += known[known.index(needs[-1]) + 1 : known.index(name)]
+            if name in known or _kind(name) in map(_kind, known):
                 needs.append(name)
     return needs
 

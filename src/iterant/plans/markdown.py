@@ -18,7 +18,7 @@ from iterant.plans.labels import (
 )
 from iterant.plans.outline import BOX, Block, Outline
 from iterant.plans.records import shared_commands
-from iterant.plans.shell_lines import commands_in, is_command
+from iterant.plans.shell_lines import CODE_SPAN, commands_in, is_command
 
 _SHELLS = ("", "sh", "bash", "shell", "zsh", "console")
 _FINISHED = re.compile(r"[✅✔✓]|\b(?:DONE|COMPLETED?)\b|[(\[](?i:done|completed?)[)\]]")
@@ -45,9 +45,10 @@ class _Reader:
             with suppress(yaml_tree.Problem):  # it is often only nearly YAML
                 plan.commands += shared_commands(yaml_tree.parse(outline.front_matter))
         self._read_group(outline.root, ())
+        known = [name for task in plan.tasks if (name := task.id or task.ordinal)]
         for task, block in zip(plan.tasks, self._blocks, strict=True):
             prose = "\n".join(each.text for each in block.walk() if each.kind != "code")
-            task.needs = stated_needs(prose, plan.tasks)
+            task.needs = stated_needs(prose, known)
         # Where only some tasks state one, as after a phase of setup, the file's order is meant.
         if None not in self._priorities:
             for task, priority in zip(plan.tasks, self._priorities, strict=True):
@@ -73,10 +74,17 @@ class _Reader:
                 self._read_section(block, headings)
 
     def _read_section(self, block: Block, headings: tuple[str, ...]) -> None:
+        # Tasks often follow these sections at a deeper level, with no heading between.
+        later = [
+            child
+            for child in block.children
+            if child.kind == "heading" and (child.boxes() or read_label(child.text).is_unit)
+        ]
+        own = replace(block, children=[child for child in block.children if child not in later])
         sure = "command" in block.text.lower()
-        if is_validation(block.text) and (sure or not block.boxes()):
-            self._plan.commands += [c for b in block.children for c in _commands(b, sure=sure)]
-        elif self._is_overall_criteria(block):
+        if is_validation(block.text) and (sure or not own.boxes()):
+            self._plan.commands += [c for b in own.children for c in _commands(b, sure=sure)]
+        elif self._is_overall_criteria(own):
             self._plan.warnings.append(
                 f"line {block.start + 1}: the boxes under {block.text!r} are read as context, "
                 "not as tasks."
@@ -84,6 +92,8 @@ class _Reader:
         else:
             name = () if block is self._title else (" ".join(block.text.split()),)
             self._read_group(block, (*headings, *name))
+            return
+        self._read_group(replace(block, children=later), headings)
 
     def _is_overall_criteria(self, block: Block) -> bool:
         if criteria_label(block.text) != "" or is_validation(block.text):
@@ -93,7 +103,7 @@ class _Reader:
     def _add(self, block: Block, headings: tuple[str, ...]) -> None:
         first, _, rest = block.text.partition("\n")
         # A title may be wrapped, but a line such as "Depends on: 2" is no part of it.
-        wrapped = re.split(r"(?m)^\s*[*_]*[A-Z][\w ]{0,24}[*_]*:", rest)[0]
+        wrapped = re.split(r"(?m)^\s*[*_]*[A-Z][\w ]{0,24}[*_]*:|^\s*</", rest)[0]
         label = read_label(f"{first} {wrapped}")
         if not label.title:  # an empty box, left for the next thought
             return
@@ -270,7 +280,7 @@ def _commands(block: Block, *, sure: bool) -> Iterator[str]:
             if sure or each.info or any(map(is_command, found)):
                 yield from found
         elif each.kind == "item":
-            spans = [span.strip() for _, span in re.findall(r"(`+)(.+?)\1", each.text)]
+            spans = [span.strip() for _, span in CODE_SPAN.findall(each.text)]
             known = [span for span in spans or [each.text] if is_command(span)]
             is_alone = sure and len(spans) == 1 and re.match(r"(?:[^`:]*: *)?`", each.text)
             yield from (c for span in (spans if is_alone else known) for c in commands_in(span))

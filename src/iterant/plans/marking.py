@@ -1,10 +1,9 @@
 """Ticking a task, and seeing what a worker did to the file."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from iterant.errors import UsageError
-from iterant.plans.base import ParsedTask, Task
+from iterant.plans.base import Task
 from iterant.plans.reading import parse_source
 from iterant.plans.source import Source
 
@@ -20,11 +19,11 @@ class Changes:
 def marked(content: bytes, task: Task) -> bytes:
     """`content` is the file as it is now, which may have been edited since `task` was read."""
     source = Source(content, task.file)
-    found = _same_task(task, parse_source(source, task.file).tasks)
+    found = next((t for t in parse_source(source, task.file).tasks if t.id == task.id), None)
     if found is None:
         raise UsageError(
-            f"{task.file} no longer has the task {task.title!r:.80}; if it is there under "
-            "other words, tick it yourself."
+            f"{task.file} no longer has the task {task.title!r:.80}; if it was reworded or "
+            "moved to another heading, tick it yourself."
         )
     return content if found.done else source.edited(found.tick)
 
@@ -39,17 +38,11 @@ def compare(ours: bytes, theirs: bytes, name: str) -> Changes:
     new = [task for task in after if task.id not in known]
     ticked, removed = [], []
     for task in before:
-        found = kept.get(task.id) or _same_task(task, new)
+        # Moving it under a heading such as "Done" changes an id that was made for it.
+        found = kept.get(task.id) or next((t for t in new if t.title == task.title), None)
         new = [each for each in new if each is not found]
         if found is None:
             removed.append(task.id)
         elif found.done and not task.done:
             ticked.append(task.id)
     return Changes(tuple(ticked), tuple(task.title for task in new), tuple(removed))
-
-
-def _same_task(task: Task | ParsedTask, among: Sequence[ParsedTask]) -> ParsedTask | None:
-    """By its id, or else by its title: moving it under another heading changes a made id."""
-    same = [each for each in among if each.id == task.id]
-    same = same or [each for each in among if each.title == task.title]
-    return same[0] if len(same) == 1 else None

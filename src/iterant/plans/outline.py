@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import Literal
 
 from markdown_it import MarkdownIt
@@ -16,7 +16,8 @@ MAX_LINES = 20_000
 BOX = re.compile(
     r"\[(?P<mark>\s?[xX✓✔✅]\ufe0f?\s?|[-~/>!?*.]|\s{0,2})\](?![(\[:])(?:\\?\*(?=\s))?\s*"
 )
-_COMMENT = re.compile(r"(`+)[^`\n]+\1|(?P<comment><!--(?:(?!<!--|\n {0,3}```).)*?-->)", re.S)
+_LOOSE_BOX = re.compile(rf"\s*(?:[-*+]\s*|\d+[.)]\s+)?(?=(?!\[\]){BOX.pattern}\S)")
+_COMMENT = re.compile(r"(?<!`)(`++)[^`\n]+\1|(?P<comment><!--(?:(?!<!--|\n {0,3}```).)*?-->)", re.S)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ class Outline:
     def __init__(self, text: str) -> None:
         if text.count("\n") > MAX_LINES:
             raise Problem(MAX_LINES + 1, f"it has over {MAX_LINES:,} lines; split the plan.")
-        front = re.match(r"\s*---[ \t]*\n\s*(\w[\w -]*:(?s:.*?)\n)(?:---|\.\.\.)[ \t]*(?:\n|$)", text)
+        front = re.match(
+            r"\s*---[ \t]*\n\s*(\w[\w -]*:(?s:.*?)\n)(?:---|\.\.\.)[ \t]*(?:\n|$)", text
+        )
         self.front_matter = front[1] if front else ""
         hidden = front.end() if front else 0
         text = _blank(text[:hidden]) + _unpasted(text[hidden:])
@@ -105,18 +108,33 @@ class Outline:
                 sections[-1].children.append(self._worded(heading, token.content, start))
                 sections.append(heading)
             elif items and not (parent.text or parent.box or parent.children):
-                self._worded(parent, token.content, start)
+                self._item(parent, token.content, start, [*sections, *items][-2])
             else:
-                parent.children += self._paragraph(token.content, start)
+                parent.children += self._paragraph(token.content.split("\n"), start)
 
-    def _paragraph(self, text: str, start: int) -> Iterator[Block]:
-        """Line by line, as a label or a box with no bullet may start any of them."""
-        for number, line in enumerate(text.split("\n"), start):
-            block = Block("text", number, number + 1, line.strip())
-            if (found := BOX.match(block.text)) and found["mark"] and block.text[found.end() :]:
-                block.kind = "item"
-                self._worded(block, block.text, number)
-            yield block
+    def _item(self, item: Block, text: str, start: int, container: Block) -> None:
+        """Markdown takes a box that is indented too far, or has no bullet, for more of the text."""
+        first, *lines = text.split("\n")
+        own = [first, *takewhile(lambda line: not _LOOSE_BOX.match(line), lines)]
+        self._worded(item, "\n".join(own), start)
+        for block in self._paragraph(lines[len(own) - 1 :], start + len(own)):
+            if item.end > block.start and self._indent(block) > self._indent(item):
+                item.children.append(block)
+            else:
+                item.end = min(item.end, block.start)
+                container.children.append(block)
+
+    def _indent(self, block: Block) -> int:
+        line = self.lines[block.start].expandtabs(4)
+        return len(line) - len(line.lstrip())
+
+    def _paragraph(self, lines: list[str], start: int) -> Iterator[Block]:
+        """Line by line, as a label or a box may start any of them."""
+        for number, line in enumerate(lines, start):
+            if found := _LOOSE_BOX.match(line):
+                yield self._worded(Block("item", number, number + 1), line[found.end() :], number)
+            else:
+                yield Block("text", number, number + 1, line.strip())
 
     def _worded(self, block: Block, text: str, line: int) -> Block:
         block.text = text

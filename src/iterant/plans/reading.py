@@ -63,6 +63,24 @@ def parse_plan(content: bytes, name: str) -> Plan:
     )
 
 
+def is_plan(path: Path) -> bool:
+    """Whether it lists tasks and tracks them, which a list of named things does not."""
+    try:
+        source = Source(read_file_bytes(path, limit=MAX_BYTES), path.name)
+        plan = parse_source(source, path.name)
+    except UsageError:
+        return False
+    return any(
+        plan.context
+        or task.done
+        or task.steps
+        or task.criteria
+        or task.needs
+        or any(edit.end > edit.start for edit in task.tick)
+        for task in plan.tasks
+    )
+
+
 def parse_source(source: Source, name: str) -> ParsedPlan:
     """Its tasks have ids. Whether they fit together has not been looked at."""
     text, suffixes = source.text, {suffix.lower() for suffix in Path(name).suffixes}

@@ -29,6 +29,7 @@ _COMMANDS = (
     "verifycommands verifycommand testcommands testcommand"
 )
 _NEEDS = "dependencies dependson depends deps blockedby needs after"
+_NOTHING = ("", "none", "na")
 _BOOKKEEPING = f"{_ID} {FLAGS} {STATUS} {_NEEDS} priority started category createdat updatedat"
 
 
@@ -101,7 +102,7 @@ def _list_of(record: Node) -> Entry | None:
     """Of several lists, the one that is most like tasks: `features` may be only a summary."""
 
     def likeness(entry: Entry) -> tuple[bool, bool]:
-        records = [each.record for each in _find(entry.value, ())]
+        records = [item for _, item in _items(entry.value)]
         return (
             any(fields(each, f"{FLAGS} {STATUS}") for each in records),
             any(isinstance(each, Entries) for each in records),
@@ -206,12 +207,12 @@ def _needs(node: Node) -> list[str]:
     names = [first_text(item, f"{_ID} dependsonid") or as_text(item) for item in members(node)]
     if isinstance(node, Scalar):
         names = [part.strip() for name in names for part in name.split(",")]
-    return [name for name in names if plain(name) not in ("", "none", "na")]
+    return [name for name in names if plain(name) not in _NOTHING]
 
 
 def _priority(record: Node) -> float | None:
     written = first_text(record, "priority")
-    if written and priority_of(written) is None:
+    if plain(written) not in _NOTHING and priority_of(written) is None:
         raise Problem(
             fields(record, "priority")[0].line,
             f"the priority {written!r:.60} is unknown; give a number, or high, medium or low.",

@@ -4,6 +4,7 @@ import re
 
 from iterant.runners import known_programs
 
+CODE_SPAN = re.compile(r"(?<!`)(`++)(.+?)\1")
 _PROGRAMS = (
     "bash sh cd test grep rg curl diff git docker dotnet mix swift flutter dart zig cmake bazel "
     "ruby php java sbt rails gofmt staticcheck terraform turbo nx"

@@ -7,6 +7,7 @@ import csv
 import json
 import os
 import re
+import shlex
 import unicodedata
 import warnings
 from collections import deque
@@ -53,7 +54,7 @@ def read_rows(tasks: Tasks, needed: Sequence[str]) -> Iterator[Row]:
     if isinstance(tasks, str | os.PathLike):
         path = Path(tasks).expanduser()
         try:
-            yield from _read_file(path, needed)
+            yield from _unless_a_plan(path, needed)
         except OSError as error:
             raise UsageError(f"Cannot read {path} ({error.strerror}); check its access.") from None
         except UnicodeError:
@@ -66,6 +67,31 @@ def read_rows(tasks: Tasks, needed: Sequence[str]) -> Iterator[Row]:
         yield from (_row_of(f"task {number}", item) for number, item in enumerate(tasks, 1))
     else:
         raise UsageError(f"tasks must be a path or a list of dicts, not {type(tasks).__name__}.")
+
+
+def _unless_a_plan(path: Path, needed: Sequence[str]) -> Iterator[Row]:
+    """Only a file with no row that could run is looked at as a plan."""
+    may_be_plan = list(needed) == ["task"]  # and not what a template asks for
+    try:
+        for row in _read_file(path, needed):
+            may_be_plan = may_be_plan and "task" not in row.cells
+            yield row
+    except UsageError:
+        if may_be_plan:
+            _refuse_a_plan(path)
+        raise
+    if may_be_plan:
+        _refuse_a_plan(path)
+
+
+def _refuse_a_plan(path: Path) -> None:
+    from iterant.plans import is_plan
+
+    if os.path.isfile(path) and is_plan(path):
+        raise UsageError(
+            f"{path.name} is a plan, and batch runs rows that are independent of each other; "
+            f"work through it with: iterant plan {shlex.quote(str(path))}"
+        ) from None
 
 
 def _read_file(path: Path, needed: Sequence[str]) -> Iterator[Row]:
