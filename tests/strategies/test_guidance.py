@@ -91,7 +91,7 @@ def test_it_survives_a_crash_and_an_attempt_that_is_replayed_does_not_take_it(tm
     (out / "pid").write_text(str(process.pid))
     first = finish(process)
     assert (first.code, "Iteration 2 takes your guidance: First." in first.err) == (-9, True)
-    sent = run_iterant("steer", "last", "Second.", cwd=project.root)
+    sent = run_iterant("steer", "last", "-", cwd=project.root, stdin=b"Second.\n")
     assert (sent.code, "iterant resume" in sent.out) == (0, True)
     assert iterant.resume("last").verified
     said = [[project.prompt(n).count(text) for text in ("First.", "Second.")] for n in (1, 2, 3)]

@@ -194,10 +194,13 @@ def undo(run: str, to: str | None, listing: bool, yes: bool) -> int:
 def steer(run: str, text: str) -> None:
     """Give guidance to a run that is at work.
 
-    It reaches the next iteration, and all after it. TEXT may have 10,000 characters.
+    It reaches the next iteration, and all after it. TEXT may have 10,000 characters; a text of -
+    is read from standard input.
     """
     from iterant.api import history
+    from iterant.cli.running import read_argument
 
+    text = read_argument(text)
     with opened_store() as store:
         record = _find(store, run)
         history.steer(store, record, text)
