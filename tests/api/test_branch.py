@@ -198,3 +198,8 @@ def test_a_goal_works_on_a_branch(root):
     model = Agent(tool_call("edit_file", path="value", old="0", new="2"), claim())
     done = iterant.goal("Make it 2", model=model, checks=[CHECK], dir=root, branch="fix", yes=True)
     assert (done.verified, git(root, "show", "fix:value", "main:value")) == (True, "2\n0\n")
+
+
+def test_a_path_in_the_checkout_is_protected_in_the_copy(root):
+    done = work(root, "echo 2 >value; echo >app/lib.py", protect=[str(root / "app")])
+    assert done.changed_files == ["value"]

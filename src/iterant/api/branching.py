@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from iterant import keys
 from iterant.api.commit_message import message_for
@@ -13,6 +14,7 @@ from iterant.api.undoing import RunFiles
 from iterant.engine import codec
 from iterant.engine.files import Files, Ledger
 from iterant.errors import UsageError
+from iterant.options import OPTIONS
 from iterant.outcome import Outcome, RunWarning
 from iterant.spec import RunSpec
 from iterant.store.runs import Entry, Record, Store
@@ -20,6 +22,7 @@ from iterant.threads import in_thread
 from iterant.wording import some
 from iterant.workspace.branches import Branch
 from iterant.workspace.commits import CommitRefusedError, Committed, Work
+from iterant.workspace.globs import typed_patterns
 from iterant.workspace.snapshots import Snapshots
 
 
@@ -47,10 +50,17 @@ class BranchRun:
         self._ended: Outcome | None = None
         self.notices: list[str] = []
 
-    async def open(self, stack: AsyncExitStack) -> Path:
-        """The copy's workspace, which is the run's until the stack closes."""
-        branch = self._branch
-        opened = branch.opened(sandboxed=not self._settings.no_sandbox, restore=self._restore)
+    async def open(self, stack: AsyncExitStack) -> RunSpec:
+        """The settings for work in the copy, which is the run's until the stack closes."""
+        branch, settings = self._branch, self._settings
+        # A pattern may be an absolute path in the checkout, which would match nothing in the copy.
+        patterns: dict[str, Any] = {
+            name: tuple(
+                typed_patterns(getattr(settings, name), branch.folder, OPTIONS[name].flag or "")
+            )
+            for name in ("protect", "allow_edit", "keep")
+        }
+        opened = branch.opened(sandboxed=not settings.no_sandbox, restore=self._restore)
         try:
             root = await in_thread(lambda: stack.enter_context(opened))
         finally:
@@ -62,7 +72,7 @@ class BranchRun:
             )
         if paths := branch.copy.note.left_out:
             self.notices.append(f"The copy lacks {some(paths)}: ignored, and large or unreadable.")
-        return root
+        return replace(settings, dir=str(root), copy=str(root), **patterns)
 
     def _restore(self, root: Path) -> None:
         ends = [codec.load(Ledger, entry.data).end for entry in self._entries]
@@ -85,6 +95,7 @@ class BranchRun:
                 reason = f"The work passed its checks, but is marked as not done. {said}"
                 outcome = replace(outcome, status="error", verified=False, reason=reason)
         made = made or branch.commit_unfinished(work, message)
+        branch.copy.mark_saved()
         differs = commit_warnings(made)
         warnings = [*outcome.warnings, *differs]
         if made.commit and branch.name != branch.asked:

@@ -100,8 +100,8 @@ async def launch(
             from iterant.api.branching import BranchRun
 
             branch = BranchRun(store, run_id, settings, record, dependencies.secrets)
-            copy = str(await branch.open(stack))
-            given, settings = replace(given, copy=copy), replace(given, dir=copy, copy=copy)
+            settings = await branch.open(stack)
+            given = replace(given, copy=settings.copy)
         # A check only looks, and is often called by an agent inside a run that holds the folder.
         if settings.dir and STRATEGIES[settings.strategy].works:
             from iterant.workspace.copies import sweep

@@ -4,6 +4,7 @@
     with branch.opened() as root:                # any number of runs, with `dir=root`
         branch.commit(work, message, run)        # finished work: the next commit goes on top
         branch.commit_unfinished(work, message)  # the next commit takes its place
+        branch.copy.mark_saved()                 # until it changes again, it may be swept
         branch.copy.remove()
 
 `key` is a run's id, or another name of letters and digits that a second process can find again.
@@ -97,7 +98,7 @@ class Branch:
                 copy.make(
                     Original(self.folder, self.home, sandboxed=sandboxed), commit=self.tip or ""
                 )
-                self._reset_head()
+                self._set_head()
                 if restore:
                     restore(copy.root)
                 copy.mark_saved()
@@ -108,7 +109,8 @@ class Branch:
 
     def commit(self, work: Work, message: str, run: str, *, timeout: float = 600) -> Committed:
         """As `commits.commit_change`, in the copy. An agent's own commits are folded into it."""
-        self._reset_head()
+        self._set_head()
+        Repository(self.copy.top).run("reset", "--quiet")
         made = commits.commit_change(work, message, run, Baseline(self.tip), timeout=timeout)
         if made.commit:
             self.tip = Repository(self.copy.top).commit_at()
@@ -149,7 +151,7 @@ class Branch:
         self.copy.remove()
         _file(self.home, self.key).unlink(missing_ok=True)
 
-    def _reset_head(self) -> None:
+    def _set_head(self) -> None:
         """Whatever the agent has committed, checked out or begun to rebase. No file changes."""
         copy = Repository(self.copy.top)
         for name in ("rebase-merge", "rebase-apply"):
@@ -161,7 +163,6 @@ class Branch:
             copy.run("update-ref", "-d", f"{_HEADS}{other}")
         copy.run("symbolic-ref", "HEAD", _HEADS + self.asked)
         copy.run("update-ref", *(("HEAD", self.tip) if self.tip else ("-d", _HEADS + self.asked)))
-        copy.run("reset", "--quiet")
 
     def _publish(self, commit: str) -> None:
         repository, copy = self.repository, Repository(self.copy.top)

@@ -17,6 +17,7 @@ import os
 import shutil
 import stat
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -107,11 +108,14 @@ class Original:
 
 
 def _check_out(repository: Repository, target: Path, commit: str | None) -> list[str]:
-    clone, ignored = repository.clone(target, commit), _ignored(repository)
-    if commit:
-        # With no remote, a large file that was never fetched stays a pointer, as in the original.
-        tolerant = clone.using(GIT_LFS_SKIP_DOWNLOAD_ERRORS="1")
-        tolerant.run("read-tree", "--reset", "-u", commit)
+    with ThreadPoolExecutor() as pool:
+        listing = pool.submit(_ignored, repository)
+        clone = repository.clone(target, commit)
+        if commit:
+            # With no remote, a large file that was never fetched stays a pointer, as it was.
+            tolerant = clone.using(GIT_LFS_SKIP_DOWNLOAD_ERRORS="1")
+            tolerant.run("-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit)
+    ignored = listing.result()
     commits = clone.submodules()
     for path, inner in _submodules(repository, clone):
         ignored += [f"{path}/{each}" for each in _check_out(inner, target / path, commits[path])]

@@ -56,6 +56,7 @@ class Repository:
         return replace(self, variables={**self.variables, **added})
 
     def run(self, *arguments: str, stdin: bytes = b"", timeout: float | None = None) -> bytes:
+        command = arguments[2 if arguments[0] == "-c" else 0]
         kept = {name: value for name, value in os.environ.items() if not _LOCATIONS.fullmatch(name)}
         # Not a pipe: a hook may leave a process behind that holds it open.
         with tempfile.TemporaryFile() as errors:
@@ -70,17 +71,17 @@ class Repository:
                     start_new_session=True,  # so that Ctrl-C leaves no lock and no half of a step
                 )
             except OSError as error:
-                raise GitError(self.top, arguments[0], str(error)) from error
+                raise GitError(self.top, command, str(error)) from error
             with process:
                 try:
                     output = process.communicate(stdin, timeout)[0]
                 except subprocess.TimeoutExpired:
                     os.killpg(process.pid, signal.SIGKILL)
-                    raise GitError(self.top, arguments[0], f"no end after {timeout:g} s") from None
+                    raise GitError(self.top, command, f"no end after {timeout:g} s") from None
             if process.returncode:
                 errors.seek(0)
                 said = (errors.read() or output)[-4000:].decode(errors="replace").strip()
-                raise GitError(self.top, arguments[0], said)
+                raise GitError(self.top, command, said)
         return output
 
     def text(self, *arguments: str, stdin: bytes = b"") -> str:
