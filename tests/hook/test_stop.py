@@ -119,6 +119,7 @@ def test_a_worse_attempt_stays_until_the_user_goes_back(root):
     report = stop()["systemMessage"]
     assert offer in report and "best attempt" not in report
     assert (root / "a.txt").read_text() == "worst" and passed() == [False, False]
+    assert cli("resume", "last", "--max", "4").count(offer) == 1
     cli("undo", "last", "--to", "1")
     assert (root / "a.txt").read_text() == "good"
 

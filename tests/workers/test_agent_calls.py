@@ -108,6 +108,20 @@ def test_a_failure_that_changed_nothing_is_an_outage_though_it_exits_0_and_is_pa
     assert (outcome.verified, outcome.usage.calls, outcome.usage.cost) == (True, 4, 1.0)
 
 
+def test_a_turn_limit_that_leaves_no_work_names_the_way_to_raise_it(project):
+    ending = result("", subtype="error_max_turns", is_error=True)
+    outcome = iterant.iterate("Correct it", **project.install(ending))
+    assert (outcome.status, outcome.iterations) == ("error", 0)
+    assert "more turns" in outcome.reason and "--agent" in outcome.reason
+
+
+def test_a_mistyped_agent_can_be_corrected_as_the_reason_says(project):
+    options = project.install([FIX, result()])
+    outcome = iterant.iterate("Correct it", **options | {"agent": "cluade"})
+    assert "another --agent" in outcome.reason
+    assert iterant.resume("last", agent="claude").verified
+
+
 def test_a_bad_key_stops_at_once(project):
     outcome = iterant.iterate("Correct it", **project.install(refused(401, "Invalid API key")))
     assert (outcome.status, project.count()) == ("error", 1)

@@ -76,6 +76,7 @@ class _Transcript(JsonTranscript):
     def __init__(self) -> None:
         super().__init__()
         self._model = ""
+        self._logs_requests = False
         self._started: set[str] = set()
 
     def take(self, event: dict[str, Any]) -> list[Event] | None:
@@ -107,7 +108,11 @@ class _Transcript(JsonTranscript):
         payload = record["payload"]
         if record["type"] == "turn_context":
             self._model = string(payload["model"])
-        elif payload["type"] == "token_count":  # which it may repeat
+        elif record["type"] == "token_usage_record":
+            self.used(string(payload["response_id"]), self._model, _tokens(payload["usage"]))
+            self._logs_requests = True
+        elif payload["type"] == "token_count" and not self._logs_requests:
+            # Older versions have only this. It may repeat, and waits for the request's commands.
             so_far = count(payload["info"]["total_token_usage"], "total_tokens")
             self.used(so_far, self._model, _tokens(payload["info"]["last_token_usage"]))
 

@@ -40,8 +40,8 @@ def require_reported(
         )
     if cost and not agent.reports_cost:
         raise UsageError(
-            f"{flags[1]} cannot see what {agent.name} spends, as it reports only tokens; "
-            f"use {flags[0]} instead."
+            f"{flags[1]} cannot see what {agent.name} spends: it reports only tokens, and their "
+            f"price is not known beforehand; use {flags[0]} instead."
         )
 
 

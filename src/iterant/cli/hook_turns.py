@@ -20,7 +20,7 @@ from iterant.fronts.hook.markers import Marker
 from iterant.fronts.hook.protocol import Call, Reply, unchecked
 from iterant.fronts.hook.runs import Turn
 from iterant.fronts.signals import until_signalled
-from iterant.outcome import Outcome
+from iterant.outcome import Outcome, RunWarning
 from iterant.registry import worker_kind
 from iterant.store.opening import open_store
 from iterant.wording import some
@@ -50,7 +50,9 @@ def _brief(
     outcome = turn.outcome
     if not turn.is_waiting:
         return running.finish(outcome, flags, strict=False)
-    brief = "\n\n".join(filter(None, [outcome.reason, *_warnings(outcome), turn.note]))
+    # The agent's prompt tells of a worse attempt already, and who may go back from it.
+    others = [each for each in outcome.warnings if each.kind != "worse"]
+    brief = "\n\n".join(filter(None, [outcome.reason, *_marked(others), turn.note]))
     if flags["as_json"]:
         print(json.dumps(outcome.to_dict() | {"status": "waiting", "reason": brief}, indent=2))
     else:
@@ -139,11 +141,11 @@ def _own_stop(call: Call, found: Marker) -> Reply:
 def _progress(outcome: Outcome) -> str:
     last = f"iterant: {one_line(outcome.log[-1])}." if outcome.log else "iterant:"
     going_on = f"The agent goes on; `iterant cancel {outcome.run}` ends the run."
-    return "\n".join([f"{last} {going_on}", *_warnings(outcome)])
+    return "\n".join([f"{last} {going_on}", *_marked(outcome.warnings)])
 
 
-def _warnings(outcome: Outcome) -> list[str]:
-    return [f"! {one_line(warning.text)}" for warning in outcome.warnings]
+def _marked(warnings: Sequence[RunWarning]) -> list[str]:
+    return [f"! {one_line(warning.text)}" for warning in warnings]
 
 
 def _report(turn: Turn) -> Reply:

@@ -60,7 +60,7 @@ class AgentClient:
             if failure.kind == "usage_limit":
                 await wait_out(run, self.workspace.files, failure, describe(failure))
             elif (pause := next(pauses, None)) is None or call.cannot_start:
-                raise Stop("error", f"{describe(failure)}. Get it working, then resume the run.")
+                raise Stop("error", f"{describe(failure)}. {_remedy(failure, call)}")
             else:
                 run.tell(events.Notice(text=f"{describe(failure)}. Trying again in {pause} s."))
                 await asyncio.sleep(pause)
@@ -97,6 +97,14 @@ class AgentClient:
             return
         run.warn("unmetered", f"{cause}.")
         run.budget.unmetered = Stop("error", f"{cause}. Resuming the run allows another call.")
+
+
+def _remedy(failure: Failure, call: AgentCall) -> str:
+    if call.cannot_start:
+        return "Install it and resume the run, or resume with another --agent."
+    if failure.kind == "turn_limit":
+        return "Allow it more turns, in its settings or with a new --agent, and resume the run."
+    return "Get it working, then resume the run."
 
 
 def describe(failure: Failure) -> str:
