@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from iterant.api.sync import ask, explore, goal, iterate, resume
     from iterant.compat.swarms import IterativeReflectiveExpansion
     from iterant.fronts.batch import BatchOutcome, batch
-    from iterant.outcome import Completion, CriterionResult, Outcome, Usage
+    from iterant.fronts.plan import plan
+    from iterant.outcome import Completion, CriterionResult, Outcome, TaskOutcome, Usage
 
 __all__ = [
     "BatchOutcome",
@@ -19,6 +20,7 @@ __all__ = [
     "IterantError",
     "IterativeReflectiveExpansion",
     "Outcome",
+    "TaskOutcome",
     "Usage",
     "UsageError",
     "aio",
@@ -29,6 +31,7 @@ __all__ = [
     "explore",
     "goal",
     "iterate",
+    "plan",
     "resume",
     "testing",
 ]
@@ -37,9 +40,12 @@ __all__ = [
 _MODULES = ("aio", "checks", "events", "testing")
 _HOMES = {
     **dict.fromkeys(("ask", "explore", "goal", "iterate", "resume"), "api.sync"),
-    **dict.fromkeys(("Completion", "CriterionResult", "Outcome", "Usage"), "outcome"),
+    **dict.fromkeys(
+        ("Completion", "CriterionResult", "Outcome", "TaskOutcome", "Usage"), "outcome"
+    ),
     "IterativeReflectiveExpansion": "compat.swarms",
     **dict.fromkeys(("BatchOutcome", "batch"), "fronts.batch"),
+    "plan": "fronts.plan",
 }
 
 if not TYPE_CHECKING:  # or type checkers would accept any name

@@ -2,5 +2,6 @@
 
 from iterant.api.functions import ask, explore, goal, iterate, resume
 from iterant.fronts.batch import batch_async as batch
+from iterant.fronts.plan import plan_async as plan
 
-__all__ = ["ask", "batch", "explore", "goal", "iterate", "resume"]
+__all__ = ["ask", "batch", "explore", "goal", "iterate", "plan", "resume"]

@@ -15,6 +15,8 @@ Status = Literal[
     "error",
     "cancelled",
 ]
+# "started": its run is at work, or was stopped and will go on. "skipped": for want of another task.
+TaskStatus = Literal["pending", "started", "done", "failed", "blocked", "skipped"]
 Basis = Literal["executed", "judged"]
 Proof = Literal["checks", "new_tests"]
 PROOFS = {
@@ -61,6 +63,26 @@ class Completion:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TaskOutcome:
+    """A task of a plan. One that was ticked before the plan began is done, and has no run."""
+
+    id: str
+    title: str
+    status: TaskStatus
+    run: str | None = None
+    commit: str | None = None
+    reason: str = ""  # why it failed or was skipped, or the question that blocks it
+    verified: bool = False
+    proof: Proof | None = None
+    iterations: int = 0
+    criteria: list[CriterionResult] = field(default_factory=list)
+    changed_files: list[str] = field(default_factory=list)  # of a task that is done
+    warnings: list[RunWarning] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    restore: str = ""  # the command that brings back work that was set aside
+
+
+@dataclass(frozen=True, kw_only=True)
 class Outcome:
     run: str
     strategy: str
@@ -81,6 +103,8 @@ class Outcome:
     warnings: list[RunWarning] = field(default_factory=list)
     branch: str | None = None  # with --branch, where the work was committed, if it changed anything
     commit: str | None = None
+    tasks: list[TaskOutcome] = field(default_factory=list)  # of a plan, in working order
+    proposed: list[str] = field(default_factory=list)  # tasks that a plan's worker suggested
     completion: Completion | None = None
     threshold: float | None = None  # the least confidence in force when a goal run ended
     threshold_lowered: bool = False
@@ -90,6 +114,8 @@ class Outcome:
         document: dict[str, Any] = _plain(self)
         if self.strategy != "goal":
             del document["completion"], document["threshold"], document["threshold_lowered"]
+        if self.strategy != "plan":
+            del document["tasks"], document["proposed"]
         return document
 
 
@@ -101,6 +127,7 @@ class StopDetail:
     answers: Sequence[str] = ()  # the set answers to a question, such as "yes"
     throttled: bool = False  # the service refused calls, and fewer at once may get through
     from_worker: bool = False  # the worker asks, so the answer is guidance for its next attempt
+    check: str = ""  # the command that cannot run
 
     KEY: ClassVar[str] = "stop"  # in a run's stored outcome
 

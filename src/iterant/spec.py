@@ -15,6 +15,12 @@ class RunSpec(StoredOptions):
     # With `branch`, where the work is done. It is the run's `dir`; the stored `dir` is the user's.
     copy: str | None = None
 
+    # For a task of a plan.
+    part_of: str | None = None  # the plan's run
+    background: str = ""  # the worker is told it, but unlike the task it lifts no protection
+    setting_up: bool = False  # the project is new, so the work may create what the checks run
+    tests_may_wait: bool = False  # and a later task may be the one to add the first test
+
     model: str | None = None
     judge: str | None = None
     escalate: str | None = None

@@ -1,6 +1,7 @@
 """What can be done with a stored run without running it: read, steer, cancel and prune."""
 
 import re
+import shutil
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -145,8 +146,16 @@ def old_runs(store: Store, moment: float) -> Iterator[Record]:
         killed = record.status == "interrupted" or record.settings.get("branch")
         found = copies_of(store.folder, record.id) if killed else []
         holds_work = any(copy.note.sweepable and copy.holds_work() for copy in found)
-        if record.status not in _STILL_WANTED and not holds_work:
+        plan = store.get(record.plan) if record.plan else None  # its diff needs its tasks' files
+        in_use = plan and (plan.updated >= moment or plan.status in _STILL_WANTED)
+        answered = record.plan and record.status != "running"  # a task's question is its plan's
+        if (answered or record.status not in _STILL_WANTED) and not (holds_work or in_use):
             yield record
+
+
+def plan_folder(store: Store, run: str) -> Path:
+    """Where a plan keeps versions of its file."""
+    return store.folder / "plans" / run
 
 
 def prune(store: Store, moment: float) -> int:
@@ -160,6 +169,7 @@ def prune(store: Store, moment: float) -> int:
         # The record goes first, so that a run that was resumed just now keeps its files.
         if store.delete(record.id, record.fence):
             removed += 1
+            shutil.rmtree(plan_folder(store, record.id), ignore_errors=True)
             if folder := record.workspace:
                 Snapshots(Path(folder), store.folder, record.id).forget()
             if branch := Branch.stored(store.folder, record.id):

@@ -46,6 +46,10 @@ async def resume(
 ) -> Outcome:
     with closing(open_store(options.get("store"))) as store:
         record = store.find(text_of(reference, "run's id"))
+        if record.plan:
+            resume_plan = pkgutil.resolve_name("iterant.fronts.plan.starting:resume")
+            outcome: Outcome = await resume_plan(store, record, answer, options, caller)
+            return outcome
         request = resumed_request(record, options, caller)
         return await launch(store, request, record=record, answer=answer)
 

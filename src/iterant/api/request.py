@@ -93,6 +93,8 @@ def new_request(strategy: str, text: str, given: Mapping[str, Any], caller: Call
 def resumed_request(record: Record, given: Mapping[str, Any], caller: Caller) -> Request:
     """The run keeps its options but for those given, and its criteria can only be added to."""
     require_resumable(record)
+    if record.plan:
+        raise UsageError(f"A plan goes on only from its own machine: `iterant resume {record.id}`.")
     old = codec.load(RunSpec, record.settings)
     changes = normalize(old.strategy, given)
     options = _changed_options(old, changes)

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from iterant.cli import fronts, hook, project, starting, stored
+from iterant.cli import fronts, hook, plan, project, starting, stored
 from iterant.cli.terminal import printable
 from iterant.errors import IterantError, UsageError
 
@@ -26,7 +26,7 @@ def app() -> None:
     """
 
 
-for module in (starting, stored, project, fronts, hook):
+for module in (starting, plan, stored, project, fronts, hook):
     for command in module.COMMANDS:
         app.add_command(command)
 

@@ -28,21 +28,19 @@ Launcher = Callable[[dict[str, Any], Caller], Coroutine[Any, Any, Outcome]]
 
 
 def start(strategy: str, text: str, flags: dict[str, Any]) -> int:
-    outcome = _run(partial(launch.start, strategy, read_argument(text)), flags)
+    outcome = run(partial(launch.start, strategy, read_argument(text)), flags)
     return finish(outcome, flags, strict=bool(flags["require_verified"]))
 
 
 def resume(reference: str, answer: str | None, flags: dict[str, Any]) -> int:
-    outcome = _run(partial(launch.resume, reference, answer and read_argument(answer)), flags)
+    outcome = run(partial(launch.resume, reference, answer and read_argument(answer)), flags)
     with closing(open_store()) as store:
         strict = store.find(outcome.run).settings["require_verified"]
     return finish(outcome, flags, strict=strict)
 
 
 def check(text: str | None, flags: dict[str, Any]) -> int:
-    outcome = _run(
-        partial(launch.check, text and read_argument(text), read_text=_piped_text), flags
-    )
+    outcome = run(partial(launch.check, text and read_argument(text), read_text=_piped_text), flags)
     return finish(outcome, flags, strict=bool(flags["require_verified"]))
 
 
@@ -62,7 +60,7 @@ def read_argument(text: str) -> str:
     return decode_text(data, name="Standard input").rstrip("\n")
 
 
-def _run(launcher: Launcher, flags: dict[str, Any]) -> Outcome:
+def run(launcher: Launcher, flags: dict[str, Any]) -> Outcome:
     view, ended = View(), []
 
     def on_event(event: events.Event) -> None:
@@ -77,7 +75,7 @@ def _run(launcher: Launcher, flags: dict[str, Any]) -> Outcome:
     except asyncio.CancelledError:
         if not ended:
             raise KeyboardInterrupt from None
-        return ended[0]
+        return ended[-1]  # a plan ends after its tasks
     finally:
         view.close()
 

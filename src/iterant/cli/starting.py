@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from iterant.cli import flags
+from iterant.cli import flags, plan
 
 
 @flags.run_command("iterate")
@@ -76,6 +76,7 @@ def check(text: str | None, **options: Any) -> int:
 @flags.run_command("iterate", "goal", "explore")
 @click.argument("run")
 @click.option("--answer", metavar="TEXT", help="The answer that the run waits for, or guidance.")
+@flags.takes(plan.OWN)
 def resume(run: str, answer: str | None, **options: Any) -> int:
     """Go on with a run that is not done.
 

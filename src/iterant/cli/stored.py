@@ -166,6 +166,12 @@ def undo(run: str, to: str | None, listing: bool, yes: bool) -> int:
 
     with opened_store() as store:
         record = _find(store, run)
+        if record.settings.get("part_of") and to is not None:
+            from iterant.fronts.plan.restoring import restore
+
+            if said := restore(store, record, to.strip().lstrip("#")):
+                print(printable(said))
+                return 0
         if record.settings.get("branch") and not listing:
             from iterant.api import branching
 

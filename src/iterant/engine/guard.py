@@ -57,6 +57,7 @@ class Guard:
                 commands=commands,
                 protect=[*settings.protect, *programs],
                 allow_edit=settings.allow_edit,
+                setting_up=settings.setting_up,
             )
         )
         ledger.commands = wanted
@@ -76,6 +77,8 @@ class Guard:
             words = re.split(r"[\s`'\"/]", shown)
             judges, fixed = [name for name in judges if name.rstrip("/") in words], []
         listed = f" ({some(judges)})" if judges else ""
+        if settings.setting_up:
+            return f"Leave these exactly as they are: {some(fixed)}." if fixed else ""
         return (
             f"Existing tests and the scripts that the checks run{listed} are protected, as are "
             "the settings of runners and linters: changes to them are put back. You may add test "

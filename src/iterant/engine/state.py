@@ -1,6 +1,6 @@
 """How a run ends: on what it has so far, and for the reason that a `Stop` gives."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from iterant.outcome import (
@@ -11,6 +11,7 @@ from iterant.outcome import (
     RunWarning,
     Status,
     StopDetail,
+    TaskOutcome,
     Usage,
 )
 from iterant.spec import RunSpec
@@ -34,6 +35,11 @@ class RunState:
     completion: Completion | None = None
     threshold: float | None = None
     threshold_lowered: bool = False
+    # A plan's, whose work is done in the runs of its tasks.
+    tasks: list[TaskOutcome] = field(default_factory=list)
+    proposed: list[str] = field(default_factory=list)
+    usage: Usage | None = None
+    branch: tuple[str, str] | None = None  # its name, and the commit that it is on
 
     def outcome(
         self,
@@ -45,7 +51,7 @@ class RunState:
         changed_files: list[str],
     ) -> Outcome:
         executed = [result.basis == "executed" for result in self.criteria]
-        return Outcome(
+        outcome = Outcome(
             run=run,
             strategy=settings.strategy,
             status=status,
@@ -65,6 +71,21 @@ class RunState:
             completion=self.completion,
             threshold=self.threshold,
             threshold_lowered=self.threshold_lowered,
+        )
+        return self._of_a_plan(outcome) if settings.strategy == "plan" else outcome
+
+    def _of_a_plan(self, outcome: Outcome) -> Outcome:
+        worked = [task.verified for task in self.tasks if task.run]
+        branch, commit = self.branch or (None, None)
+        return replace(
+            outcome,
+            verified=outcome.status == "done" and bool(worked) and all(worked),
+            usage=self.usage or outcome.usage,
+            changed_files=sorted({path for task in self.tasks for path in task.changed_files}),
+            branch=branch,
+            commit=commit,
+            tasks=list(self.tasks),
+            proposed=list(self.proposed),
         )
 
 

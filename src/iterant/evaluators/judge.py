@@ -91,11 +91,16 @@ class JudgeEvaluator(Evaluator):
             private = files.snapshots.ignored.moved_in(snapshot)
             changed = [p for p in files.changed_by_run(snapshot) if not lies_in(p, private)]
             on_files = any(checks_files(c, files.root) for c in settings.criteria)
+            words = settings.task
+            if settings.part_of:  # its worker may say where a task was done already
+                on_files, words = True, f"{words}\n{candidate.text}"
+                changed = [path for path in changed if not files.ledger.keeps(path)]
             if changed or on_files or heuristics.asks_for_change(settings.task, files.root):
                 paths = changed or [
                     path
-                    for path in heuristics.named_paths(settings.task, files.root)
+                    for path in heuristics.named_paths(words, files.root)
                     if files.snapshots.read(snapshot, path) is not None
+                    and not (settings.part_of and files.ledger.keeps(path))
                 ]
                 return await self._show_files(files, snapshot, paths)
         return [Exhibit("The work", candidate.text)]

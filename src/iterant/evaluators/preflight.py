@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,7 +85,9 @@ def refusal(settings: RunSpec, command: str, cause: str, detail: str = "", mend:
     cause = (cause if "{}" in cause else cause + "{}").replace("{}", "" if hidden else detail)
     again = f"start again with another {flag}"
     remedy = f"{mend}, then resume, or {again}" if mend else again
-    return Stop("error", f"{subject} cannot run: {cause}", remedy)
+    stop = Stop("error", f"{subject} cannot run: {cause}", remedy)
+    stop.detail = stop.detail and replace(stop.detail, check="" if hidden else command)
+    return stop
 
 
 def lost_in_a_pipe(root: Path, output: str) -> bool:
@@ -131,7 +134,7 @@ def _may_be_the_work(missing: _Missing, settings: RunSpec) -> bool:
     path = Path(os.path.normpath(root / name))
     if "/" in name and path.is_relative_to(root) and missing.fault != "is not executable":
         return True
-    if all(_NOT_A_PROJECT.fullmatch(entry) for entry in os.listdir(root)):
+    if settings.setting_up or all(_NOT_A_PROJECT.fullmatch(entry) for entry in os.listdir(root)):
         return True
     if missing.kind != "the program" and re.search(r"(?i)\b(makefile|package\.json)\b", task):
         return True

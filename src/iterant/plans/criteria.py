@@ -76,7 +76,7 @@ def task_criteria(
     """`shared` are the run's own checks. With the project's `files`, and `read` for the text of
     one, a check such as `make test` or `npm run lint` is followed to what it really runs.
     """
-    kinds = {check: _kinds_of(check, files, read) for check in shared} if task.criteria else {}
+    kinds = {check: kinds_of(check, files, read) for check in shared} if task.criteria else {}
     return [_read(words, kinds) for words in task.criteria]
 
 
@@ -137,7 +137,10 @@ def _says_only(words: str, patterns: Iterable[str]) -> bool:
     return not re.search(r"\w", rest)
 
 
-def _kinds_of(check: str, files: Collection[str], read: Callable[[str], str]) -> set[str]:
+def kinds_of(
+    check: str, files: Collection[str] = (), read: Callable[[str], str] = lambda path: ""
+) -> set[str]:
+    """Which of "tests", "typecheck", "lint" and "build" it runs for the whole project."""
     trace = trace_commands([check], files, read)
     if any(re.search(r"\|\| *(?:true|:|exit 0)|; *true\s*$", text) for text in trace.texts[:1]):
         return set()  # it cannot fail

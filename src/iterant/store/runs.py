@@ -86,6 +86,11 @@ class Record:
         folder: str | None = self.settings.get("copy") or self.settings.get("dir")
         return folder
 
+    @property
+    def plan(self) -> str | None:
+        """The run of the plan that this is, or that it is a task of."""
+        return self.id if self.strategy == "plan" else self.settings.get("part_of")
+
     def belongs_here(self) -> bool:
         """Whether it was started from the current folder, or works in it or in one above it."""
         here = _folders_from_here()
@@ -171,6 +176,7 @@ class Store:
         prefix = reference.strip().lower()
         if prefix == "last":
             found = self._newest_here() or self.newest(1)
+            found = [self.get(each.plan or each.id) or each for each in found]
         elif prefix and prefix.isascii() and prefix.isprintable():
             sql = f"{_RUNS} WHERE id >= ? AND id < ? LIMIT 4"
             found = [_record(row) for row in self.database.query(sql, (prefix, prefix + "~"))]

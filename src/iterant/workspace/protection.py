@@ -183,8 +183,12 @@ def choose_protection(
     commands: Sequence[str],
     protect: Sequence[str],
     allow_edit: Sequence[str],
+    setting_up: bool = False,
 ) -> Protection:
-    """Decide what is protected. Call it before any work, since it also stores ignored files."""
+    """Decide what is protected. Call it before any work, since it also stores ignored files.
+
+    Work that is `setting_up` a new project must be free to write what the checks run.
+    """
     root = snapshots.root
     chosen = Protection(
         protect=typed_patterns(protect, root, "--protect"),
@@ -236,6 +240,8 @@ def choose_protection(
         import_folders=import_folders,
         mentioned=mentioned_in(trace.texts, map(read, options)),
     )
+    if setting_up:
+        chosen = replace(chosen, scripts=[], settings=_ITERANT_CONFIG, folder_settings=[])
     return replace(chosen, ignored=snapshots.take_ignored(chosen.looks_at))
 
 

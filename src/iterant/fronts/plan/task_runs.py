@@ -1,0 +1,110 @@
+"""Starting and resuming the runs of a plan's tasks, within the plan's totals."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from iterant.agents import agent_for
+from iterant.api import history
+from iterant.api.agents import require_installed, require_reported
+from iterant.api.launch import Listener, launch
+from iterant.api.models import require_prices
+from iterant.api.request import Caller, Request, resumed_request
+from iterant.checks.base import Criterion
+from iterant.engine import codec
+from iterant.fronts.batch.progress import Progress
+from iterant.fronts.plan.assignment import commands_in
+from iterant.fronts.plan.state import PlanOptions
+from iterant.models.registry import default_model
+from iterant.outcome import Outcome, Usage
+from iterant.spec import RunSpec
+from iterant.store.runs import Record, Store
+from iterant.strategies.iterate.plan_task import plan_task
+
+_TOTALS = ("--total-tokens", "--total-cost")
+
+
+@dataclass(frozen=True)
+class TaskRuns:
+    store: Store
+    settings: RunSpec  # as `iterate` would have them, with the criteria that the user gave
+    options: PlanOptions
+    live: Mapping[str, Any]  # the options that cannot be stored, such as model objects
+    caller: Caller
+
+    def request(self, criteria: Sequence[Criterion]) -> Request:
+        """For a run with these criteria too, which decide whether it needs a judge."""
+        settings = replace(self.settings, prove=False)
+        stored = Record("", "iterate", "", "", None, "error", 0, 0, codec.dump(settings), None, 0)
+        given = {**self.live, "criteria": [*self.live.get("criteria", ()), *criteria]}
+        return resumed_request(stored, given, self.caller)
+
+    def try_out(self, criteria: Sequence[Criterion]) -> list[str]:
+        """Refuse what could not work, before any task starts. Returns notices for the user."""
+        request, options = self.request(criteria), self.options
+        require_installed(self.settings.agent, self.settings.dir)
+        tokens, cost = bool(self.totals().total_tokens), bool(options.total_cost)
+        models = request.dependencies.models.values()
+        for agent in (self.settings.agent, *(m.name for m in models if m.traits.agent)):
+            require_reported(agent, tokens=tokens, cost=cost, flags=_TOTALS)
+        if cost:
+            require_prices(models, "--total-cost", "--total-tokens")
+        return request.notices
+
+    @property
+    def has_judge(self) -> bool:
+        """Whether there is one without downloading the embedded model."""
+        settings = self.settings
+        named = settings.model or settings.judge or agent_for(settings.agent or "")
+        named = named or self.live.get("model") or self.live.get("judge")
+        return bool(named) or not settings.worker.external or default_model()[0] != "local"
+
+    def totals(self, *usages: Usage) -> Progress:
+        progress = Progress(self.options.total_tokens, self.options.total_cost)
+        for usage in usages:
+            progress.charge({}, vars(usage))
+        return progress
+
+    def outcome(self, record: Record) -> Outcome:
+        under_way = record.status in history.UNDER_WAY
+        return history.outcome_of(record, self.store.entries(record.id) if under_way else ())
+
+    def limits(self, spent: Usage) -> dict[str, Any]:
+        """The budgets of a run, where what is left of a total is less than the task's own."""
+        totals, settings, limits = self.totals(spent), self.settings, dict[str, Any]()
+        if totals.total_tokens:
+            limits["token_budget"] = totals.total_tokens - spent.input_tokens - spent.output_tokens
+        if totals.total_cost:
+            limits["max_cost"] = round(totals.total_cost - totals.cost, 10)
+        return {n: left for n, left in limits.items() if left <= (getattr(settings, n) or left)}
+
+    async def run(
+        self,
+        run: str,
+        root: Path,
+        criteria: Sequence[Criterion],
+        changes: Mapping[str, Any],
+        on_event: Listener,
+        answer: str | None,
+    ) -> Outcome:
+        """Start the run or go on with it. `changes` are to the settings that all tasks share."""
+        request = self.request([each for each in criteria if each.kind != "function"])
+        prove = self.settings.prove and bool(commands_in(criteria))
+        own: dict[str, Any] = {
+            "criteria": tuple(criteria),
+            "prove": prove,
+            "notify": None,
+            "branch": None,
+        }
+        settings = replace(request.settings, dir=str(root), **own, **changes)
+        request = Request(settings, replace(request.dependencies, on_event=on_event))
+        return await launch(
+            self.store,
+            request,
+            plan_task,
+            run_id=run,
+            tag=settings.part_of,
+            record=self.store.get(run),
+            answer=answer,
+        )
