@@ -149,17 +149,23 @@ def test_no_change_makes_no_branch(root):
     assert (outcome.branch, outcome.commit, git(root, "branch")) == (None, None, "* main\n")
 
 
-def test_a_killed_run_keeps_its_copy_until_it_is_resumed(root, tmp_path, iterant_home, monkeypatch):
-    monkeypatch.setenv("ITERANT_LEASE", "1s")
-    (pid := tmp_path / "pid").touch()
-    agent = f"test -f half && echo 2 >value || {{ touch half; kill -9 $(cat {pid}); }}"
+@pytest.mark.parametrize("killer", ["agent", "post-commit"])
+def test_a_killed_run_keeps_its_copy_until_it_is_resumed(root, tmp_path, iterant_home, killer):
+    kill = f"mv {tmp_path}/pid {tmp_path}/once && kill -9 $(cat {tmp_path}/once) && exit"
+    hook(root, killer, kill)
+    agent = f"touch half; {kill if killer == 'agent' else ':'}; echo 2 >value"
     command = ["iterate", "Make it 2", "--agent", agent, "--check", CHECK, "--branch", "fix"]
-    shell = ["sh", "-c", f'echo $$ >{pid}; exec "$@"', "sh", sys.executable, "-m", "iterant"]
-    assert subprocess.run([*shell, *command], cwd=root, capture_output=True).returncode == -9
+    shell = ["sh", "-c", f'echo $$ >{tmp_path}/pid; exec "$@"', "sh", sys.executable]
+    killed = subprocess.run([*shell, "-m", "iterant", *command], cwd=root, capture_output=True)
+    assert killed.returncode == -9
     run_iterant("prune", "--older-than", "0", "--yes", cwd=root)
     assert list(iterant_home.glob("workspaces/*/half"))
     assert iterant.resume("last").verified
+    assert log(root) == ["Make it 2", "start"]
     assert git(root, "diff", "--name-only", "main", "fix").split() == ["half", "value"]
+    run_iterant("prune", "--older-than", "0", "--yes", cwd=root)
+    assert not [*iterant_home.glob("workspaces/*"), *iterant_home.glob("branches/*")]
+    assert log(root)[0] == "Make it 2"
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock", "none"])

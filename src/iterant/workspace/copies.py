@@ -114,7 +114,7 @@ def _check_out(repository: Repository, target: Path, commit: str | None) -> list
         if commit:
             # With no remote, a large file that was never fetched stays a pointer, as it was.
             tolerant = clone.using(GIT_LFS_SKIP_DOWNLOAD_ERRORS="1")
-            tolerant.run("-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit)
+            tolerant.run("read-tree", "--reset", "-u", commit)
     ignored = listing.result()
     commits = clone.submodules()
     for path, inner in _submodules(repository, clone):
@@ -160,12 +160,12 @@ class Copy:
         return self.top / self.note.prefix
 
     @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
-        """The system holds the lock for the process, so a dead process has none."""
+    def held(self, wait: float = 10) -> Iterator[None]:
+        """A dead process holds no lock. The seconds of `wait` let another run's sweep pass."""
         from filelock import FileLock, Timeout
 
         self.top.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self._lock, timeout=0, thread_local=False)
+        lock = FileLock(self._lock, timeout=wait, thread_local=False)
         try:
             lock.acquire()
         except Timeout:
@@ -286,6 +286,6 @@ def sweep(home: Path) -> None:
     """Remove the copies that were `held` by a process that is gone, unless they hold work."""
     for lock in home.glob("workspaces/*.lock"):
         copy = Copy(home, lock.stem)
-        with contextlib.suppress(UsageError, OSError), copy.held():
+        with contextlib.suppress(UsageError, OSError), copy.held(wait=0):
             if not copy.top.exists() or (copy.note.sweepable and not copy.holds_work()):
                 copy.remove()
