@@ -41,6 +41,7 @@ __all__ = [
 @dataclass(frozen=True, kw_only=True)
 class Event:
     run: str = ""
+    draft: int = 0  # from 1, where it is about one of several attempts on files made at once
     # The journal stores an event under its class name, so a released class keeps its name.
     stored: ClassVar[bool] = True
 

@@ -3,11 +3,13 @@
 import multiprocessing
 import os
 import random
+import re
 import signal
 from collections import Counter
 
 import pytest
 from support import killing
+from support.command import wait_until
 
 POINTS = int(os.environ.get("ITERANT_KILL_POINTS", "4"))
 COMPARED = ("status", "verified", "result", "iterations", "criteria", "log", "changed_files")
@@ -45,6 +47,7 @@ def test_a_killed_run_resumes_without_repeating_itself(name, tmp_path):
     (expected,) = killing.noted(calm / "ends")
     assert expected["outcome"]["status"] == scenario.STATUS, expected
     check = check_resumed if name in killing.WITH_A_MODEL else check_agent_resumed
+    check = check_drafts_resumed if "parallel" in scenario.options(None) else check
     kills = 0
     for index, point in enumerate(
         random.Random(name).choices(range(1, expected["points"]), k=POINTS)
@@ -74,6 +77,23 @@ def check_resumed(name, folder, calm, expected):
     assert outcome["usage"]["calls"] == expected["usage"]["calls"], folder.name
     assert effects == killing.noted(calm / "effects"), folder.name
     assert files_in(folder) == files_in(calm), folder.name
+
+
+def check_drafts_resumed(name, folder, calm, expected):
+    record, entries = killing.stored(folder)
+    iteration, finished = 0, []
+    for entry in entries:
+        if entry.kind == "event" and entry.data["event"] == "IterationStarted":
+            iteration = entry.data["iteration"]
+        elif found := re.fullmatch(r"draft (\d)/.*agent#1", entry.key or ""):
+            finished.append({"number": iteration, "draft": int(found[1])})
+    if record is None or record.status == "interrupted":
+        assert sit(name, folder) == 0, folder.name
+    assert not [each for each in killing.noted(folder / "later-attempts") if each in finished]
+    outcome = killing.stored(folder)[0].outcome
+    assert [outcome[key] for key in COMPARED] == [expected[key] for key in COMPARED], folder.name
+    assert files_in(folder) == files_in(calm), folder.name
+    wait_until(lambda: not list(folder.glob("home/workspaces/*")))
 
 
 def check_agent_resumed(name, folder, calm, expected):

@@ -51,6 +51,8 @@ class RunFiles:
         saved = next((each for each in snapshots.trail.saved() if each.id == target), None)
         if saved is None:
             return start, self._attempt(target)
+        if saved.why == "draft":
+            return start, saved.snapshot
         files = {path: snapshots.entry(saved.snapshot, path) for path in saved.paths}
         return start, snapshots.overlay(self._ledger.end or start, files)
 
@@ -90,12 +92,13 @@ class RunFiles:
             now = snapshots.take()
             saved = next((each for each in snapshots.trail.saved() if each.id == target), None)
             wanted = saved.snapshot if saved else self._attempt(target)
-            paths = saved.paths if saved else self._paths_for(wanted, now)
+            in_part = saved and saved.why != "draft"
+            paths = saved.paths if saved and in_part else self._paths_for(wanted, now)
             paths = [p for p in paths if snapshots.entry(now, p) != snapshots.entry(wanted, p)]
             if (edited := self._not_the_runs(paths, now)) and not agree(edited):
                 return None
             before = snapshots.take()
-            whole = saved is None or saved.why in ("rollback", "unfinished", "undo")
+            whole = saved is None or saved.why in ("rollback", "unfinished", "undo", "draft")
             snapshots.rewrite(before, wanted, paths, whole=whole)
             return self._undone(before)
 
@@ -126,7 +129,8 @@ class RunFiles:
         entry = self._snapshots.entry
         touched = {p for s in self._snapshots.trail.saved() if s.why == "undo" for p in s.paths}
         found: set[str] = set()
-        for attempt in set(self._attempts.values()) if touched else ():
+        drafts = (each.snapshot for each in self._snapshots.trail.saved() if each.why == "draft")
+        for attempt in {*self._attempts.values(), *drafts} if touched else ():
             found.update(path for path in touched if entry(attempt, path) == entry(now, path))
         return sorted(found)
 

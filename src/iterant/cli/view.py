@@ -37,6 +37,19 @@ def open_screen() -> Screen:
     return LiveScreen()
 
 
+def _call(event: events.ToolCalled) -> str:
+    arguments = ", ".join(
+        f"{name}={one_line(json.dumps(value, ensure_ascii=False), 100)}"
+        for name, value in event.arguments.items()
+    )
+    return f"→ {one_line(event.name)}({one_line(arguments)})"
+
+
+def _put_back(event: events.FilesPutBack) -> str:
+    paths = one_line(", ".join(event.paths), 400)
+    return f"Protected, so put back: {paths} (--allow-edit PATH allows it)"
+
+
 class View:
     def __init__(self, screen: Screen | None = None) -> None:
         self.screen = screen or open_screen()
@@ -49,9 +62,38 @@ class View:
         self.screen.settle()
 
     def show(self, event: events.Event) -> None:
+        if event.draft and not isinstance(event, events.Waiting | events.Progress):
+            self._show_draft(event)
+            return
         for part in self._parts:
             part.show(event)
         self._show(event)
+
+    def _show_draft(self, event: events.Event) -> None:
+        """Drafts work at once, so nothing streams, and each line stands alone and names its own."""
+        lines, style = [], ""
+        match event:
+            case events.Notice():
+                lines, style = [one_line(event.text)], "yellow"
+            case events.ToolCalled():
+                lines, style = [_call(event)], "blue"
+            case events.ToolReturned(is_error=True):
+                lines, style = [f"│ {one_line(event.text, WIDTH)}"], "red"
+            case events.Replied():
+                self._usage = event.usage
+                said = event.text.strip().splitlines() if event.purpose == "work" else []
+                lines = [f"│ {line}" for line in said]
+            case events.FilesChanged():
+                lines = [f"Changed: {one_line(', '.join(event.paths), 400)}"]
+            case events.FilesPutBack():
+                lines, style = [_put_back(event)], "bold red"
+        for line in lines:
+            self.screen.item(f"  [draft {event.draft}]", line, style)
+        if isinstance(event, events.Working):
+            activity = ACTIVITIES.get(event.activity, event.activity)
+            self._show(events.Working(activity=f"draft {event.draft}: {activity}"))
+        elif lines:  # a line ends the spinner
+            self._show(events.Working(activity="work"))
 
     @singledispatchmethod
     def _show(self, event: events.Event) -> None:
@@ -123,11 +165,7 @@ class View:
 
     @_show.register
     def _called(self, event: events.ToolCalled) -> None:
-        arguments = ", ".join(
-            f"{name}={one_line(json.dumps(value, ensure_ascii=False), 100)}"
-            for name, value in event.arguments.items()
-        )
-        self.screen.line(f"  → {one_line(event.name)}({one_line(arguments)})", "blue")
+        self.screen.line(f"  {_call(event)}", "blue")
         self.screen.waiting(event.name)
 
     @_show.register
@@ -143,10 +181,7 @@ class View:
 
     @_show.register
     def _put_back(self, event: events.FilesPutBack) -> None:
-        paths = one_line(", ".join(event.paths), 400)
-        self.screen.line(
-            f"  Protected, so put back: {paths} (--allow-edit PATH allows it)", "bold red"
-        )
+        self.screen.line(f"  {_put_back(event)}", "bold red")
 
     @_show.register
     def _evaluated(self, event: events.Evaluated) -> None:

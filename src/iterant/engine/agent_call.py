@@ -105,7 +105,8 @@ class AgentCall:
         """Make the call by running `written`, which may name an agent that iterant knows."""
         run, command, agent = self._run, written, agent_for(written)
         if agent:
-            invocation = agent.invocation(written, replace(purpose, cost_left=run.budget.cost_left))
+            purpose = replace(purpose, cost_left=run.budget.cost_share)
+            invocation = agent.invocation(written, purpose)
             command, env = invocation.command, {**invocation.env, **env}
             self.transcript = agent.transcript()
             run.tell(events.Notice(text=run.journal.redacted(f"Running: {command}")))

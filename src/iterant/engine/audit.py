@@ -15,6 +15,7 @@ from iterant.spec import RunSpec
 
 FILE_NAME = "audit.jsonl"
 _AUDITED = ("CompletionDecided", "ThresholdLowered", "FilesPutBack", "WriteRefused", "RunEnded")
+_OF_ANY_EVENT = ("event", "run", "draft")
 _OF_AN_OUTCOME = ("status", "verified", "reason", "iterations")
 logger = logging.getLogger("iterant")
 
@@ -47,7 +48,7 @@ class AuditLog:
                     _append(path, record)
 
     def _record(self, name: str, data: dict[str, Any]) -> dict[str, Any]:
-        details = {key: value for key, value in data.items() if key not in ("event", "run")}
+        details = {key: value for key, value in data.items() if key not in _OF_ANY_EVENT}
         if name == "CompletionDecided":
             kind = "completion_accepted" if details.pop("accepted") else "completion_rejected"
         elif name == "ThresholdLowered":

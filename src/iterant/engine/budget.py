@@ -23,6 +23,8 @@ class Budget:
         self.unmetered: Stop | None = None  # set once an agent has spent an unknown amount
         self.lost_a_call = False  # iterant died during a call of an agent
         self.waits: list[float] = []  # the seconds of each wait for the present usage limit
+        self.waiting_until = 0.0  # the end of the latest such wait, by the wall clock
+        self.drafts = 0  # those that are at work side by side
 
     def elapsed(self) -> float:
         return (self._paused_at or time.monotonic()) - self._started
@@ -80,6 +82,12 @@ class Budget:
     def cost_left(self) -> float | None:
         ceiling = self._settings.max_cost
         return None if ceiling is None else round(ceiling - self._cost(), 10)
+
+    @property
+    def cost_share(self) -> float | None:
+        """What one agent may spend, so that all those at work stay within what is left."""
+        left = self.cost_left
+        return None if left is None else left / max(self.drafts, 1)
 
     def used_up(self) -> Stop | None:
         """Why no agent may be called, whose next call's size cannot be known beforehand."""

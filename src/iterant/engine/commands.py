@@ -54,7 +54,11 @@ class Commands:
     @property
     def folder(self) -> Path:
         """Without a workspace, commands see the current folder and cannot change it."""
-        return Path(self._run.settings.dir or Path.cwd())
+        return self._files.root if self._files else Path(self._run.settings.dir or Path.cwd())
+
+    @property
+    def need_consent(self) -> bool:
+        return self._run.settings.approve or _is_unguarded(self._run.settings)
 
     @property
     def hidden(self) -> list[Path]:
@@ -108,7 +112,7 @@ class Commands:
 
     async def allows(self, command: str) -> bool:
         run = self._run
-        if not run.settings.approve and not _is_unguarded(run.settings):
+        if not self.need_consent:
             return True
         question = f"May this command run? Say --answer yes or --answer no: {command}"
         detail = StopDetail(f"May this command run?\n{command}", ["yes", "no"])

@@ -77,6 +77,7 @@ class _Recorder:
     def __init__(self, run: Run, snapshots: Snapshots, ledger: Ledger) -> None:
         self._run, self._snapshots, self._ledger = run, snapshots, ledger
         self.why: Why | None = None  # of the restore that is under way
+        self.safe: str | None = None  # what that restore replaces is no loss if it is in this
         self.actual = ""  # the last snapshot, with the kept files as they are
         self._seen = LastSeen("", "")
         self._standing = ("", "")
@@ -100,7 +101,7 @@ class _Recorder:
     def rewriting(self, now: str, wanted: str, paths: list[str], *, whole: bool) -> list[str]:
         ledger, entry = self._ledger, self._snapshots.entry
         lost = paths = [path for path in paths if not ledger.keeps(path)]
-        for ours in filter(None, (ledger.variant, ledger.back_to)):
+        for ours in filter(None, (ledger.variant, ledger.back_to, self.safe)):
             lost = [path for path in lost if entry(now, path) != entry(ours, path)]
         why = self.why or ("check" if whole else "protected")
         if lost:
@@ -167,13 +168,17 @@ class Files:
         """The files as the work has left them."""
 
         def take() -> str:
-            now = self.snapshots.take()
-            _refuse_excess(self.snapshots)
+            now = self._take()
             if not self.ledger.back_to:
                 self.snapshots.trail.reached(self._run.state.iterations + 1, now)
             return now
 
         return await self.work(take)
+
+    def _take(self) -> str:
+        now = self.snapshots.take()
+        _refuse_excess(self.snapshots)
+        return now
 
     async def roll_back(self, snapshot: str) -> None:
         await self._run.once("roll back", None, lambda: self.restore(snapshot, "rollback"))
@@ -182,12 +187,63 @@ class Files:
         """Not journaled: for use inside a step."""
         await self.work(lambda: self._restore(snapshot, why))
 
-    def _restore(self, snapshot: str, why: Why) -> None:
-        self._recorder.why = why
+    async def switch(self, known: str, snapshot: str) -> None:
+        """Go from files that are not lost by it to others. Only edits since `known` are named."""
+        await self._run.once(
+            "switch", None, lambda: self.work(lambda: self._restore(snapshot, "check", known))
+        )
+
+    async def with_kept(self) -> str:
+        """As `take`, but with the kept files as they are. Not journaled."""
+
+        def take() -> str:
+            self.snapshots.take()
+            return self._recorder.actual
+
+        return await self.work(take)
+
+    async def merged(self, before: str, after: str) -> tuple[str, str]:
+        """The files as they are, and as they would be with the changes that were made in a copy."""
+        snapshots, entry = self.snapshots, self.snapshots.entry
+
+        def merge() -> tuple[str, str]:
+            now = self._take()
+            paths = (path for path in self.changed(before, after) if not self.ledger.keeps(path))
+            merged = snapshots.derive(now, {path: entry(after, path) for path in paths})
+            if both := sorted({*self.changed(before, now)} & {*self.changed(now, merged)}):
+                snapshots.trail.save(Saved("overlap", now, both))
+            return now, merged
+
+        return await self.work(merge)
+
+    async def bring_kept(self, before: str, after: str) -> None:
+        """Make the changes to kept files that were made in a copy, which no restore would."""
+        snapshots, ledger = self.snapshots, self.ledger
+
+        def bring() -> None:
+            snapshots.take()
+            now, entry = self._recorder.actual, snapshots.entry
+            kept = filter(ledger.keeps, self.changed(before, after))
+            paths = [
+                p for p in kept if not ledger.is_scratch(p) and entry(now, p) != entry(after, p)
+            ]
+            if edited := [path for path in paths if entry(now, path) != entry(before, path)]:
+                snapshots.trail.save(Saved("overlap", now, edited))
+            snapshots.of_copy(self.root).rewrite(now, after, paths)  # out of the recorder's sight
+            snapshots.take()
+
+        if ledger.keep:
+            await self._run.once("kept", None, lambda: self.work(bring))
+
+    async def persist(self) -> None:
+        """The folder outlives the process, so there is nothing to do."""
+
+    def _restore(self, snapshot: str, why: Why, safe: str | None = None) -> None:
+        self._recorder.why, self._recorder.safe = why, safe
         try:
             self.snapshots.restore(snapshot)
         finally:
-            self._recorder.why = None
+            self._recorder.why = self._recorder.safe = None
 
     async def derive(self, base: str, contents: Changes) -> str:
         """`base` with these contents, where None is no file. The folder is not touched."""

@@ -20,6 +20,8 @@ _WHAT: dict[Why, str] = {
     "unfinished": "Work that was unfinished, or did worse than the best, was set aside",
     "unsure": "Files were saved when the run was resumed",
     "undo": "Files were replaced by `undo`",
+    "draft": "Draft {draft} of #{iteration} was not adopted",
+    "overlap": "Edits made in the folder while a draft changed the same files were replaced",
 }
 
 
@@ -36,7 +38,7 @@ def attempts(snapshots: Snapshots, entries: Iterable[Entry]) -> dict[int, str]:
 
 def lost_paths(snapshots: Snapshots, saved: Saved, now: str) -> list[str]:
     """Those that differ now. Only of the work is a deletion worth having back."""
-    work = saved.why in ("rollback", "unfinished", "undo")
+    work = saved.why in ("rollback", "unfinished", "undo", "draft")
     then = {path: snapshots.entry(saved.snapshot, path) for path in saved.paths}
     return [p for p, entry in then.items() if (entry or work) and entry != snapshots.entry(now, p)]
 
@@ -46,6 +48,7 @@ def sentence(run: str, saved: Saved, paths: Sequence[str], numbers: Mapping[int,
     same = [number for number, snapshot in numbers.items() if whole and snapshot == saved.snapshot]
     to = saved.id if not same else saved.iteration if saved.iteration in same else max(same)
     what = f"#{to} was rolled back" if saved.why == "rollback" and same else _WHAT[saved.why]
+    what = what.format(draft=saved.draft, iteration=saved.iteration)
     return f"{what} ({some(paths)}); to restore: `iterant undo {run} --to {to}`."
 
 
@@ -82,7 +85,7 @@ def taken_back(snapshots: Snapshots, run: str, numbers: Mapping[int, str], end: 
                 f"The same happened {len(said) - 1} times before ({some(rest)}); "
                 f"`iterant undo {run} --list` has the command for each.",
             ]
-        if why == "rollback":
+        if why in ("rollback", "draft"):
             losses.routine += said
         else:
             losses.warnings += [RunWarning("set_aside", text) for text in said]

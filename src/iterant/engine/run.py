@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NoReturn, Protocol, TypeVar
@@ -33,6 +34,8 @@ Role = Literal["model", "judge"]
 logger = logging.getLogger("iterant")
 # These only describe the steps beside them, so they can share those steps' transactions.
 _ROUTINE = (events.IterationStarted, events.Replied, events.ToolCalled, events.ToolReturned)
+# With the run's id, since a tool that a draft calls may start a run of its own.
+_draft: ContextVar[tuple[str, int]] = ContextVar("draft", default=("", 0))
 
 
 class Person(Protocol):
@@ -171,8 +174,10 @@ class Run:
         self.deliver(event)
 
     def record(self, event: events.Event, key: str | None = None) -> None:
-        data = codec.dump(event)
+        data = codec.dump(self._labelled(event))
         del data["run"]
+        if not data["draft"]:
+            del data["draft"]
         self.journal.add("event", {"event": type(event).__name__, **data}, key)
 
     def deliver(self, event: events.Event) -> None:
@@ -180,9 +185,22 @@ class Run:
         self.trace.event(event)
         if self.dependencies.on_event is not None:
             try:
-                self.dependencies.on_event(replace(event, run=self.id))
+                self.dependencies.on_event(self._labelled(event))
             except Exception:  # a broken listener must not cost the work
                 logger.exception("on_event raised; the run goes on")
+
+    @contextmanager
+    def about_draft(self, number: int) -> Iterator[None]:
+        """The events in the block say that they are of this draft."""
+        token = _draft.set((self.id, number))
+        try:
+            yield
+        finally:
+            _draft.reset(token)
+
+    def _labelled(self, event: events.Event) -> events.Event:
+        run, number = _draft.get()
+        return replace(event, run=self.id, draft=number if run == self.id else 0)
 
     def notice(self, text: str) -> None:
         self.emit(events.Notice(text=text))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property, partial
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -26,8 +26,14 @@ UNKNOWN = ToolResult(
 
 class Toolbox:
     def __init__(
-        self, run: Run, guard: Guard | None, commands: Commands, given: Sequence[Tool]
+        self,
+        run: Run,
+        guard: Guard | None,
+        commands: Commands,
+        given: Sequence[Tool],
+        persist: Callable[[], Awaitable[None]],
     ) -> None:
+        self._persist = persist
         self._run = run
         self._guard = guard
         self._commands = commands
@@ -88,6 +94,8 @@ class Toolbox:
 
     async def _call(self, call: ToolCall) -> tuple[ToolResult, list[str]]:
         result = await self._result(call)
+        if not self.is_read_only(call.name):
+            await self._persist()
         # Stored with the result, so that a replay also knows which writes were refused.
         return result, list(self._guard.refused) if self._guard else []
 

@@ -24,6 +24,8 @@ TICK_SECONDS = 1.0
 
 def cannot_wait(run: Run, limit: Failure, cause: str) -> Stop | None:
     """Why the run must end, if waiting would take longer than --max-wait allows."""
+    if run.budget.waiting_until > time.time():  # another draft's wait serves this one too
+        return None
     left = _allowance(run)
     if left > 0 and (limit.resets_at or 0) - time.time() <= left:
         return None
@@ -34,17 +36,22 @@ def cannot_wait(run: Run, limit: Failure, cause: str) -> Stop | None:
 
 
 async def wait_out(run: Run, files: Files | None, limit: Failure, cause: str) -> None:
-    now, waits = time.time(), run.budget.waits
-    pause = (limit.resets_at or now) - now
-    if pause <= 0:
-        pause = min(FIRST_PAUSE * 2 ** min(len(waits), 10), LONGEST_PAUSE, _allowance(run))
-    # A limit that is always about to reset must still use up the allowance.
-    waits.append(max(pause, FIRST_PAUSE))
-    with run.budget.paused():
+    now, budget = time.time(), run.budget
+    if is_first := budget.waiting_until <= now:
+        pause = (limit.resets_at or now) - now
+        if pause <= 0:
+            backed_off = FIRST_PAUSE * 2 ** min(len(budget.waits), 10)
+            pause = min(backed_off, LONGEST_PAUSE, _allowance(run))
+        # A limit that is always about to reset must still use up the allowance.
+        budget.waits.append(max(pause, FIRST_PAUSE))
+        budget.waiting_until = now + pause
+    until = budget.waiting_until
+    with budget.paused():
         async with files.left_to_the_user() if files else nullcontext():
-            run.tell(events.Waiting(reason=run.journal.redacted(cause), until=now + pause))
+            if is_first:
+                run.tell(events.Waiting(reason=run.journal.redacted(cause), until=until))
             # By the wall clock, since the event loop's stands still while the machine sleeps.
-            while (left := now + pause - time.time()) > 0:
+            while (left := until - time.time()) > 0:
                 await asyncio.sleep(min(left, TICK_SECONDS))
 
 

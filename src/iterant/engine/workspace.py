@@ -27,6 +27,7 @@ class Workspace:
 
     def __init__(self, run: Run, files: Files | None, tools: Sequence[Tool]) -> None:
         self.files = files
+        self.given_tools = tools
         self._settings = run.settings
         self.guard = None
         if files:
@@ -34,7 +35,7 @@ class Workspace:
 
             self.guard = Guard(run, files)
         self.commands = Commands(run, files)
-        self.tools = Toolbox(run, self.guard, self.commands, tools)
+        self.tools = Toolbox(run, self.guard, self.commands, tools, self.persist)
         self.root = self.commands.folder
         # Rules about text apply to this file, where the task asks for one, and not to the reply.
         self.product = heuristics.product_file(run.settings.task) if files else None
@@ -42,6 +43,11 @@ class Workspace:
     async def snapshot(self) -> str | None:
         """Not journaled: for use inside a step."""
         return await self.files.take() if self.files else None
+
+    async def persist(self) -> None:
+        """At the end of a worker's step, so that a resumed run finds what the step wrote."""
+        if self.files:
+            await self.files.persist()
 
     async def discard_since(self, snapshot: str | None) -> list[str]:
         """Inside a step, take back what it wrote. Returns the protected paths among that."""

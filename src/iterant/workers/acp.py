@@ -33,7 +33,7 @@ class AcpWorker(CommandWorker):
                 (run.settings.agent or "").partition(":")[2],
                 root,
                 stdin=(source := theirs.makefile("rb")),
-                env={"ITERANT_ITERATION": str(brief.number)},
+                env=self.variables(brief),
                 timeout=timeout + 3 * GRACE,
                 on_line=transport.take,
                 origin=self.workspace.commands.origin,

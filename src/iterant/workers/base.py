@@ -13,6 +13,14 @@ from iterant.wording import some
 from iterant.workers.feedback import guidance, paragraphs, what_failed
 from iterant.workers.handover import Question
 
+# Given the same prompt, a worker tends to make the same attempt.
+APPROACHES = (
+    "Take the approach that seems best.",
+    "Think of two approaches, and take the less obvious if it is sound.",
+    "Look for the smallest change that does the whole task.",
+    "Question the first explanation that you find, and test it before you build on it.",
+)
+
 
 @dataclass(frozen=True)
 class Brief:
@@ -36,6 +44,7 @@ class Brief:
     move: str = "first"  # how to go about it, as `RetryPolicy` names its moves
     temperature: float | None = None
     draft: int = 0  # which of several attempts made at once
+    drafts: int = 1  # how many there are, where each has a copy of the files
 
     @property
     def request(self) -> str:
@@ -75,6 +84,15 @@ class Brief:
             else "",
             "The last attempt changed no file." if idle else "",
             "The approach so far has not worked; take a different one." if anew else "",
+            self._among_drafts() if self.drafts > 1 else "",
+        )
+
+    def _among_drafts(self) -> str:
+        return (
+            f"This is draft {self.draft + 1} of {self.drafts}, made side by side; the best is "
+            "kept. Work only in the current folder, which is your own copy. Changes to its "
+            "ignored files, such as installed packages, are not kept. "
+            + APPROACHES[self.draft % len(APPROACHES)]
         )
 
 
@@ -96,7 +114,7 @@ CUT_OFF = "the reply was cut off by the length limit"
 class Worker(ABC):
     run: Run
     workspace: Workspace
-    parallel: ClassVar[bool] = False  # whether several attempts can be made at once
+    parallel: ClassVar[bool] = False  # whether attempts can be made at once with no copies
 
     @abstractmethod
     async def attempt(self, brief: Brief) -> WorkResult:

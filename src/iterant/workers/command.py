@@ -43,8 +43,12 @@ class CommandWorker(Worker):
             self.run.settings.agent or "",
             self.workspace.root,
             self.purpose(brief),
-            {"ITERANT_ITERATION": str(brief.number)},
+            self.variables(brief),
         )
+
+    def variables(self, brief: Brief) -> dict[str, str]:
+        draft = {"ITERANT_DRAFT": str(brief.draft + 1)} if brief.drafts > 1 else {}
+        return {"ITERANT_ITERATION": str(brief.number), **draft}
 
     def purpose(self, brief: Brief) -> Purpose:
         shown = (c for c in brief.board.criteria if c.kind == "command" and not is_holdout(c))
@@ -67,7 +71,9 @@ class CommandWorker(Worker):
             try:
                 reply = await client.reply(prompt if untouched else prompt + INTERRUPTED)
             finally:
-                self._report_commits(head)
+                if brief.drafts == 1:  # a draft's repository goes with its copy
+                    self._report_commits(head)
+            await self.workspace.persist()
             stop = (reply.stop.status, reply.stop.reason, reply.stop.detail) if reply.stop else None
             ending, fresh = _Ending(reply.failure, stop), True
             if ending != _Ending():

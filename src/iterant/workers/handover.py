@@ -39,6 +39,20 @@ def summary(
     return line + (words and f' It said: "{words}"')
 
 
+def other_draft(board: Scoreboard, draft: Attempt, adopted: Attempt, question: str | None) -> str:
+    """To follow the line of the attempt that was adopted."""
+    did = f"changed {some(draft.changed, 3)}" if draft.changed else "changed no file"
+    worse = ""
+    if failing := _only_failing_in(board, draft, adopted):
+        worse = f", and also failed {some(failing, 3)}"
+    elif board.better(adopted, draft):
+        worse = f", and did worse: {_harm(board, draft, adopted)}"
+    asked = f" It was blocked: {one_line(question, 200)}" if question else ""
+    words = "" if question else " ".join(middle_cut(draft.text, SAID_TOKENS // 3).split())
+    line = one_line(f"Another draft, not adopted, {did}{worse}.", 300)
+    return f" {line}{asked}" + (words and f' It said: "{words}"')
+
+
 def history(summaries: Sequence[str], number: int) -> str:
     """For the attempt with this number."""
     which = f"The last {len(summaries)}" if number - 1 > len(summaries) else "Earlier"

@@ -44,8 +44,9 @@ class WholeFileWorker(Worker):
         assert self.target is not None
         request = paragraphs(brief.request, self.request(brief, self.target))
         conversation = Conversation.start(self.run.settings.system or SYSTEM, request)
+        variation = (brief.number - 1) * brief.drafts + brief.draft
         reply = await conversation.reply(
-            self.run, temperature=brief.temperature, variation=brief.number - 1
+            self.run, temperature=brief.temperature, variation=variation
         )
         if reply.cut_off:
             return WorkResult(reply.message.text, CUT_OFF)

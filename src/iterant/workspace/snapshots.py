@@ -84,6 +84,13 @@ class Snapshots:
         self.watcher: Watcher | None = None
         self.too_large: list[str] = []  # what the last snapshot left out, to be within the limit
 
+    def of_copy(self, root: Path) -> "Snapshots":
+        """Those of a copy of the folder, taken by the same rules and kept among this run's."""
+        other = Snapshots(root, self._home, "")
+        other._store, other._lock, other._refs = self._store, self._lock, self._refs
+        other._inventory_file = self._inventory_file
+        return other
+
     def check_size(self) -> None:
         """Refuse a folder that is past the limit, as soon as that is known."""
         if self._inventory_file.exists() and not self.root.is_dir():

@@ -14,7 +14,8 @@ from iterant.workspace.git import write_whole
 BEAT_SECONDS = 0.05
 
 # "check" is anything written while no worker was at work. "unsure" was only saved, on a resume.
-Why = Literal["rollback", "check", "protected", "unfinished", "unsure", "undo"]
+# "overlap" is what the user changed in a file while a draft changed it in a copy.
+Why = Literal["rollback", "check", "protected", "unfinished", "unsure", "undo", "draft", "overlap"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Saved:
     snapshot: str
     paths: list[str]
     iteration: int = 0
+    draft: int = 0
 
     @property
     def id(self) -> str:
@@ -43,19 +45,29 @@ class Trail:
     def brought_back(self, snapshot: str) -> None:
         self._add("resumed", snapshot)
 
+    def taken_up(self, iteration: int, draft: int, snapshot: str) -> None:
+        self._add("taken up", [iteration, draft, snapshot])
+
     def reached(self, iteration: int, snapshot: str) -> None:
         self._add("reached", [iteration, snapshot])
 
     def saved(self) -> list[Saved]:
-        """Oldest first, less the unfinished work that a resumed run went on with."""
+        """Oldest first, less the unfinished work and the drafts that the run went on with."""
         found: dict[str, Saved] = {}
         for kind, data in self._lines():
             if kind == "saved":
                 each = Saved(**data)
-                found[f"{each.id} {each.why} {each.iteration}"] = each
+                found[f"{each.id} {each.why} {each.iteration} {each.draft}"] = each
             elif kind == "resumed":
                 resumed = ("unfinished", data)
                 found = {key: s for key, s in found.items() if (s.why, s.snapshot) != resumed}
+            elif kind == "taken up":
+                taken = ("draft", *data)
+                found = {
+                    key: s
+                    for key, s in found.items()
+                    if (s.why, s.iteration, s.draft, s.snapshot) != taken
+                }
         return list(found.values())
 
     def iterations(self) -> dict[int, str]:

@@ -10,14 +10,16 @@ from iterant.engine.run import Run
 from iterant.engine.state import Stop
 from iterant.engine.workspace import Workspace
 from iterant.outcome import StopDetail
+from iterant.strategies import drafts
 from iterant.strategies.iterate import retry
 from iterant.strategies.iterate.autofix import Autofix, Fixed
 from iterant.strategies.iterate.retry import Trace
+from iterant.strategies.iterate.selection import Selection
 from iterant.strategies.loop import Iteration, Loop, LoopState
 from iterant.task import heuristics
 from iterant.wording import one_line, some
 from iterant.workers import feedback, handover, statements
-from iterant.workers.base import Brief, WorkResult
+from iterant.workers.base import Brief, Worker, WorkResult
 
 BLOCKED_ATTEMPTS = 2
 REMEMBERED_ROLLBACKS = 2
@@ -83,16 +85,12 @@ class IterateLoop(Loop[State]):
         return self.policy.moves[move]
 
     async def step(self, number: int) -> Iteration:
-        results = await self._work()
-        fixed = await self._best_of(results)
-        while (go_on := results[0].go_on) and not self._is_shown_done(fixed.attempt):
-            results = [await go_on()]
-            fixed = await self._best_of(results)
-        await self._decide(fixed)
-        if stop := self._blocked(results[0].text, fixed.attempt):
+        result, fixed, others = await self._attempt()
+        await self._decide(fixed, others)
+        if stop := self._blocked(result.text, fixed.attempt):
             return Iteration(stop)
-        if results[0].stop and not self.finished():
-            return Iteration(results[0].stop)
+        if result.stop and not self.finished():
+            return Iteration(result.stop)
         if self.finished() or number == self.limit:
             return Iteration()
         self._diagnose(fixed.attempt)
@@ -136,15 +134,29 @@ class IterateLoop(Loop[State]):
             questions=state.questions,
         )
 
-    async def _work(self) -> list[WorkResult]:
+    async def _attempt(self) -> tuple[WorkResult, Fixed, str]:
+        """The work, what became of it, and what the next attempt is told of any other drafts."""
+        worker = await self.policy.worker(self.brief)
+        if drafts.are_wanted(worker, self.brief):
+            warmer = self.policy.temperature("resample")
+            async with drafts.Drafts(worker, self.brief, warmer) as made:
+                selection = Selection(self.ratchet, made, self._is_shown_done, self._question)
+                return await selection.adopt_best()
+        results = await self._work(worker)
+        fixed = await self._best_of(results)
+        while (go_on := results[0].go_on) and not self._is_shown_done(fixed.attempt):
+            results = [await go_on()]
+            fixed = await self._best_of(results)
+        return results[0], fixed, ""
+
+    async def _work(self, worker: Worker) -> list[WorkResult]:
         run, brief = self.run, self.brief
-        worker = await self.policy.worker(brief)
         if run.settings.parallel == 1 or not worker.parallel:
             result = await worker.attempt(brief)
             if run.settings.parallel > 1 and brief.move == "first":
                 run.notice(
-                    "--parallel is for text that a model writes; "
-                    "this work has one attempt at a time."
+                    "--parallel is for text that a model writes, and for changes to files that "
+                    "need no approval; this work has one attempt at a time."
                 )
             return [result]
 
@@ -179,7 +191,7 @@ class IterateLoop(Loop[State]):
             )
         return best
 
-    async def _decide(self, fixed: Fixed) -> None:
+    async def _decide(self, fixed: Fixed, others: str = "") -> None:
         """Keep or roll back the attempt, and note what it says about progress."""
         state, board, attempt, move = self.state, self.board, fixed.attempt, self.brief.move
         if fixed.notes:
@@ -204,7 +216,7 @@ class IterateLoop(Loop[State]):
         state.last = attempt
         if self.brief.edits_files:
             line = handover.summary(board, attempt, before, self._own(attempt.text), kept=kept)
-            state.earlier = [*state.earlier, line][-handover.REMEMBERED :]
+            state.earlier = [*state.earlier, line + others][-handover.REMEMBERED :]
         if kept:
             state.unfixed = fixed.original
         self._log(fixed, best, kept=kept)
@@ -269,14 +281,17 @@ class IterateLoop(Loop[State]):
             message = message.replace(echo, "")
         return message
 
+    def _question(self, message: str, attempt: Attempt) -> str | None:
+        if not self.brief.hands_over:
+            return None
+        seen = self.board.baseline, self.brief.last, attempt
+        printed = "\n".join(found.detail for each in seen if each for found in each.evaluations)
+        return statements.question(self._own(message), printed)
+
     def _blocked(self, message: str, attempt: Attempt) -> Stop | None:
         """The worker's question, unless the work is shown to be done."""
-        run, state, board, brief = self.run, self.state, self.board, self.brief
-        if not brief.hands_over:
-            return None
-        seen = brief.board.baseline, brief.last, attempt
-        printed = "\n".join(found.detail for each in seen if each for found in each.evaluations)
-        question = statements.question(self._own(message), printed)
+        run, state, board = self.run, self.state, self.board
+        question = self._question(message, attempt)
         if question is None:
             return None
         enough = run.state.proof or heuristics.asks_only_that_checks_pass(run.settings.task)

@@ -10,6 +10,7 @@ from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
 from iterant.outcome import RunWarning
 from iterant.strategies.iterate import IterateLoop, State
+from iterant.strategies.iterate.autofix import Fixed
 from iterant.strategies.ratchet import Ratchet
 from iterant.workers.base import WorkResult
 from iterant.workers.feedback import paragraphs
@@ -99,14 +100,15 @@ class AttendedLoop(IterateLoop):
             raise Pause(self._prompt())
         return move
 
-    async def _work(self) -> list[WorkResult]:
+    async def _attempt(self) -> tuple[WorkResult, Fixed, str]:
         run, message = self.run, self._message or ""
         self._message, self._has_checked = None, True
         # Should the run end during the checks, the last attempt's results are not these files'.
         unchecked = Attempt(self.brief.number, message, [NOT_CHECKED] * len(self.board.criteria))
         run.state.criteria, run.state.attempt_warnings = self.board.results(unchecked), []
         run.emit(events.Replied(purpose="work", text=message, usage=run.budget.usage))
-        return [WorkResult(message)]
+        result = WorkResult(message)
+        return result, await self._best_of([result]), ""
 
     def _prompt(self) -> str:
         brief = self.brief

@@ -17,11 +17,20 @@ export function timeline(story, choices) {
       h("span.grow.note", each.move),
       evaluated && h("span.note", `${passed} of ${evaluated.criteria.length} passed`),
     ];
-    const body = () => h("ol.events", each.items.map((item) => event(choices, item)));
+    const body = () => h("ol.events", byDraft(each.items).map((item) => event(choices, item)));
     const open = index >= story.chapters.length - 3;
     return fold(choices, `chapter ${index}`, summary, body, { open, style: "chapter" });
   };
   return h("section.panel.rows", { "aria-label": "Timeline" }, story.chapters.map(chapter));
+}
+
+/** Drafts work at once. Each one's events stand together, where the first draft's began. */
+function byDraft(items) {
+  const first = items.findIndex((item) => item.draft);
+  if (first < 0) return items;
+  const rest = items.slice(first);
+  const drafts = rest.filter((item) => item.draft).sort((a, b) => a.draft - b.draft);
+  return [...items.slice(0, first), ...drafts, ...rest.filter((item) => !item.draft)];
 }
 
 /** The last few events, which show a run at work between its attempts. */
@@ -55,7 +64,7 @@ function event(choices, item) {
       { key },
       h("span.when", duration(item.elapsed)),
       h("b", { class: tone }, label),
-      h("div", body),
+      h("div", item.draft && h("div.note", `Draft ${item.draft}`), body),
     )
   );
 }
