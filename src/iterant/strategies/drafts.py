@@ -51,13 +51,14 @@ class Draft:
     flaw: str = ""
     refused: list[str] = field(default_factory=list)  # protected paths that it asked to write
     stop: tuple[Status, str, StopDetail | None] | None = None
+    cut_short: str = ""
     # Not 0 where a usage limit held it up: its worker goes on, and the draft will come again.
     interim: int = 0
 
     @property
     def result(self) -> WorkResult:
         stop = Stop(self.stop[0], self.stop[1], detail=self.stop[2]) if self.stop else None
-        return WorkResult(self.text, self.flaw, stop=stop)
+        return WorkResult(self.text, self.flaw, stop=stop, cut_short=self.cut_short)
 
 
 class Drafts:
@@ -181,10 +182,15 @@ class Drafts:
                 assert workspace.guard
                 await workspace.persist()
                 end = result.stop
-                stop = (end.status, end.reason, end.detail) if end else None
-                refused = list(workspace.guard.refused)
                 return Draft(
-                    number, fork.snapshot, result.text, result.flaw, refused, stop, interim
+                    number,
+                    fork.snapshot,
+                    result.text,
+                    result.flaw,
+                    refused=list(workspace.guard.refused),
+                    stop=(end.status, end.reason, end.detail) if end else None,
+                    cut_short=result.cut_short,
+                    interim=interim,
                 )
 
             result, holds = await replace(self._worker, workspace=workspace).attempt(brief), 0

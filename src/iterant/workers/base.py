@@ -105,6 +105,7 @@ class WorkResult:
     # It was held up. Unless its work already passes, this goes on with the same attempt.
     go_on: Callable[[], Awaitable["WorkResult"]] | None = None
     stop: Stop | None = None  # no further attempt can be made
+    cut_short: str = ""  # a warning: it may be half done, and no check could tell
 
 
 CUT_OFF = "the reply was cut off by the length limit"

@@ -101,7 +101,7 @@ class CommandWorker(Worker):
             return replace(result, go_on=go_on)
         if brief.board.on_files and not brief.board.failed_at_start():
             why = "The checks passed before the work, so they cannot show that it is finished."
-            run.warn("cut_short", f"{describe(failure)}. {why}")
+            return replace(result, cut_short=run.journal.redacted(f"{describe(failure)}. {why}"))
         return result
 
     def _begin(self) -> bool:

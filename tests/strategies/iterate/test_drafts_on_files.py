@@ -182,10 +182,10 @@ def test_what_stops_every_draft_stops_the_run(project, script, status):
     assert project.run([script, script]).status == status
 
 
-def test_an_idle_draft_does_not_end_the_others_where_the_checks_passed_all_along(project):
+def test_where_the_checks_passed_all_along_only_finished_work_ends_the_others(project):
     worker = f"{project.after('checked1')}; {project.after('checked2')}; {FIX}"
-    outcome = project.run(["true", "true", worker], checks="test -e notes.md")
-    assert outcome.changed_files == ["value.cfg"]
+    outcome = project.run(["true", "touch half; exit 1", worker], checks="test -e notes.md")
+    assert outcome.changed_files == ["value.cfg"] and "cut_short" not in warnings(outcome)
 
 
 def test_agents_share_the_budget_and_one_that_is_cut_off_is_charged(project):

@@ -86,6 +86,8 @@ class IterateLoop(Loop[State]):
 
     async def step(self, number: int) -> Iteration:
         result, fixed, others = await self._attempt()
+        if result.cut_short:
+            self.run.warn("cut_short", result.cut_short)
         await self._decide(fixed, others)
         if stop := self._blocked(result.text, fixed.attempt):
             return Iteration(stop)

@@ -26,6 +26,11 @@ class _Measured:
     def attempt(self) -> Attempt:
         return self.fixed.attempt
 
+    @property
+    def is_unfinished(self) -> bool:
+        draft = self.draft
+        return bool(draft.interim or draft.stop or draft.cut_short or self.question)
+
 
 @dataclass
 class Selection:
@@ -100,8 +105,8 @@ class Selection:
 
     def _is_verified(self, measured: _Measured) -> bool:
         """Checks that pass say little of a draft that did nothing, or could not finish."""
-        attempt, draft = measured.attempt, measured.draft
-        if draft.interim or draft.stop or measured.question:
+        attempt = measured.attempt
+        if measured.is_unfinished:
             return not attempt.idle and self.is_shown_done(attempt)
         return attempt.acceptable and not attempt.idle
 
@@ -114,9 +119,14 @@ class Selection:
     def _tie_break(self, measured: _Measured) -> tuple[int, ...]:
         """Doing nothing is the smallest change, and the least use."""
         draft, attempt = measured.draft, measured.attempt
-        stops = bool(measured.question or draft.stop)
         size = self._size(self.drafts.base, attempt.snapshot)
-        return stops, not attempt.changed, size, draft.number
+        return (
+            bool(measured.question),
+            not attempt.changed,
+            measured.is_unfinished,
+            size,
+            draft.number,
+        )
 
     def _size(self, before: str, after: str | None) -> int:
         """In lines added and removed, and one for each file."""
