@@ -54,6 +54,19 @@ def test_a_found_config_s_agent_is_left_out_with_the_way_to_allow_it(folder):
     assert load_config(None, folder).strategy() == "ask"
 
 
+@pytest.mark.parametrize("command", ["iterate", "run"])
+def test_the_embedded_model_does_not_take_a_found_agent_s_place_unasked(folder, command):
+    (folder / "iterant.yml").write_text(f"agent: {AGENT}\n")
+    ran = run_iterant(command, "Greet", "--check", "test -f ran", cwd=folder)
+    assert (ran.code, "pass --config iterant.yml" in ran.err) == (2, True)
+    assert not (folder / "ran").exists()
+
+
+def test_a_config_is_not_said_to_be_protected_by_a_flag(folder):
+    ran = run_iterant("run", "Greet", "-c", "iterant.yml", "--check", "test -f ran", cwd=folder)
+    assert "by name: iterant.yml" in ran.err and "--protect" not in ran.err
+
+
 @pytest.mark.parametrize("config", [None, "iterant.yml"])
 def test_a_worker_that_the_user_chose_beats_the_config_s_in_silence(folder, monkeypatch, config):
     chosen = [request(folder, config=config, agent="mine")]

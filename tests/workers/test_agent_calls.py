@@ -210,3 +210,21 @@ def test_scratch_files_are_not_work_and_the_users_are_not_lost(project):
     assert run_iterant("undo", "last", cwd=project.root).code == 0
     assert project.text(".aider.input.history") == "old\n"
     assert project.text(".aider.chat.history.md").startswith("old\n")
+
+
+@pytest.mark.parametrize(
+    ("budget", "spent"), [(["--max-cost", 0.1], "0.25"), (["--token-budget", 50], "2000010")]
+)
+def test_the_resume_that_is_printed_goes_past_what_was_spent(project, budget, spent):
+    project.install([EDIT, result(tokens=(2_000_000, 10))])
+    flags = ["--check", CHECK, "--agent", "claude", *budget]
+    ran = run_iterant("iterate", "Correct it", *flags, cwd=project.root)
+    assert f"{budget[0]} above {spent}." in run_iterant("resume", "last", cwd=project.root).err
+    project.install([FIX, result()])
+    ran = run_iterant(*ran.err.split("To go on: iterant ")[1].split(), cwd=project.root)
+    assert ran.code == 0, ran.err
+
+
+def test_a_run_whose_agent_never_started_is_not_said_to_have_met_its_criteria(project):
+    ran = run_iterant("iterate", "Add it", "--check", "true", "--agent", "cluade", cwd=project.root)
+    assert (ran.code, "Status: NOT FINISHED\n" in ran.out) == (4, True)

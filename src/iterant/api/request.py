@@ -29,7 +29,7 @@ from iterant.engine.commands import require_a_guard
 from iterant.engine.run import Dependencies, Person
 from iterant.errors import UsageError
 from iterant.models.base import Model
-from iterant.models.registry import base_url_in_use
+from iterant.models.registry import base_url_in_use, default_model
 from iterant.options import OPTIONS, STORED, STRATEGIES, RunOptions, limits_behind
 from iterant.spec import RunSpec
 from iterant.store.runs import Record
@@ -80,6 +80,8 @@ def new_request(strategy: str, text: str, given: Mapping[str, Any], caller: Call
     chosen = {**_from_environment(caller, config), **given}
     written = _from_config(strategy, config, chosen)
     options = RunOptions.of(strategy, written | chosen)
+    if config and caller.folder and strategy == "iterate":
+        _require_the_intended_worker(config, options)
     found = checks_in(written) if config and not config.named_by_user else ()
     options = replace(options, sandbox_only=(*options.sandbox_only, *found))
     if caller.folder and wants_current_folder(strategy, task, options, caller.folder):
@@ -182,6 +184,17 @@ def _relayed_config(path: str) -> "Config | None":
     """
     config = load_config(Path(path), Path.cwd())
     return config and replace(config, named_by_user=False)
+
+
+def _require_the_intended_worker(config: "Config", options: RunOptions) -> None:
+    """Who wrote `agent:` does not expect gigabytes to be fetched, and a small model to edit."""
+    is_left_out = config.settings.agent and not (options.agent or options.model or options.base_url)
+    if is_left_out and default_model()[0] == "local":
+        name = config.path.name
+        raise UsageError(
+            f"The agent in {name} would run outside the sandbox, and no model is set. If you trust "
+            f"the file, pass --config {name}; or use the embedded model with --model local."
+        )
 
 
 def _from_environment(caller: Caller, config: "Config | None") -> dict[str, Any]:
@@ -326,8 +339,20 @@ def _require_objects(record: Record, old: RunSpec, changes: Mapping[str, Any], g
             raise UsageError(f"Run {record.id} was given an object as {role}=; pass one again.")
 
 
+def limits_to_pass(record: Record) -> dict[str, float]:
+    """The limits that may have ended a run. An agent can spend more than its budget."""
+    usage = (record.outcome or {}).get("usage", {})
+    spent = {
+        "token_budget": usage.get("input_tokens", 0) + usage.get("output_tokens", 0),
+        "max_cost": usage.get("cost") or 0,
+    }
+    limits = {n: was for n in limits_behind(record.status) if (was := record.settings.get(n))}
+    return {n: spent[n] for n, was in limits.items() if spent.get(n, 0) >= was} or limits
+
+
 def _require_raised_limit(record: Record, old: RunSpec, new: RunSpec) -> None:
     reached = {name: was for name in limits_behind(record.status) if (was := getattr(old, name))}
     if reached and not any(getattr(new, name) > was for name, was in reached.items()):
-        raised = " or ".join(f"{OPTIONS[name].flag} above {was:g}" for name, was in reached.items())
+        least = limits_to_pass(record).items()
+        raised = " or ".join(f"{OPTIONS[name].flag} above {value:.12g}" for name, value in least)
         raise UsageError(f"Run {record.id} reached its limit; resume it with {raised}.")

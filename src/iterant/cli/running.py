@@ -11,7 +11,7 @@ from typing import Any
 
 from iterant import events
 from iterant.api import arguments, launch
-from iterant.api.request import Caller
+from iterant.api.request import Caller, limits_to_pass
 from iterant.cli import summary
 from iterant.cli.person import TerminalPerson, at_a_terminal
 from iterant.cli.terminal import one_line
@@ -19,6 +19,7 @@ from iterant.cli.view import View
 from iterant.errors import UsageError
 from iterant.fronts.signals import until_signalled
 from iterant.fronts.verdict import why_unverified
+from iterant.options import OPTIONS
 from iterant.outcome import Outcome
 from iterant.store.opening import open_store
 from iterant.text_files import decode_text
@@ -86,7 +87,7 @@ def finish(outcome: Outcome, flags: dict[str, Any], *, strict: bool) -> int:
     else:
         summary.print_outcome(outcome)
     if outcome.status != "done" and outcome.strategy != "check":
-        summary.print_next_step(outcome)
+        summary.print_next_step(outcome, _doubled_limits(outcome))
     elif outcome.status == "error":
         print(f"iterant: {one_line(outcome.reason)}", file=sys.stderr)
     if strict and outcome.status == "done" and not outcome.verified:
@@ -94,3 +95,12 @@ def finish(outcome: Outcome, flags: dict[str, Any], *, strict: bool) -> int:
         print(f"iterant: done, but not verified by executed checks alone: {why}.", file=sys.stderr)
         return 1
     return EXIT_CODES.get(outcome.status, 1)
+
+
+def _doubled_limits(outcome: Outcome) -> str:
+    """The flags without which a resume is refused."""
+    if outcome.status not in ("budget", "timeout"):
+        return ""
+    with closing(open_store()) as store:
+        limits = limits_to_pass(store.find(outcome.run))
+    return "".join(f" {OPTIONS[name].flag} {2 * value:.12g}" for name, value in limits.items())

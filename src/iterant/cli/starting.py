@@ -57,7 +57,9 @@ def run(text: str, **options: Any) -> int:
     from iterant.config import load_config
 
     config = load_config(options["config"] and Path(options["config"]), Path.cwd())
-    return running.start(config.strategy() if config else "ask", text, options)
+    # Also for an agent that is left out, so that the user is told how to allow it.
+    strategy = "iterate" if config and config.settings.agent else config and config.strategy()
+    return running.start(strategy or "ask", text, options)
 
 
 @flags.run_command()

@@ -45,10 +45,10 @@ def _print_warnings(outcome: Outcome) -> None:
         print(f"iterant: warning: {one_line(warning.text)}", file=sys.stderr)
 
 
-def print_next_step(outcome: Outcome) -> None:
+def print_next_step(outcome: Outcome, flags: str = "") -> None:
     sys.stdout.flush()
     print(f"iterant: {one_line(outcome.reason)}", file=sys.stderr)
-    print(f"To go on: {next_step(outcome)}", file=sys.stderr)
+    print(f"To go on: {next_step(outcome)}{flags}", file=sys.stderr)
 
 
 def next_step(outcome: Outcome) -> str:
@@ -102,6 +102,8 @@ def _status(outcome: Outcome) -> str:
     if verdict.has_warning(outcome, "unproven"):
         return "NOT PROVED"
     met = sum(result.passed for result in outcome.criteria)
+    if met == len(outcome.criteria):  # as when the worker could not start
+        return "NOT FINISHED"
     return f"PARTIAL — {met}/{len(outcome.criteria)} criteria met"
 
 

@@ -87,7 +87,7 @@ class Protection:
             "what the checks run": self.scripts,
             "settings, present or not": list(dict.fromkeys(names)),
             "new modules": ["any that would replace one the checks import"] if self.modules else [],
-            "by --protect": self.protect,
+            "by name": [pattern.lstrip("/") for pattern in self.protect],
             "free to edit": [pattern.lstrip("/") for pattern in self.allow_edit],
         }
         return [f"{label}: {some(items)}" for label, items in lines.items() if items]
