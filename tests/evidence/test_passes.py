@@ -217,3 +217,28 @@ def test_a_final_check_runs_only_once_the_others_pass(tmp_path):
     )
     assert (outcome.verified, outcome.iterations, project.count()) == (True, 3, 2)
     assert "test -s b`:" not in project.prompt(2) and "test -s b`:" in project.prompt(3)
+
+
+def unit_tests(*names):
+    head = "import unittest\n\nimport calc\n\n\nclass Tests(unittest.TestCase):\n"
+    return head + "".join(f"    def test_{name}(self):\n        assert calc\n" for name in names)
+
+
+@pytest.mark.parametrize(
+    ("others", "work", "verified"),
+    [
+        (True, write("test_a.py", unit_tests("kept")), True),
+        (True, "rm test_a.py", True),
+        (False, write("test_a.py", unit_tests("kept")), True),
+        (False, write("test_a.py", ""), False),
+        (True, write("test_a.py", "import test_b\n\ndel test_b.Tests.test_two\n"), False),
+    ],
+)
+def test_only_the_tests_of_a_freed_file_may_go(tmp_path, others, work, verified):
+    files = {"calc.py": "", "test_a.py": unit_tests("kept", "obsolete")}
+    project = Project(tmp_path, files | ({"test_b.py": unit_tests("one", "two")} if others else {}))
+    check = f"{sys.executable} -m unittest"
+    outcome = project.iterate("Drop the obsolete test", work, checks=check, allow_edit="test_a.py")
+    assert outcome.verified == verified
+    assert outcome.changed_files == (["test_a.py"] if verified else [])
+    assert ("test_edit" in warnings(outcome)) == verified

@@ -9,6 +9,7 @@ from iterant.checks.base import Criterion, Evaluation
 from iterant.checks.criteria import basis, wants_payload
 from iterant.engine.codec import StoredEvaluation, stored_as
 from iterant.outcome import CriterionResult, RunWarning
+from iterant.reports import Report
 
 NOT_TRIED = Evaluation(False, "no attempt has been kept")
 NOT_RUN = Evaluation(False, "not run until the other criteria pass")
@@ -115,6 +116,8 @@ class Scoreboard:
     start: Annotated[str | None, stored_as("ground")] = None  # the snapshot before the work
     conditions: list[str] = field(default_factory=list)  # the options that the checks ran under
     told_idle: bool = False  # the worker has been told that it changed nothing
+    # By criterion, the tests that must run once the work has edited those that the user freed.
+    still_required: dict[int, Report] = field(default_factory=dict)
 
     @property
     def objective(self) -> Objective:

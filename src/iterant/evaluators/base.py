@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from iterant.checks.base import Criterion, Evaluation
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
+from iterant.reports import Report
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Candidate:
     snapshot: str | None = None
     reference: Evaluation | None = None  # what the same criterion found on earlier files
     is_baseline: bool = False  # these are the files before the work
+    still_required: Report | None = None  # the reference's tests that the user has not freed
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Evaluating `passes: CMD`. An exit code of 0 is not enough: the tests must have run."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -38,9 +38,9 @@ class CommandEvaluator(Evaluator):
         after = await workspace.snapshot() if done.exit_code == 0 or excused else None
         touched = await workspace.discard_since(candidate.snapshot)
         before = candidate.reference
-        dropped = runners.dropped_tests(before.report if before else None, report)
+        dropped = _shortfall(runners.dropped_tests, candidate, report)
         if done.exit_code == 0 or excused:
-            found = _pass(report, excused, before, touched)
+            found = _pass(report, excused, candidate, touched)
         elif dropped:
             found = Evaluation(False, dropped, fix="Make the tests run, and pass.")
         else:
@@ -89,14 +89,24 @@ def _is_named(test: str, globs: Sequence[str]) -> bool:
     )
 
 
+def _shortfall(
+    compare: Callable[[Report | None, Report | None], str | None],
+    candidate: Candidate,
+    now: Report | None,
+) -> str | None:
+    """Which tests should have run and did not."""
+    found = compare(candidate.reference.report if candidate.reference else None, now)
+    return compare(candidate.still_required, now) if found and candidate.still_required else found
+
+
 def _pass(
-    report: Report | None, excused: Sequence[str], before: Evaluation | None, touched: Sequence[str]
+    report: Report | None, excused: Sequence[str], candidate: Candidate, touched: Sequence[str]
 ) -> Evaluation:
-    evidence = _tally(report) or "exit 0"
+    evidence, before = _tally(report) or "exit 0", candidate.reference
     if report and excused:
         evidence += "; the rest failed at the start, and are ignored"
         report = replace(report, passed=report.passed + report.failed, failed=0)
-    if missing := runners.missing_tests(before.report if before else None, report):
+    if missing := _shortfall(runners.missing_tests, candidate, report):
         return Evaluation(False, missing, fix="Make the tests run, and pass.")
     if report and not (report.passed or report.failed or report.problems):
         skipped = f" ({report.skipped} skipped)" if report.skipped else ""

@@ -17,6 +17,7 @@ from iterant.engine.objective import NOT_RUN, Attempt, Scoreboard
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
 from iterant.evaluators import Candidate, evaluate
+from iterant.reports import Report
 from iterant.wording import some
 
 if TYPE_CHECKING:  # a run with no files or commands starts without these
@@ -42,7 +43,7 @@ async def evaluated(run: Run, workspace: Workspace, board: Scoreboard, attempt: 
             # Asking a judge again about the same work would only wait for it to slip.
             found[at] = best.evaluations[at]
         else:
-            candidate = Candidate(attempt.text, attempt.snapshot, board.reference(at))
+            candidate = _candidate(board, at, attempt.text, attempt.snapshot)
             found[at] = await evaluate(run, workspace, criterion, candidate)
     return replace(attempt, evaluations=found)
 
@@ -60,9 +61,34 @@ class Evidence:
     async def tested(self, attempt: Attempt) -> Attempt:
         # Counted apart, so that the steps of a run from before these tests still line up.
         with self.run.journal.branch(self.run.journal.next_key("evidence")):
+            attempt = await self._without_freed_tests(attempt)
             attempt = await self._without_chance(attempt)
             attempt = await self._with_original_tests(attempt)
             return await self._without_suppressions(attempt)
+
+    async def _without_freed_tests(self, attempt: Attempt) -> Attempt:
+        """Tests may go from a file under --allow-edit. All others must still run."""
+        from iterant.workspace.protection import is_test
+
+        files, board, snapshot = self.files, self.board, attempt.snapshot
+        assert snapshot is not None
+        uncounted = [at for at in board.uncounted(attempt) if board.reference(at)]
+        if not (uncounted and self.run.settings.allow_edit):
+            return attempt
+        tests = filter(is_test, files.changed(files.start, snapshot))
+        freed = (path for path in tests if not self.guard.is_protected(path))
+        if not (gone := {path: None for path in freed if files.snapshots.entry(files.start, path)}):
+            return attempt
+        variant = await files.derive(files.start, gone)
+        async with files.checked_out(variant, back_to=snapshot):
+            for at in uncounted:
+                candidate = Candidate("", variant)
+                rest = await evaluate(self.run, self.workspace, board.criteria[at], candidate)
+                if required := _as_required(rest, board.reference(at)):
+                    board.still_required[at] = required
+        for at in filter(board.still_required.__contains__, uncounted):
+            attempt = attempt.with_evaluation(at, await self._check(at, attempt.text, snapshot))
+        return attempt
 
     async def _without_chance(self, attempt: Attempt) -> Attempt:
         """Run a check again if it flipped with no change, or if its failure is a surprise."""
@@ -203,7 +229,7 @@ class Evidence:
         ]
 
     async def _check(self, at: int, text: str, snapshot: str | None) -> Evaluation:
-        candidate = Candidate(text, snapshot, self.board.reference(at))
+        candidate = _candidate(self.board, at, text, snapshot)
         return await evaluate(self.run, self.workspace, self.board.criteria[at], candidate)
 
     async def _on_variant(
@@ -223,6 +249,21 @@ class Evidence:
         await self.files.roll_back(snapshot)
         changed = self.files.changed(self.board.current.snapshot or self.files.start, snapshot)
         return replace(attempt, snapshot=snapshot, changed=changed)
+
+
+def _candidate(board: Scoreboard, at: int, text: str, snapshot: str | None) -> Candidate:
+    required = board.still_required.get(at)
+    return Candidate(text, snapshot, board.reference(at), still_required=required)
+
+
+def _as_required(rest: Evaluation, whole: Evaluation | None) -> Report | None:
+    """From a check's run without the freed files. None where that could count no tests."""
+    report = rest.report or Report()
+    if not (whole and whole.report) or rest.timed_out or report.broken or report.unloaded:
+        return None
+    if not report.passed + report.failed:  # they were all freed, but one must still run
+        report = Report(passed=1)
+    return replace(report, skipped=whole.report.skipped, skips=whole.report.skips)
 
 
 def _rewrites(attempt: Attempt) -> list[tuple[int, str]]:
