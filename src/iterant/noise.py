@@ -7,11 +7,11 @@ the same answers, so a journal can replay them. A `Measure` returns a finite num
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate, pairwise
 from math import comb
-from statistics import fmean, median
+from statistics import fmean, median, median_high
 from typing import Literal
 
 Measure = Callable[[], Awaitable[float]]
@@ -54,6 +54,15 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class RelativeGain:
+    """A gain and its 95% interval as shares of the start: 0.25 is 25% better."""
+
+    gain: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class Confirmation:
     """The result against the start, from fresh measurements alone."""
 
@@ -63,6 +72,9 @@ class Confirmation:
     low: float
     high: float
     """`low` to `high` is the 95% interval of `gain`, which is signed as in `Comparison`."""
+    relative: RelativeGain | None = None
+    """Report this where there is one: unlike a gain in seconds, it holds on a machine whose speed
+    has drifted. None for a metric that starts at zero or goes below it."""
 
     @property
     def confirmed(self) -> bool:
@@ -75,11 +87,11 @@ class Measurements:
 
     minimize: bool
     start: float
-    recent: list[float] = field(default_factory=list)
+    recent: list[float]
     """The latest measurements of the best so far."""
     varies: bool = False
     warm_up: bool = False
-    """The start's first run stood out as worse, so no side's first run is counted."""
+    """The start's first run stood out as worse, so a new program's first run is not counted."""
 
     @classmethod
     async def of_start(cls, measure: Measure, *, minimize: bool) -> Measurements:
@@ -129,17 +141,15 @@ class Measurements:
             for _ in range(REPEATS):
                 await _measure_pair(result, start, new, old)
             if set(new) == {self.best} and set(old) == {self.start}:
-                gain = self._gain(self.best, self.start)
-                return Confirmation(self.start, self.best, gain, gain, gain)
+                return self._confirmation(new, old, critical=0)
         for pairs in FINAL_LOOKS:
             while len(new) < pairs:
                 await _measure_pair(result, start, new, old)
-            gains = self._gains(new, old)
-            low, high = _interval(gains, pairs, FINAL_LEVEL)
-            if low > 0 or high < 0:
+            final = self._confirmation(new, old, _critical_u(pairs, FINAL_LEVEL))
+            if final.low > 0 or final.high < 0:
                 break
         self.varies, self.recent = True, new[-RECENT:]
-        return Confirmation(median(old), median(new), median(gains), low, high)
+        return final
 
     async def reaches(self, target: float, measure: Measure) -> bool:
         """Whether the best's median is clearly at `target` or past it, by the sign test."""
@@ -152,27 +162,34 @@ class Measurements:
             values = [await measure() for _ in range(REPEATS)]
             if set(values) == {self.best}:
                 return True
-        reached = None
-        while reached is None:
+        reached, misses = False, 0
+        while not reached and misses <= _allowed_misses(TARGET_LOOKS[-1]):
             values.append(await measure())
             misses = sum(self._gain(value, target) < 0 for value in values)
-            if len(values) in TARGET_LOOKS and misses <= _allowed_misses(len(values)):
-                reached = True
-            elif misses > _allowed_misses(TARGET_LOOKS[-1]) or len(values) == TARGET_LOOKS[-1]:
-                reached = False
+            reached = len(values) in TARGET_LOOKS and misses <= _allowed_misses(len(values))
         self.varies, self.recent = True, (self.recent + values)[-RECENT:]
         return reached
 
     def _verdict(self, new: list[float], old: list[float]) -> Verdict | None:
         """None asks for another pair."""
         pairs, gains = len(new), self._gains(new, old)
-        if pairs in ATTEMPT_LOOKS and _interval(gains, pairs, ATTEMPT_LEVEL)[0] > 0:
+        # The Mann-Whitney test: U counts the gains at or below zero, so a tie is no win.
+        if pairs in ATTEMPT_LOOKS and gains[_critical_u(pairs, ATTEMPT_LEVEL)] > 0:
             return "better"
-        gain, deviation = median(gains), _deviation(self.recent + old)
-        behind = gain < deviation * (FUTILITY_PACE - FUTILITY_SLACK / pairs)
+        # The plain median of two measurements is their mean, which one outlier would decide.
+        gain, deviation = median_high(gains), _deviation(self.recent + old)
+        behind = gain <= deviation * (FUTILITY_PACE - FUTILITY_SLACK / pairs)
         if behind or pairs == ATTEMPT_LOOKS[-1]:
             return "worse" if gain < -2 * deviation else "unclear"
         return None
+
+    def _confirmation(self, new: list[float], old: list[float], critical: int) -> Confirmation:
+        relative = None
+        if min(old) > 0 and min(new) >= 0:
+            shares = sorted(self._gain(a, b) / b for a in new for b in old)
+            relative = RelativeGain(*_estimate(shares, critical))
+        gain, low, high = _estimate(self._gains(new, old), critical)
+        return Confirmation(median(old), median(new), gain, low, high, relative)
 
     def _gain(self, new: float, old: float) -> float:
         return old - new if self.minimize else new - old
@@ -196,10 +213,9 @@ def _deviation(values: list[float]) -> float:
     return median(steps) / 0.954 or fmean(steps) / 1.128
 
 
-def _interval(gains: list[float], pairs: int, level: float) -> tuple[float, float]:
-    """The shifts that the Mann-Whitney test accepts. A tie counts against a gain."""
-    critical = _critical_u(pairs, level)
-    return gains[critical], gains[-1 - critical]
+def _estimate(gains: list[float], critical: int) -> tuple[float, float, float]:
+    """The gain, and the least and most that the Mann-Whitney test accepts."""
+    return median(gains), gains[critical], gains[-1 - critical]
 
 
 @cache
