@@ -4,11 +4,19 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from iterant.noise import Measure, Measurements
+from iterant.noise import Confirmation, Measure, Measurements
 
 from .world import START, World
 
 Spent = Callable[[World], bool]
+
+
+def attempts(budget: int) -> Spent:
+    return lambda world: world.attempts >= budget
+
+
+def measurements(budget: int) -> Spent:
+    return lambda world: world.measurements >= budget
 
 
 @dataclass(frozen=True)
@@ -16,7 +24,7 @@ class Result:
     time: float
     """The true time of the program that the arm ended on."""
     claimed: bool
-    interval: tuple[float, float] | None = None
+    confirmation: Confirmation | None = None
 
     @property
     def gain(self) -> float:
@@ -42,7 +50,7 @@ def iterant(world: World, spent: Spent) -> Result:
         if not kept:
             return Result(START, claimed=False)
         final = await known.confirm(timer(best), timer(START))
-        return Result(best, final.confirmed, (final.low, final.high))
+        return Result(best, final.confirmed, final)
 
     return asyncio.run(run())
 
@@ -57,7 +65,7 @@ def keep_any_gain(world: World, spent: Spent) -> Result:
     return Result(best, kept)
 
 
-def gepa(world: World, spent: Spent, *, repeats: int, selection: str) -> Result:
+def gepa(world: World, spent: Spent, *, repeats: int) -> Result:
     """`gepa.optimize`, where an example is one timing and the proposer is the same worker."""
     from gepa import EvaluationBatch, optimize
 
@@ -83,7 +91,6 @@ def gepa(world: World, spent: Spent, *, repeats: int, selection: str) -> Result:
         trainset=list(range(repeats)),
         adapter=Adapter(),
         reflection_minibatch_size=repeats,
-        candidate_selection_strategy=selection,
         skip_perfect_score=False,
         stop_callbacks=lambda state: spent(world),
         logger=Silent(),

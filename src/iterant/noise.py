@@ -22,9 +22,9 @@ RECENT = 16  # how many of the best's measurements are remembered
 REPEATS = 2  # fresh measurements that must agree before a constant metric is believed
 
 # An attempt is tested after these numbers of pairs, at one level (Pocock's boundary) that is low
-# enough for all the looks together to keep a change that does nothing under 5% of the time.
-ATTEMPT_LOOKS = (4, 6, 8, 10, 12, 14, 16)
-ATTEMPT_LEVEL = 0.015
+# enough for all the looks together to keep a change that does nothing under 2% of the time.
+ATTEMPT_LOOKS = (5, *range(6, 25, 2))
+ATTEMPT_LEVEL = 0.004
 # It is given up once its total gain, in standard deviations, is this far behind this pace.
 # Giving up can lose a gain but never invent one, so it needs no level.
 FUTILITY_SLACK = 2.0
