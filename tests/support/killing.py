@@ -59,6 +59,30 @@ def noted(path):
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
+def count_points(kill_at):
+    """From now on. The process is killed at that one."""
+    points = itertools.count(1)
+
+    def count(frame, event, _):
+        if event == "call" and has_points(frame.f_code.co_filename) and next(points) == kill_at:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    threading.setprofile(count)
+    sys.setprofile(count)
+    return points
+
+
+def sit_plan(project, options, kill_at=None):
+    """Start the plan of a `PlanProject`, or go on with it by the same call."""
+    folder = project.outside
+    os.environ.update(ITERANT_HOME=str(folder / "home"), TMPDIR=str(folder))
+    os.environ.update(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
+    points = count_points(kill_at)
+    outcome = project.plan(**options)
+    sys.setprofile(None)
+    note(folder / "ends", {"outcome": outcome.to_dict(), "points": next(points)})
+
+
 def sit(name, folder, kill_at=None):
     """Start the scenario in `folder`, or resume it if it was started there."""
     scenario = SCENARIOS[name]
@@ -72,17 +96,10 @@ def sit(name, folder, kill_at=None):
     given = options(scenario, model, lambda effect: note(folder / "effects", effect))
     if scenario.FILES is not None:
         given["dir"] = folder / "work"
-    points = itertools.count(1)
-
-    def count(frame, event, _):
-        if event == "call" and has_points(frame.f_code.co_filename) and next(points) == kill_at:
-            os.kill(os.getpid(), signal.SIGKILL)
-
     resuming = has_run(folder)
     # Two files, since an agent can outlive the kill for long enough to write a line.
     os.environ["ATTEMPTS"] = str(folder / ("later-attempts" if resuming else "attempts"))
-    threading.setprofile(count)
-    sys.setprofile(count)
+    points = count_points(kill_at)
     if resuming:
         outcome = iterant.resume("last", **given)
     else:

@@ -46,10 +46,13 @@ class PlanState:
     asked: list[str] = field(default_factory=list)  # those that wait for an answer
     handover: list[str] = field(default_factory=list)  # a line for each of the latest tasks
     retries: dict[str, str] = field(default_factory=dict)  # by id: what its next try is told
-    spent: Usage = field(default_factory=Usage)  # by the runs of settled tasks, failed ones too
+    spent: list[Usage] = field(
+        default_factory=list
+    )  # by the runs of settled tasks, failed ones too
     stretches: list[tuple[str, str]] = field(default_factory=list)  # of the finished tasks' files
     baseline: Baseline | None = None
     setting_up: bool = False  # it began in an empty folder, which has no test yet
+    watching: bool = False  # left set by a kill, when edits to the file may be a worker's
     content: str = ""  # names the saved plan file, as last known to be the user's and iterant's
 
     @classmethod

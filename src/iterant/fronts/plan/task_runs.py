@@ -17,10 +17,12 @@ from iterant.fronts.batch.progress import Progress
 from iterant.fronts.plan.assignment import commands_in
 from iterant.fronts.plan.state import PlanOptions
 from iterant.models.registry import default_model
+from iterant.options import OPTIONS
 from iterant.outcome import Outcome, Usage
 from iterant.spec import RunSpec
 from iterant.store.runs import Record, Store
 from iterant.strategies.iterate.plan_task import plan_task
+from iterant.workspace.globs import escape, typed_patterns
 
 _TOTALS = ("--total-tokens", "--total-cost")
 
@@ -50,6 +52,7 @@ class TaskRuns:
             require_reported(agent, tokens=tokens, cost=cost, flags=_TOTALS)
         if cost:
             require_prices(models, "--total-cost", "--total-tokens")
+        self.permissions(None, (), ())
         return request.notices
 
     @property
@@ -60,7 +63,7 @@ class TaskRuns:
         named = named or self.live.get("model") or self.live.get("judge")
         return bool(named) or not settings.worker.external or default_model()[0] != "local"
 
-    def totals(self, *usages: Usage) -> Progress:
+    def totals(self, usages: Sequence[Usage] = ()) -> Progress:
         progress = Progress(self.options.total_tokens, self.options.total_cost)
         for usage in usages:
             progress.charge({}, vars(usage))
@@ -70,19 +73,41 @@ class TaskRuns:
         under_way = record.status in history.UNDER_WAY
         return history.outcome_of(record, self.store.entries(record.id) if under_way else ())
 
-    def limits(self, spent: Usage) -> dict[str, Any]:
+    def limits(self, spent: Sequence[Usage]) -> dict[str, Any]:
         """The budgets of a run, where what is left of a total is less than the task's own."""
         totals, settings, limits = self.totals(spent), self.settings, dict[str, Any]()
-        if totals.total_tokens:
-            limits["token_budget"] = totals.total_tokens - spent.input_tokens - spent.output_tokens
+        if tokens := totals.total_tokens:
+            limits["token_budget"] = tokens - totals.usage.input_tokens - totals.usage.output_tokens
         if totals.total_cost:
             limits["max_cost"] = round(totals.total_cost - totals.cost, 10)
         return {n: left for n, left in limits.items() if left <= (getattr(settings, n) or left)}
 
+    def reached(self, spent: Sequence[Usage], outcome: Outcome) -> str | None:
+        """For a run that is out of budget: what to say, if the budget was one of the totals."""
+        limits, totals = self.limits(spent), self.totals([*spent, outcome.usage])
+        own = [name for name in ("token_budget", "max_cost") if getattr(self.settings, name)]
+        if not limits or any(name not in limits for name in own):
+            return totals.exhausted()
+        return max(totals.shares())[1]  # it stopped short of a call that would have passed it
+
+    def permissions(
+        self, plan_file: str | None, criteria: Sequence[Criterion], confirmed: Sequence[str]
+    ) -> dict[str, tuple[str, ...]]:
+        settings, folder = self.settings, Path(self.settings.dir or "")
+        # A pattern may be an absolute path in the checkout, which would match nothing in a copy.
+        found = {
+            name: tuple(typed_patterns(getattr(settings, name), folder, OPTIONS[name].flag or ""))
+            for name in ("protect", "allow_edit", "keep")
+        }
+        # No rollback may take the user's edits out of the plan.
+        found["keep"] += (escape(plan_file),) if plan_file else ()
+        chosen = [*confirmed, *commands_in(settings.criteria)]
+        guessed = (command for command in commands_in(criteria) if command not in chosen)
+        return found | {"sandbox_only": (*settings.sandbox_only, *guessed)}
+
     async def run(
         self,
         run: str,
-        root: Path,
         criteria: Sequence[Criterion],
         changes: Mapping[str, Any],
         on_event: Listener,
@@ -97,7 +122,7 @@ class TaskRuns:
             "notify": None,
             "branch": None,
         }
-        settings = replace(request.settings, dir=str(root), **own, **changes)
+        settings = replace(request.settings, **own, **changes)
         request = Request(settings, replace(request.dependencies, on_event=on_event))
         return await launch(
             self.store,
