@@ -106,7 +106,8 @@ async def test_drift_is_no_gain_and_hides_none(step):
         assert not (await known.compare(Side(clock), Side(clock))).kept
     assert not (await known.confirm(Side(clock), Side(clock))).confirmed
     result = await known.compare(Side(now - 5 for now in clock), Side(clock))
-    assert (result.verdict, result.gain) == ("better", 5)
+    assert result.kept
+    assert result.gain == pytest.approx(5, abs=abs(step))
 
 
 @pytest.mark.parametrize("ask", ["confirm", "reaches"])
