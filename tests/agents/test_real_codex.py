@@ -1,7 +1,9 @@
 import os
+import signal
 import time
 
-from support.agent_cases import ToolCases
+from support.agent_cases import CHECK, ToolCases
+from support.command import finish, wait_until
 from support.loopback_server import Failure, Turn
 
 from iterant.durations import local_time
@@ -29,3 +31,16 @@ class TestCodex(ToolCases):
         self.agent.script(self.fix, Failure(400, "No more turns."))
         outcome = self.iterate(agent="codex exec --sandbox workspace-write -")
         assert outcome["verified"] and "No more turns." in " ".join(outcome["decisions"])
+
+    def test_a_request_is_paid_for_though_its_command_never_ends(self):
+        hang = self.agent.shell("touch begun; sleep 600")
+        self.agent.script(Turn("", [self.fix], usage=(1000, 100)), Turn("", [hang], usage=(7, 3)))
+        flags = ("--check", CHECK, "--agent", "codex", "--json")
+        running = self.agent.start("iterant", "iterate", "Add fixed.py", *flags, cwd=self.root)
+        wait_until((self.root / "begun").exists)
+        (log,) = self.agent.home.glob(".codex/sessions/*/*/*/*.jsonl")
+        wait_until(lambda: log.read_text().count('"token_usage_record"') == 2)
+        running.send_signal(signal.SIGTERM)
+        usage = finish(running).json["usage"]
+        assert (usage["input_tokens"], usage["output_tokens"]) == (1007, 103)
+        assert usage["cost"] == self.price(1007, 103)

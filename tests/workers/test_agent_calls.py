@@ -228,3 +228,10 @@ def test_the_resume_that_is_printed_goes_past_what_was_spent(project, budget, sp
 def test_a_run_whose_agent_never_started_is_not_said_to_have_met_its_criteria(project):
     ran = run_iterant("iterate", "Add it", "--check", "true", "--agent", "cluade", cwd=project.root)
     assert (ran.code, "Status: NOT FINISHED\n" in ran.out) == (4, True)
+
+
+def test_a_tool_that_says_nothing_gets_no_empty_line(project):
+    project.install([tool("Bash", "", command="true"), FIX, result()])
+    flags = ["--check", CHECK, "--agent", "claude"]
+    shown = run_iterant("iterate", "Correct it", *flags, cwd=project.root).err
+    assert 'Bash(command="true")' in shown and "│" not in map(str.strip, shown.splitlines())

@@ -76,6 +76,14 @@ def test_deleted_ignored_files_are_reported(app):
     assert "dog.png" not in warning.text
 
 
+def test_deleted_files_that_no_commit_has_are_reported(app):
+    write(app, {"notes": "mine", "draft": "moved"})
+    (warning,) = work(app, "rm notes app/main.c; mv draft final; echo 2 > score").warnings
+    assert warning.kind == "deleted" and "(notes)" in warning.text
+    command(re.search("`(.*?)`", warning.text)[1])
+    assert (app / "notes").read_text() == "mine"
+
+
 def test_any_attempt_can_be_had_and_undone_again(root):
     write(root, {"score": "0", "mine": "old"})
     outcome = work(root, "echo 1 > score; touch one", f"{WORSE}; echo saved > notes", "touch three")

@@ -170,7 +170,9 @@ class View:
 
     @_show.register
     def _returned(self, event: events.ToolReturned) -> None:
-        lines = event.text.strip().split("\n")
+        if not (event.text.strip() or event.is_error):
+            return
+        lines = (event.text.strip() or "It failed.").split("\n")
         shown = [line[:200] for line in lines[:RESULT_LINES]]
         more = [f"… {len(lines) - RESULT_LINES} more lines"] if lines[RESULT_LINES:] else []
         self.screen.quote("\n".join(shown + more), "red" if event.is_error else "dim")

@@ -68,6 +68,9 @@ class AgentCall:
             self.transcript.close(None, "")
             if not self.transcript.retries_in_vain:
                 self.transcript.failure = Failure("budget", "")
+        except asyncio.CancelledError:
+            self.transcript.close(None, "")  # its log may hold requests that it never printed
+            raise
         finally:
             run.budget.untrack(self)
             if usage := self._usage():

@@ -338,9 +338,11 @@ class Files:
         events_so_far = run.store.entries(run.id, kind="event") if snapshots.trail.saved() else []
         found = losses.taken_back(snapshots, run.id, losses.attempts(snapshots, events_so_far), end)
         run.state.decisions += found.routine
+        users_head = None if run.settings.branch else ledger.head  # a branch's files are a copy
         run.state.warnings += [
             *found.warnings,
             *losses.deleted_ignored(snapshots),
+            *losses.deleted_untracked(snapshots, run.id, users_head, ledger.start, end),
             *losses.kept_in_commits(
                 snapshots, ledger.head, ledger.start, end, ledger.protection.covers
             ),

@@ -101,6 +101,24 @@ def deleted_ignored(snapshots: Snapshots) -> list[RunWarning]:
     return [RunWarning("not_restorable", text)] if gone else []
 
 
+def deleted_untracked(
+    snapshots: Snapshots, run: str, since: str | None, start: str, end: str
+) -> list[RunWarning]:
+    """Neither `git status` nor `git diff` shows that such a file is gone."""
+    changes = snapshots.changes(start, end)
+    deleted = [each.path for each in changes if each.kind == "deleted"]
+    if not (since and deleted):
+        return []
+    tracked = git.committed(snapshots.root, since)
+    moved = {snapshots.entry(end, each.path) for each in changes}
+    gone = [p for p in deleted if p not in tracked and snapshots.entry(start, p) not in moved]
+    text = (
+        f"Files that you had not committed were deleted ({some(gone)}); "
+        f"`iterant undo {run}` brings them back, and takes back the rest of the run too."
+    )
+    return [RunWarning("deleted", text)] if gone else []
+
+
 def kept_in_commits(
     snapshots: Snapshots, since: str | None, start: str, end: str, protected: Callable[[str], bool]
 ) -> list[RunWarning]:
