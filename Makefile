@@ -15,7 +15,7 @@ test: lint
 	$(BIN)/pytest -q -m real_model
 
 test-crash: .venv/.test
-	ITERANT_KILL_POINTS=200 $(BIN)/pytest -q -n auto tests/crash/test_kill.py
+	ITERANT_KILL_POINTS=200 $(BIN)/pytest -q -n auto tests/crash/test_kill.py tests/crash/test_kill_plan.py
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -41,7 +41,7 @@ def test_ten_tasks_one_impossible_and_one_kill_leave_nine_commits(tmp_path, monk
 
         def model(body):
             told = json.dumps(body["messages"])
-            factor = int(re.search(r"Add the factor (\d+)", told)[1])
+            factor = int(re.search(r"factor (\d+)[\w /.]*\\n\\nRequirements", told)[1])
             if "tool_result" not in told:
                 begun.append(factor)
                 written = source(factor).items()

@@ -46,6 +46,8 @@ def why_it_failed(store: Store, outcome: Outcome, detail: StopDetail) -> str:
     entries = store.entries(outcome.run, kind="event")
     tried = [e.data for e in entries if e.data["event"] == "Evaluated" and e.data["iteration"]]
     results = codec.load(events.Evaluated, tried[-1]).criteria if tried else []
+    if all(each.passed for each in results):  # a judge was asked afterwards
+        results = outcome.criteria if outcome.iterations else []
     failing = "; ".join(f"{each.text} ({each.evidence})" for each in results if not each.passed)
     why = detail.cause or outcome.reason
     if outcome.status == "max_iterations":
