@@ -1,6 +1,9 @@
+import json
 import time
+from pathlib import Path
 
-from support.agent_cases import ToolCases
+from support.agent_cases import FIX, ToolCases
+from support.command import wait_until
 from support.loopback_server import Failure, Turn
 from support.real_agents import KEY
 
@@ -52,3 +55,19 @@ class TestClaude(ToolCases):
         self.agent.script(self.fix, Turn("Done."))
         outcome = self.iterate(agent="claude --output-format json")
         assert outcome["result"] == "Done." and outcome["usage"]["cost"] > 0
+
+    def test_drafts_work_in_their_own_copies(self):
+        def reply(body):
+            told = json.dumps(body["messages"])
+            if "This is draft 1 of 2" in told:
+                return Turn("", hang=True)
+            if "tool_result" in told:
+                return "Done."
+            wait_until(lambda: "This is draft 1 of 2" in json.dumps(self.agent.requests))
+            (copy,) = Path(self.agent.env["ITERANT_HOME"]).glob("workspaces/*-draft2-??????")
+            return self.agent.write(copy / "fixed.py", FIX)
+
+        self.agent.script(reply)
+        outcome = self.iterate("--parallel", "2")
+        assert outcome["verified"] and outcome["changed_files"] == ["fixed.py"]
+        assert (self.root / "fixed.py").read_text() == FIX

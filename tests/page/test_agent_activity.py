@@ -1,9 +1,13 @@
 """An agent at work, and at rest, as a reader of the page sees it."""
 
+import re
+
 from playwright.sync_api import expect
 from support.browsing import panel, served
 from support.command import finish, start_iterant
-from support.fake_agents import CHECK, AgentProject, limit, tool
+from support.fake_agents import CHECK, AgentProject, limit, result, tool
+
+import iterant
 
 
 def test_its_tools_and_the_end_of_its_wait_are_shown(page, tmp_path, monkeypatch, iterant_home):
@@ -21,3 +25,17 @@ def test_its_tools_and_the_end_of_its_wait_are_shown(page, tmp_path, monkeypatch
     finally:
         process.terminate()
         finish(process)
+
+
+def test_each_drafts_events_stand_together(page, tmp_path, monkeypatch, iterant_home):
+    project = AgentProject(tmp_path, monkeypatch)
+    options = project.install([tool("Bash", "ok"), "echo $ITERANT_DRAFT > value.cfg", result()])
+    iterant.iterate("Correct it", parallel=2, max_iterations=1, **options)
+    with served("ui", home=iterant_home) as address:
+        page.goto(address)
+        page.get_by_role("link", name="Correct it").first.click()
+        page.get_by_text("Timeline", exact=True).click()
+        labels = page.get_by_label("Timeline").get_by_text(re.compile(r"^Draft \d$"))
+        expect(labels.last).to_have_text("Draft 2")
+        assert labels.all_inner_texts() == sorted(labels.all_inner_texts())
+        assert labels.first.inner_text() == "Draft 1"
