@@ -256,6 +256,32 @@ def test_a_models_tools_work_in_its_copy_and_a_resume_repeats_no_call(project):
     assert all("wrote" in prompt for prompt in model.prompts)
 
 
+def test_a_small_model_rewrites_the_file_in_each_copy(project):
+    model = ScriptedModel(["```\nno\n```", "```\nright\n```"], small=True)
+    options = {"dir": project.root, "checks": CHECK, "parallel": 2, "max_iterations": 1}
+    assert iterant.iterate("Correct value.cfg", model=model, **options).verified
+
+
+def test_a_budget_ends_every_draft(project):
+    spend = "\n".join(turn(id=f"m{n}", tokens=(400, 0)) for n in range(2))
+    options = project.install(f"{spend}\n{result(tokens=(800, 0))}")
+    outcome = iterant.iterate(TASK, parallel=2, token_budget=1000, **options)
+    assert (outcome.status, project.count()) == ("budget", 2)
+
+
+def test_a_draft_that_deletes_its_copy_harms_nothing(project):
+    wreck = f'rm -rf "$PWD"; {project.mark("gone")}'
+    outcome = project.run([wreck, f"{project.after('gone')}; {FIX}"])
+    assert (outcome.verified, outcome.changed_files) == (True, ["value.cfg"])
+
+
+def test_commands_that_need_approval_are_asked_for_one_attempt_at_a_time(project):
+    model = ScriptedModel([tool_call("shell", command=FIX)])
+    options = {"dir": project.root, "criteria": 'contains "done"', "parallel": 2, "approve": True}
+    outcome = iterant.iterate("Fix value.cfg", model=model, **options)
+    assert (outcome.status, len(model.prompts)) == ("needs_input", 1)
+
+
 def test_an_iteration_that_began_alone_is_finished_alone(project):
     calls = iter([tool_call("write_file", path="value.cfg", content="right\n"), OSError("down")])
     outcome = iterant.iterate(TASK, model=ScriptedModel(calls), dir=project.root, checks=CHECK)
