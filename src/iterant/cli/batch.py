@@ -163,6 +163,8 @@ class _BatchView(Reporter):
         if isinstance(event, events.Progress):
             self._show_download(event)
         elif isinstance(event, events.Notice) and len(self._notices) < MOST_LINES:
+            if event.draft and not event.outage:
+                return
             # Each retry names another wait, so an outage is told once for each kind.
             key = event.outage or event.text
             if key not in self._notices:

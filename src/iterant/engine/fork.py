@@ -8,7 +8,7 @@ import asyncio
 import threading
 import uuid
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from iterant.engine.files import Files
@@ -22,7 +22,7 @@ from iterant.workspace.trail import Saved
 
 PERSIST_SECONDS = 20.0  # the most of an agent's unfinished work that a crash can cost
 
-Waiting = Callable[[], AbstractContextManager[None]]
+Waiting = Callable[[], AbstractAsyncContextManager[None]]
 
 
 class Fork:
@@ -126,5 +126,5 @@ class _ForkFiles(Files):
 
     @asynccontextmanager
     async def left_to_the_user(self) -> AsyncIterator[None]:
-        with self._waiting():
+        async with self._waiting():
             yield

@@ -15,8 +15,8 @@ journaled, so a resumed run meets the drafts in the same order.
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Self
@@ -77,6 +77,7 @@ class Drafts:
         self._errors: list[Exception] = []
         self._waiting = 0  # drafts that wait for a usage limit
         self._news = asyncio.Event()
+        self._left_to_the_user = asyncio.Event()
         self._around: dict[int, str] = {}  # the workspace as it was when each was checked out
         self._offered: dict[int, str] = {}
         self.alone = True  # no worker was at work when `next` last gave a draft
@@ -110,7 +111,7 @@ class Drafts:
 
         async def stop() -> list[Draft]:
             await self._end()
-            return [draft for draft in self._ready if not (draft in self._given or draft.interim)]
+            return [draft for draft in self._new() if not draft.interim]
 
         return await self._run.once("stop drafts", list[Draft], stop)
 
@@ -148,15 +149,28 @@ class Drafts:
             self._at_work = set(self._forks)
             self._run.budget.drafts = len(self._at_work)
             self._tasks = [asyncio.create_task(self._make(number)) for number in self._forks]
-        while not (new := [draft for draft in self._ready if draft not in self._given]):
+        while not self._new():
             if not self._at_work:
                 if all(draft.interim for draft in self._given):
                     raise self._errors[0]
                 return None, True
-            self._news.clear()
-            async with self._files.left_to_the_user() if self._waiting else nullcontext():
-                await self._news.wait()
-        return new[0], not self._at_work
+            await (self._wait_out() if self._waiting else self._next_news())
+        return self._new()[0], not self._at_work
+
+    def _new(self) -> list[Draft]:
+        return [draft for draft in self._ready if draft not in self._given]
+
+    async def _next_news(self) -> None:
+        self._news.clear()
+        await self._news.wait()
+
+    async def _wait_out(self) -> None:
+        """Edits in the workspace during a usage limit are the user's, as with a lone attempt."""
+        async with self._files.left_to_the_user():
+            self._left_to_the_user.set()
+            while self._waiting and not self._new():
+                await self._next_news()
+            self._left_to_the_user.clear()
 
     async def _make(self, number: int) -> None:
         run = self._run
@@ -201,11 +215,12 @@ class Drafts:
                 result = await result.go_on()
             return await as_it_is(result)
 
-    @contextmanager
-    def _wait(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def _wait(self) -> AsyncIterator[None]:
         self._waiting += 1
         self._news.set()
         try:
+            await self._left_to_the_user.wait()
             yield
         finally:
             self._waiting -= 1

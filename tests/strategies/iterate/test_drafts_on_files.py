@@ -1,10 +1,10 @@
 """`--parallel` on files: drafts in copies, checked one at a time in the user's folder."""
 
+import asyncio
 import json
 import re
 import shlex
 import sys
-import threading
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -189,7 +189,7 @@ def test_where_the_checks_passed_all_along_only_finished_work_ends_the_others(pr
 
 
 def test_agents_share_the_budget_and_one_that_is_cut_off_is_charged(project):
-    cut_off = f"{turn(tokens=(700, 70))}\n{project.mark('one')}; {project.after('two')}\n"
+    cut_off = f"{project.after('two')}; {turn(tokens=(700, 70))}\n"
     cut_off += f"{tool('Bash', '', tokens=(0, 0))}\nexec sleep 600"
     winner = f"{project.mark('two')}; {project.after('called')}; {FIX}\n{result()}"
     options = project.install(project.by_draft(cut_off, winner))
@@ -206,25 +206,27 @@ def test_agents_share_the_budget_and_one_that_is_cut_off_is_charged(project):
 
 @pytest.mark.parametrize("edits", [False, True])
 def test_one_wait_serves_every_draft_and_edits_during_it_are_the_users(project, monkeypatch, edits):
-    reset, waits, slept = project.outside / "reset", [], [0]
-    monkeypatch.setattr(waiting, "time", SimpleNamespace(time=lambda: time.time() + slept[0]))
-    monkeypatch.setattr(waiting, "TICK_SECONDS", 0.02)
+    reset, waits, asking = project.outside / "reset", [], set()
     script = f"if [ -e {reset} ]; then echo worse > other.cfg\n{result()}\nelse\n{limit(3600)}\nfi"
     (project.root / "other.cfg").write_text("right\n")
     options = project.install(script) | {"checks": BOTH}
 
-    def sleep():
-        time.sleep(0.5)  # the outcome is the same if the other draft is slower than this
-        if edits:
-            (project.root / "notes.md").write_text("edited\n")
-        reset.touch()
-        slept[0] = 3700
+    def clock():
+        """The limit resets once one draft finds that both have met it."""
+        task = asyncio.current_task()
+        if waits and len(asking) == 2 and task is waits[0]:
+            reset.touch()
+        asking.add(task)
+        return time.time() + 3700 * reset.exists()
 
     def note(event):
         if isinstance(event, events.Waiting):
-            waits.append(event)
-            threading.Thread(target=sleep).start()
+            waits.append(asyncio.current_task())
+            if edits:
+                (project.root / "notes.md").write_text("edited\n")
 
+    monkeypatch.setattr(waiting, "time", SimpleNamespace(time=clock))
+    monkeypatch.setattr(waiting, "TICK_SECONDS", 0.02)
     outcome = iterant.iterate(
         TASK, parallel=2, max_iterations=1, max_wait="90m", on_event=note, **options
     )

@@ -1,9 +1,10 @@
 """Ranking an iteration's drafts on files by the criteria, and adopting one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 
-from iterant.engine.objective import Attempt
+from iterant.engine.objective import Attempt, Scoreboard
 from iterant.strategies.drafts import Draft, Drafts
 from iterant.strategies.iterate.autofix import Autofix, Fixed
 from iterant.strategies.ratchet import Ratchet
@@ -20,7 +21,7 @@ class _Measured:
     fixed: Fixed
     question: str | None  # where its worker is blocked
     crowded: bool  # other workers were at work, and may have held a port that a check needs
-    told_idle: bool  # the board's, should this one be adopted
+    board: Scoreboard  # with what measuring it has noted, which holds only if it is adopted
 
     @property
     def attempt(self) -> Attempt:
@@ -54,7 +55,7 @@ class Selection:
         for other in others:
             best = other if self._beats(other, best) else best
         await drafts.adopt(best.draft, best.attempt.snapshot)
-        board.told_idle = best.told_idle
+        vars(board).update(vars(best.board))
         run.notice(f"Of {drafts.count} drafts, number {best.draft.number} goes on.")
         losers = [each for _, each in sorted(self._measured.items()) if each is not best]
         run.state.decisions += [
@@ -87,11 +88,11 @@ class Selection:
                 await self._measure(each.draft, crowded=False)
 
     async def _measure(self, draft: Draft, *, crowded: bool) -> _Measured:
-        run, board = self.ratchet.run, self.ratchet.board
-        told_idle = board.told_idle
+        run = self.ratchet.run
+        board = Scoreboard(**{name: copy(each) for name, each in vars(self.ratchet.board).items()})
         with run.about_draft(draft.number):
             await self.drafts.check_out(draft)
-            fixed = await Autofix(self.ratchet).measure(draft.result)
+            fixed = await Autofix(replace(self.ratchet, board=board)).measure(draft.result)
             attempt = fixed.attempt
             await self.drafts.put_away(draft, attempt.snapshot)
             again = "Checked again: " if draft.number in self._measured else ""
@@ -99,8 +100,7 @@ class Selection:
             tally = f"{attempt.passes}/{len(attempt.evaluations)} criteria passed"
             run.notice(one_line(again + tally + failed, 300))
         question = self.question(draft.text, attempt)
-        measured = _Measured(draft, fixed, question, crowded, board.told_idle)
-        self._measured[draft.number], board.told_idle = measured, told_idle
+        measured = self._measured[draft.number] = _Measured(draft, fixed, question, crowded, board)
         return measured
 
     def _is_verified(self, measured: _Measured) -> bool:
