@@ -1,6 +1,6 @@
 """The flags that commands share. One that is not given stays None, for the config to fill."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -53,12 +53,15 @@ class RunCommand(click.Command):
     """A command that also takes a run's options: those of `strategies`, and the common ones.
 
     They are made when first needed, since `iterant --help` would spend a third of its time on them.
+    Those that it `refuses` are not in its help, but are read, so that the error can say why.
     """
 
-    def __init__(self, *args: Any, strategies: Iterable[str] = (), **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, strategies: Iterable[str], refuses: Collection[str], **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
         self._own: list[click.Parameter] = vars(self).pop("params")
-        self._strategies = strategies
+        self._strategies, self._refuses = strategies, refuses
 
     @cached_property
     def params(self) -> list[click.Parameter]:  # type: ignore[override]
@@ -70,8 +73,13 @@ class RunCommand(click.Command):
         holder = click.Command(self.name, params=[*self._own])
         for flag in (*by_name.values(), *JSON):
             flag(holder)
+        for each in holder.params:
+            if isinstance(each, click.Option) and each.name in self._refuses:
+                each.hidden = True
         return holder.params
 
 
-def run_command(*strategies: str) -> Callable[[Callable[..., Any]], RunCommand]:
-    return click.command(cls=RunCommand, strategies=strategies)
+def run_command(
+    *strategies: str, refuses: Collection[str] = ()
+) -> Callable[[Callable[..., Any]], RunCommand]:
+    return click.command(cls=RunCommand, strategies=strategies, refuses=refuses)

@@ -22,7 +22,7 @@ def _port(default: int) -> flags.Flag:
     )
 
 
-@flags.run_command("iterate")
+@flags.run_command("iterate", refuses=["branch"])
 @click.option(
     "--host", metavar="H", default=LOOPBACK, help=f"Beyond {LOOPBACK}, the default, needs keys."
 )
@@ -38,7 +38,7 @@ def serve(host: str, port: int, temporal: str | None, **options: Any) -> None:
     _serve(host, port, temporal, options, keyed=True)
 
 
-@flags.run_command("iterate")
+@flags.run_command("iterate", refuses=["branch"])
 @_port(8700)
 def ui(port: int, **options: Any) -> None:
     """Serve the page for runs, on this machine only.
@@ -81,7 +81,7 @@ _MCP = [
 ]
 
 
-@flags.run_command("iterate", "goal", "explore")
+@flags.run_command("iterate", "goal", "explore", refuses=["branch", "approve"])
 @flags.takes(_MCP)
 def mcp(allow_commands: bool | None, allow_dir: tuple[str, ...], **options: Any) -> None:
     """Offer iterate, goal, explore and check as MCP tools.
@@ -171,7 +171,7 @@ _BATCH = [
 ]
 
 
-@flags.run_command("iterate", "goal", "explore")
+@flags.run_command("iterate", "goal", "explore", refuses=["branch"])
 @click.argument("tasks")
 @flags.takes(_BATCH)
 def batch(**options: Any) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from iterant.cli import flags
+from iterant.fronts.hook import REFUSED
 
 AGENT = click.argument(
     "agent", type=click.Choice(["claude", "codex", "gemini", "cursor"], case_sensitive=False)
@@ -40,7 +41,7 @@ def uninstall(agent: str) -> None:
     print("\n".join(map(one_line, uninstall(agent, Path.cwd()))))
 
 
-@flags.run_command("iterate")
+@flags.run_command("iterate", refuses=[*REFUSED, "branch"])
 @click.argument("line", metavar='"TASK | CRITERIA | max:N"')
 def start(line: str, **options: Any) -> int:
     """Start a run whose worker is the open agent.

@@ -16,7 +16,7 @@ from iterant.api.launch import launch
 from iterant.api.models import model_in_environment
 from iterant.api.request import Caller, Request, new_request, resumed_request
 from iterant.errors import MachineError, UsageError
-from iterant.fronts.hook import markers, settings
+from iterant.fronts.hook import REFUSED, markers, settings
 from iterant.fronts.hook.markers import Marker
 from iterant.fronts.hook.protocol import is_driven, sessions_here
 from iterant.options import OPTIONS
@@ -29,11 +29,6 @@ from iterant.store.runs import STARTED_IN, Record, Store
 from iterant.strategies.iterate.attended import attend
 from iterant.wording import some
 
-# They steer or meter a worker that iterant starts, or ask at a terminal that a hook does not have.
-REFUSED = (
-    *("agent", "parallel", "retry", "escalate", "system", "approve", "yes"),
-    *("timeout", "token_budget", "max_cost", "max_wait", "require_verified"),
-)
 LOOSENING = (
     *("allow_edit", "ignore_failing", "keep", "notify"),
     *(name for name, option in OPTIONS.items() if option.sandbox),
