@@ -36,6 +36,14 @@ Listener = Callable[[events.Event], object]
 async def start(
     strategy: str, text: str, options: Mapping[str, Any], caller: Caller = PROGRAM
 ) -> Outcome:
+    # Only where the caller names it: a config's `agent` is for `iterate`, as released.
+    if strategy == "goal" and options.get("agent") is not None:
+        start_goal = pkgutil.resolve_name("iterant.fronts.plan.starting:start_goal")
+        outcome: Outcome = await start_goal(text, options, caller)
+        return outcome
+    for name in ("commit", "report", "total_tokens", "total_cost") if strategy == "goal" else ():
+        if options.get(name) is not None:
+            raise UsageError(f"A goal takes --{name.replace('_', '-')} only with --agent.")
     request = new_request(strategy, text, options, caller)
     with closing(open_store(request.store)) as store:
         return await launch(store, request)

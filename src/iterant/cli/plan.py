@@ -8,6 +8,7 @@ from iterant.cli import flags
 
 OWN = [
     flags.switch("--commit", help="Make one commit for each finished task."),
+    flags.value("--report", meta="FILE", help="Write the plan's report there, as Markdown."),
     flags.value("--total-tokens", meta="N", kind=int, help="For all of a plan's tasks together."),
     flags.value("--total-cost", meta="USD", kind=float, help="For all of a plan's tasks together."),
 ]

@@ -17,6 +17,7 @@ from iterant.cli.person import TerminalPerson, at_a_terminal
 from iterant.cli.terminal import one_line
 from iterant.cli.view import View
 from iterant.errors import UsageError
+from iterant.fronts import report
 from iterant.fronts.signals import until_signalled
 from iterant.fronts.verdict import why_unverified
 from iterant.options import OPTIONS
@@ -83,7 +84,7 @@ def run(launcher: Launcher, flags: dict[str, Any]) -> Outcome:
 
 def finish(outcome: Outcome, flags: dict[str, Any], *, strict: bool) -> int:
     if flags["as_json"]:
-        print(json.dumps(outcome.to_dict(), indent=2))
+        print(json.dumps(outcome.to_dict() | report.as_json(outcome), indent=2))
     else:
         summary.print_outcome(outcome)
     if outcome.status != "done" and outcome.strategy != "check":

@@ -19,7 +19,7 @@ def render_html(store: Store, record: Record) -> str:
     entries = store.entries(record.id)
     comparisons = Comparisons(store, record, entries)
     run = {
-        "run": feed.heading(record, whole_path=False),
+        "run": feed.heading(store, record, whole_path=False),
         "items": feed.items(entries),
         "comparisons": {
             f"{position}/{against}": comparisons.compare(position, against)

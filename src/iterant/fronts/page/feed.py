@@ -2,18 +2,19 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import PurePath
 from typing import Any
 
 from iterant.api import history
 from iterant.engine import codec
-from iterant.fronts import verdict
+from iterant.fronts import report, verdict
 from iterant.options import LIMITS
 from iterant.outcome import Outcome
-from iterant.store.runs import Entry, Record
+from iterant.store.runs import Entry, Record, Store
 
 
-def heading(record: Record, *, whole_path: bool) -> dict[str, Any]:
+def heading(store: Store, record: Record, *, whole_path: bool) -> dict[str, Any]:
     """Settings are picked by name, as others (a base URL, say) are not for every reader."""
     settings, folder = record.settings, record.settings.get("dir")
     outcome = None if record.status in history.UNDER_WAY else record.outcome
@@ -23,7 +24,14 @@ def heading(record: Record, *, whole_path: bool) -> dict[str, Any]:
         "limits": {name: settings.get(name) for name in LIMITS},
         "outcome": outcome,
         "proof": _proof(outcome) if outcome else "",
+        "plan": settings.get("part_of"),
+        "report": _report(store, record) if record.strategy == "plan" else None,
     }
+
+
+def _report(store: Store, record: Record) -> dict[str, Any]:
+    outcome = history.outcome_of(record, store.entries(record.id, kind="checkpoint"))
+    return asdict(report.describe(outcome, record.status))
 
 
 def _proof(stored: dict[str, Any]) -> str:

@@ -19,6 +19,7 @@ async def plan_async(
     commit: bool = False,
     dry_run: bool = False,
     answer: str | None = None,
+    report: str | os.PathLike[str] | None = None,
     total_tokens: int | None = None,
     total_cost: float | None = None,
     **options: Unpack[IterateOptions],
@@ -28,7 +29,7 @@ async def plan_async(
     The same call goes on where an earlier one stopped. Commands that the file names need `yes`.
     """
     own = {"commit": commit, "total_tokens": total_tokens, "total_cost": total_cost}
-    given = {"criteria": criteria, **own, **options}
+    given = {"criteria": criteria, "report": report, **own, **options}
     return await start(file, given, PROGRAM, answer=answer, dry_run=dry_run)
 
 

@@ -6,7 +6,7 @@ Each step is stored before it has an effect, and may be taken twice, so a kill c
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from iterant import events, plans
 from iterant.api import history
@@ -26,7 +26,7 @@ from iterant.fronts.plan.task_runs import TaskRuns
 from iterant.fronts.plan.verdicts import verdict
 from iterant.fronts.plan.watch import Watch
 from iterant.fronts.verdict import has_warning
-from iterant.outcome import Outcome, StopDetail, TaskOutcome, Usage
+from iterant.outcome import Outcome, RunWarning, StopDetail, TaskOutcome, Usage
 from iterant.spec import RunSpec
 from iterant.store.guidance import Inbox
 from iterant.wording import one_line
@@ -85,14 +85,18 @@ class PlanRunner:
             await self._checkout.open(stack)
             self._open_file()
             try:
-                self._announce()
-                while task := await self._next():
-                    await self._take_on(task)
+                stop = await self._pass()
                 self._state.over = True
             finally:
                 await self._close()
-        if stop := schedule.ending(self._run.state.tasks):
+        if stop:
             raise stop
+
+    async def _pass(self) -> Stop | None:
+        self._announce()
+        while task := await self._next():
+            await self._take_on(task)
+        return schedule.ending(self._run.state.tasks)
 
     def _open_file(self) -> None:
         """Edits since the plan stopped are the user's, unless it was killed with a task in hand."""
@@ -117,11 +121,14 @@ class PlanRunner:
         for task in self._plan.tasks:
             if task.skip:
                 run.state.decisions.append(f"Left out, as {task.skip}: {one_line(task.title)}")
-        run.state.attempt_warnings = preview.warnings(self._plan, self._shared, self._checkout.root)
+        run.state.attempt_warnings = self._plan_warnings()
         for text in (*run.state.decisions, *(each.text for each in run.state.attempt_warnings)):
             run.tell(events.Notice(text=text))
         self._save()
         self._tell_plan()
+
+    def _plan_warnings(self) -> list[RunWarning]:
+        return preview.warnings(self._plan, self._shared, self._checkout.root)
 
     def _reread(self) -> None:
         """The user may edit the plan as it goes. An error here stops it, and loses nothing."""
@@ -133,6 +140,9 @@ class PlanRunner:
     @property
     def _shared(self) -> list[Criterion]:
         return assignment.shared_criteria(self._runs.settings.criteria, self._plan)
+
+    def _own_criteria(self, task: plans.Task) -> list[Criterion]:
+        return assignment.own_criteria(task, self._shared, self._checkout.root)
 
     def _standing(self) -> list[TaskOutcome]:
         unticked = self._state.tasks if self._checkout.branch else self._unticked
@@ -223,7 +233,7 @@ class PlanRunner:
         if record:
             criteria = list(codec.load(RunSpec, record.settings).criteria)
         else:
-            criteria = [*shared, *assignment.own_criteria(task, shared, self._checkout.root)]
+            criteria = [*shared, *self._own_criteria(task)]
         if record and verdicts.stands(record) and not self._answer:
             outcome = self._runs.outcome(record)
         else:
@@ -270,12 +280,8 @@ class PlanRunner:
         changes = {
             "task": self._run.journal.redacted(assignment.text_of(task)),
             "background": self._run.journal.redacted(background),
-            "part_of": self._run.id,
-            "dir": str(checkout.root),
-            "setting_up": state.setting_up,
             "tests_may_wait": state.setting_up and not is_last,
-            **runs.limits(state.spent),
-            **runs.permissions(checkout.inside, criteria, plans.named_commands(self._plan)),
+            **self._settings_for(criteria),
         }
         answer, self._answer = self._answer, None
         try:
@@ -285,6 +291,16 @@ class PlanRunner:
                 self._watch.turn(working=False)
             if record := self._store.get(run):
                 self._flying = runs.outcome(record).usage
+
+    def _settings_for(self, criteria: list[Criterion]) -> dict[str, Any]:
+        state, runs, checkout = self._state, self._runs, self._checkout
+        return {
+            "part_of": self._run.id,
+            "dir": str(checkout.root),
+            "setting_up": state.setting_up,
+            **runs.limits(state.spent),
+            **runs.permissions(checkout.inside, criteria, plans.named_commands(self._plan)),
+        }
 
     def _hear(self, event: events.Event) -> None:
         run = self._run
@@ -334,15 +350,18 @@ class PlanRunner:
     def _settle(self, task: TaskOutcome) -> None:
         state = self._state
         state.tasks[task.id], state.current = task, None
-        state.spent += [self._flying] if self._flying.calls else []
         state.retries.pop(task.id, None)
-        self._flying = Usage()
+        self._charge()
         with suppress(IterantError, OSError):  # `_next` reports it, once the task is stored
             self._reread()
         self._save()
         self._checkout.record([])
         if task.run:
             self._tell(task)
+
+    def _charge(self) -> None:
+        self._state.spent += [self._flying] if self._flying.calls else []
+        self._flying = Usage()
 
     async def _close(self) -> None:
         """The task in hand has left its best attempt in the folder, to go on from."""

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, closing
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +15,21 @@ from iterant.api.launch import TITLE_LENGTH
 from iterant.api.models import ROLES, ModelPool, close_models
 from iterant.api.request import (
     Caller,
+    Request,
     criteria_of,
     new_request,
     require_provable,
     require_resumable,
+    require_task,
     resumed_request,
 )
 from iterant.config import load_config
 from iterant.engine import codec
 from iterant.engine.driver import Driver
 from iterant.engine.run import Dependencies, Run
-from iterant.errors import UsageError
-from iterant.fronts.plan import assignment, preview
+from iterant.errors import IterantError, UsageError
+from iterant.fronts.plan import assignment, preview, report_file
+from iterant.fronts.plan.goal import GoalRunner
 from iterant.fronts.plan.runner import PlanRunner
 from iterant.fronts.plan.state import PlanOptions, PlanState, digest
 from iterant.fronts.plan.task_runs import TaskRuns
@@ -35,11 +38,12 @@ from iterant.outcome import Outcome
 from iterant.store.blobs import map_strings
 from iterant.store.opening import open_store
 from iterant.store.runs import Record, Store
+from iterant.strategies.goal import agent_plan
 from iterant.workspace.branches import Branch
 from iterant.workspace.commits import require_committable
 from iterant.workspace.lock import FolderLock
 
-_OWN = [each.name for each in fields(PlanOptions)]
+_OWN = ("commit", "total_tokens", "total_cost", "report")
 _LIVE = ("criteria", "schema", "tools", "api_key")
 _FOR_A_DRY_RUN = {"dir", "checks", "criteria", "holdout", "final_check"}
 _STAND_IN = "plan"  # for the task, while options are read: a plan's words are never a task line
@@ -57,7 +61,7 @@ async def start(
         raise UsageError(f"The plan must be the path of a file, not {type(file).__name__}.")
     path = Path(file).expanduser()
     plan, path = plans.read_plan(path), path.resolve()
-    own, given = _split(options)
+    own, given = _split(options, str(path))
     written = _from_config(given, caller)
     if not (caller.folder or (written | given).get("dir") or path.is_relative_to(Path.cwd())):
         raise UsageError(f"{path} is outside the current folder; say where to work with dir=.")
@@ -65,20 +69,71 @@ async def start(
     if dry_run:
         chosen = RunOptions.of("iterate", {"allow_commands": True} | written | given)
         return preview.dry_run(plan, criteria_of(chosen)[0], Path(given["dir"]))
-    prove = given.get("prove", written.get("prove", False))
-    request = new_request("iterate", _STAND_IN, given | {"prove": False}, caller)
-    for model in request.owned:
-        await model.close()
-    settings = replace(request.settings, prove=prove)
+    request = await _request(given, written, caller)
+    settings = request.settings
     with closing(open_store(request.store)) as store:
         tag = f"plan:{digest(str(path), settings.dir, settings.branch)}"
         record = next(iter(store.newest(1, tag=tag)), None)
         if record and _lost_its_branch(store, record):
             record = None
         if record and record.status == "done" and _has_nothing_new(record, plan):
+            if "report" in own:
+                report_file.write(store, record.id, own["report"])
             return history.outcome_of(record, ())
         runs = TaskRuns(store, settings, PlanOptions(str(path), **own), _live(given), caller)
         return await _drive(runs, plan, record, tag, given, request.notices, answer)
+
+
+async def start_goal(goal: str, options: Mapping[str, Any], caller: Caller) -> Outcome:
+    """Its budgets are for the whole goal, as those of any goal are."""
+    require_task(text_of(goal, "goal"))
+    for name, option in OPTIONS.items():
+        if options.get(name) not in (None, ()) and option.strategies == ("goal",):
+            raise UsageError(
+                f"{option.flag or name} is for a goal that a model works on; remove it."
+            )
+    own, given = _split({n: v for n, v in options.items() if v != ()}, "")
+    written = _from_config(given, caller)
+    given["dir"] = (written | given).get("dir") or str((caller.folder or Path.cwd()).resolve())
+    request = await _request(given, written, caller)
+    with closing(open_store(request.store)) as store:
+        run = store.new_id()
+        file = str(history.plan_folder(store, run) / agent_plan.FILE)
+        chosen = PlanOptions(file, for_goal=True, **own)
+        runs = _as_totals(TaskRuns(store, request.settings, chosen, _live(given), caller))
+        if not (runs.settings.criteria or runs.has_judge):
+            raise UsageError(
+                "Nothing could tell when the goal is reached; give --check or --judge."
+            )
+        plan = _unwritten(goal, file)
+        return await _drive(runs, plan, None, None, given, request.notices, None, new_id=run)
+
+
+def _unwritten(goal: str, file: str) -> plans.Plan:
+    return plans.Plan(file=file, title=goal, context="", commands=(), tasks=())
+
+
+def _as_totals(runs: TaskRuns) -> TaskRuns:
+    settings, options = runs.settings, runs.options
+    tokens, cost = settings.token_budget, settings.max_cost
+    return replace(
+        runs,
+        settings=replace(settings, token_budget=None, max_cost=None),
+        options=replace(
+            options,
+            total_tokens=tokens or options.total_tokens,
+            total_cost=cost or options.total_cost,
+        ),
+    )
+
+
+async def _request(given: dict[str, Any], written: Mapping[str, Any], caller: Caller) -> Request:
+    """As for `iterate`, but that what `prove` needs may come from the plan."""
+    request = new_request("iterate", _STAND_IN, given | {"prove": False}, caller)
+    for model in request.owned:
+        await model.close()
+    prove = given.get("prove", written.get("prove", False))
+    return replace(request, settings=replace(request.settings, prove=prove))
 
 
 async def resume(
@@ -87,9 +142,12 @@ async def resume(
     """`record` is the plan's, or that of one of its tasks, which then gets the answer."""
     addressee = record.id if record.settings.get("part_of") else None
     if addressee:
-        require_resumable(record)
-        record = store.find(record.settings["part_of"])
-    own, given = _split(options)
+        asked, record = record, store.find(record.settings["part_of"])
+        # A task can fail though its run is done, as when its commit is refused.
+        tasks = history.outcome_of(record, store.entries(record.id, kind="checkpoint")).tasks
+        if not any(task.run == addressee and task.status == "failed" for task in tasks):
+            require_resumable(asked)
+    own, given = _split(options, PlanOptions.of(record).file)
     chosen = replace(PlanOptions.of(record), **own)
     as_iterate = record.settings | {"strategy": "iterate", "task": _STAND_IN, "prove": False}
     require_resumable(record)
@@ -100,14 +158,19 @@ async def resume(
         await model.close()
     settings = replace(request.settings, prove=given.get("prove", record.settings["prove"]))
     runs = TaskRuns(store, settings, chosen, _live(given), caller)
-    plan = plans.read_plan(Path(chosen.file))
+    if chosen.for_goal:
+        runs, plan = _as_totals(runs), _unwritten(record.settings["task"], chosen.file)
+    else:
+        plan = plans.read_plan(Path(chosen.file))
     return await _drive(runs, plan, record, record.tag, given, request.notices, answer, addressee)
 
 
-def _split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _split(options: Mapping[str, Any], file: str) -> tuple[dict[str, Any], dict[str, Any]]:
     own = {name: options[name] for name in _OWN if options.get(name) is not None}
     if not isinstance(own.get("commit", False), bool):
         raise UsageError(f"commit must be True or False, not {own['commit']!r}.")
+    if "report" in own:
+        own["report"] = report_file.checked(own["report"], file)
     return own, normalize("iterate", {n: v for n, v in options.items() if n not in _OWN})
 
 
@@ -150,6 +213,8 @@ async def _drive(
     notices: list[str],
     answer: str | None,
     addressee: str | None = None,
+    *,
+    new_id: str | None = None,
 ) -> Outcome:
     store, settings = runs.store, runs.settings
     folder = Path(settings.dir or "")
@@ -161,7 +226,7 @@ async def _drive(
         # New work has totals, a diff and an undo of its own. Only a branch goes on in its run.
         state = PlanState(state.tasks, confirmed=state.confirmed)
         record = record if settings.branch is not None else None
-    run_id = record.id if record else store.new_id()
+    run_id = record.id if record else new_id or store.new_id()
     pool: ModelPool = {}
     runs = replace(runs, caller=replace(runs.caller, pool=pool))
     async with AsyncExitStack() as last, AsyncExitStack() as stack:
@@ -194,7 +259,11 @@ async def _drive(
         run = Run(
             store, lease, store.entries(run_id), replace(spec, timeout=math.inf), dependencies
         )
-        runner = PlanRunner(run, runs, plan, state, branch)
+        if record and (stale := runs.options.report) and stale == PlanOptions.of(record).report:
+            report_file.remove(stale)
+        runner = (GoalRunner if runs.options.for_goal else PlanRunner)(
+            run, runs, plan, state, branch
+        )
         runner.begin(
             after_a_kill=record is not None and record.status == "interrupted",
             confirmed=bool(given.get("yes") or given.get("allow_commands")),
@@ -210,8 +279,17 @@ async def _drive(
         )
         driver = Driver(run, lease, None)
         last.push_async_callback(driver.notify)
+        last.callback(_write_report, run, runs.options.report)  # so that --notify finds it
         opening = [started, *(events.Notice(text=text) for text in notices)]
         return await driver.drive(lambda _run, _workspace: runner.work(), opening)
+
+
+def _write_report(run: Run, target: str | None) -> None:
+    try:
+        if target:
+            report_file.write(run.store, run.id, target)
+    except IterantError as error:  # the outcome matters more
+        run.deliver(events.Notice(text=str(error)))
 
 
 def _try_out(runs: TaskRuns, plan: plans.Plan) -> list[str]:
@@ -226,7 +304,7 @@ def _try_out(runs: TaskRuns, plan: plans.Plan) -> list[str]:
 
 
 def _require_free(runs: TaskRuns, folder: Path, run: str) -> None:
-    if not os.access(runs.options.file, os.W_OK):
+    if not (runs.options.for_goal or os.access(runs.options.file, os.W_OK)):
         raise UsageError(f"{runs.options.file} is read-only, so no task could be ticked in it.")
     if runs.options.commit:
         require_committable(folder)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 from iterant.engine import codec
 from iterant.outcome import TaskOutcome, Usage
 from iterant.store.runs import Record, Store
+from iterant.strategies.goal.agent_plan import Start
 from iterant.workspace.commits import Baseline
 
 
@@ -19,6 +20,8 @@ class PlanOptions:
     commit: bool = False
     total_tokens: int | None = None
     total_cost: float | None = None
+    report: str | None = None
+    for_goal: bool = False  # the agent writes `file`
 
     KEY: ClassVar[str] = "plan"  # in the run's stored settings
 
@@ -38,6 +41,13 @@ class Current:
 
 
 @dataclass
+class GoalState:
+    start: Start | None = None  # set once the agent's plan is saved
+    run: str | None = None  # the one that is writing the plan, or reviewing the work
+    falls_short: bool = False  # all tasks were done and the goal was not, so one was added
+
+
+@dataclass
 class PlanState:
     tasks: dict[str, TaskOutcome] = field(default_factory=dict)  # those that were begun, by id
     current: Current | None = None
@@ -53,6 +63,7 @@ class PlanState:
     baseline: Baseline | None = None
     setting_up: bool = False  # it began in an empty folder, which has no test yet
     watching: bool = False  # left set by a kill, when edits to the file may be a worker's
+    goal: GoalState = field(default_factory=GoalState)
     content: str = ""  # names the saved plan file, as last known to be the user's and iterant's
 
     @classmethod

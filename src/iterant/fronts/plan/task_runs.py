@@ -9,10 +9,11 @@ from iterant.agents import agent_for
 from iterant.api import history
 from iterant.api.agents import require_installed, require_reported
 from iterant.api.launch import Listener, launch
-from iterant.api.models import require_prices
+from iterant.api.models import provider_of, require_prices
 from iterant.api.request import Caller, Request, resumed_request
 from iterant.checks.base import Criterion
 from iterant.engine import codec
+from iterant.engine.driver import Strategy
 from iterant.fronts.batch.progress import Progress
 from iterant.fronts.plan.assignment import commands_in
 from iterant.fronts.plan.state import PlanOptions
@@ -59,9 +60,11 @@ class TaskRuns:
     def has_judge(self) -> bool:
         """Whether there is one without downloading the embedded model."""
         settings = self.settings
-        named = settings.model or settings.judge or agent_for(settings.agent or "")
-        named = named or self.live.get("model") or self.live.get("judge")
-        return bool(named) or not settings.worker.external or default_model()[0] != "local"
+        # With no criteria yet, the settings name the default model, which may be that one.
+        named = settings.model and provider_of(settings.model) != "local"
+        named = bool(named or settings.judge or agent_for(settings.agent or ""))
+        named = named or "model" in self.live or "judge" in self.live
+        return named or not settings.worker.external or default_model()[0] != "local"
 
     def totals(self, usages: Sequence[Usage] = ()) -> Progress:
         progress = Progress(self.options.total_tokens, self.options.total_cost)
@@ -101,6 +104,8 @@ class TaskRuns:
         }
         # No rollback may take the user's edits out of the plan.
         found["keep"] += (escape(plan_file),) if plan_file else ()
+        if (report := self.options.report) and Path(report).is_relative_to(folder):
+            found["keep"] += (escape(Path(report).relative_to(folder).as_posix()),)  # is no work
         chosen = [*confirmed, *commands_in(settings.criteria)]
         guessed = (command for command in commands_in(criteria) if command not in chosen)
         return found | {"sandbox_only": (*settings.sandbox_only, *guessed)}
@@ -110,8 +115,9 @@ class TaskRuns:
         run: str,
         criteria: Sequence[Criterion],
         changes: Mapping[str, Any],
-        on_event: Listener,
+        on_event: Listener | None,
         answer: str | None,
+        strategy: Strategy = plan_task,
     ) -> Outcome:
         """Start the run or go on with it. `changes` are to the settings that all tasks share."""
         request = self.request([each for each in criteria if each.kind != "function"])
@@ -122,12 +128,12 @@ class TaskRuns:
             "notify": None,
             "branch": None,
         }
-        settings = replace(request.settings, **own, **changes)
+        settings = replace(request.settings, **{**own, **changes})
         request = Request(settings, replace(request.dependencies, on_event=on_event))
         return await launch(
             self.store,
             request,
-            plan_task,
+            strategy,
             run_id=run,
             tag=settings.part_of,
             record=self.store.get(run),

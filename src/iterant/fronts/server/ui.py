@@ -143,8 +143,10 @@ class _Api:
         after = _Following.model_validate(dict(request.query_params)).after
         entries = await run_in_threadpool(self._store.entries, record.id, after)
         waiting = await run_in_threadpool(history.waiting_guidance, self._store, record)
+        local = _caller(request) is None
+        heading = await run_in_threadpool(feed.heading, self._store, record, whole_path=local)
         return {
-            "run": feed.heading(record, whole_path=_caller(request) is None) | {"waiting": waiting},
+            "run": heading | {"waiting": waiting},
             "items": feed.items(entries, after),
             "position": after + len(entries),
             "now": time.time(),

@@ -23,6 +23,8 @@ async def plan_task(run: Run, workspace: Workspace) -> None:
 
 
 class _TaskLoop(IterateLoop):
+    infers_criteria = False  # only a goal's task can have none, and the goal's own then decide
+
     def __init__(self, run: Run, workspace: Workspace, state: State) -> None:
         super().__init__(run, workspace, state)
         if run.settings.tests_may_wait:

@@ -111,6 +111,7 @@ function content() {
     tab,
     compare,
     link: (name) => `#/runs/${id}/${name}`,
+    runLink: (run) => `#/runs/${run}`,
     action: cancelForm(story.run, followed.choices, refresh),
     form: guidanceForms(story.run, followed.choices, refresh),
   });
