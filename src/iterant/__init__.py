@@ -7,11 +7,11 @@ from iterant.errors import IterantError, UsageError
 
 if TYPE_CHECKING:
     from iterant import aio, checks, events, testing
-    from iterant.api.sync import ask, explore, goal, iterate, resume
+    from iterant.api.sync import ask, explore, goal, iterate, optimize, resume
     from iterant.compat.swarms import IterativeReflectiveExpansion
     from iterant.fronts.batch import BatchOutcome, batch
     from iterant.fronts.plan import plan
-    from iterant.outcome import Completion, CriterionResult, Outcome, TaskOutcome, Usage
+    from iterant.outcome import Completion, CriterionResult, Metric, Outcome, TaskOutcome, Usage
 
 __all__ = [
     "BatchOutcome",
@@ -19,6 +19,7 @@ __all__ = [
     "CriterionResult",
     "IterantError",
     "IterativeReflectiveExpansion",
+    "Metric",
     "Outcome",
     "TaskOutcome",
     "Usage",
@@ -31,6 +32,7 @@ __all__ = [
     "explore",
     "goal",
     "iterate",
+    "optimize",
     "plan",
     "resume",
     "testing",
@@ -39,9 +41,9 @@ __all__ = [
 # Imported on first use, so that `iterant --help` does not pay for the engine.
 _MODULES = ("aio", "checks", "events", "testing")
 _HOMES = {
-    **dict.fromkeys(("ask", "explore", "goal", "iterate", "resume"), "api.sync"),
+    **dict.fromkeys(("ask", "explore", "goal", "iterate", "optimize", "resume"), "api.sync"),
     **dict.fromkeys(
-        ("Completion", "CriterionResult", "Outcome", "TaskOutcome", "Usage"), "outcome"
+        ("Completion", "CriterionResult", "Metric", "Outcome", "TaskOutcome", "Usage"), "outcome"
     ),
     "IterativeReflectiveExpansion": "compat.swarms",
     **dict.fromkeys(("BatchOutcome", "batch"), "fronts.batch"),

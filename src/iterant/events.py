@@ -15,6 +15,7 @@ __all__ = [
     "FilesPutBack",
     "IterationStarted",
     "LessonsRecalled",
+    "Measured",
     "Notice",
     "PathDropped",
     "PathProposed",
@@ -175,6 +176,23 @@ class Diagnosed(Event):
 @dataclass(frozen=True, kw_only=True)
 class RunEnded(Event):
     outcome: Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measured(Event):
+    """What `optimize` made of an attempt, or with iteration 0 of the start."""
+
+    iteration: int
+    value: float | None  # None where it was not measured, or gave no number
+    kept: bool
+    reason: str  # why it was kept or dropped
+    best: float  # with this attempt taken into account
+    noise: float  # most single measurements of the best are within this of it
+    measurements: int
+    name: str
+    unit: str
+    summary: str = ""  # what was tried
+    snapshot: str | None = None
 
 
 # The events of a goal.

@@ -33,6 +33,7 @@ class StrategyKind:
     most_iterations: int | None = None
     works: bool = True  # False if it only evaluates: it needs no task and changes nothing
     finds_files: bool = True  # whether a task that speaks of files gets the current folder
+    remote: bool = True  # whether a server, MCP and a batch offer it
 
 
 STRATEGIES = {
@@ -40,14 +41,16 @@ STRATEGIES = {
     "iterate": StrategyKind(5),
     "goal": StrategyKind(10, most_iterations=100),
     "explore": StrategyKind(5, finds_files=False),
+    "optimize": StrategyKind(20, remote=False),
     "check": StrategyKind(1, works=False, finds_files=False),
 }
-WORKING_STRATEGIES = tuple(name for name, kind in STRATEGIES.items() if kind.works)
+WORKING_STRATEGIES = tuple(name for name, kind in STRATEGIES.items() if kind.works and kind.remote)
+WALL_TIME = "wall-time"  # as `metric`, the command's own running time
 
 # Keyword types that are wider than the field's. `api.arguments` has a reader for each.
 Accepts = Literal[
-    "Agent", "AnyCriterion", "AnyModel", "AnyPath", "Duration", "Listener", "RealPath", "Schema",
-    "Store", "Tool",
+    "Agent", "AnyCriterion", "AnyModel", "AnyPath", "Duration", "Listener", "Measure",
+    "RealPath", "Schema", "Store", "Tool",
 ]  # fmt: skip
 
 
@@ -103,6 +106,7 @@ class Option:
 
 Texts = tuple[str, ...]
 _ITERATE, _GOAL, _EXPLORE = ("iterate",), ("goal",), ("explore",)
+_OPTIMIZE = ("optimize",)
 
 # The formatter would give each argument a line of its own.
 # fmt: off
@@ -166,7 +170,7 @@ class StoredOptions:
         config=True, adds_on_resume=True, about_files=True, remote="refused")] = ()
     branch: Annotated[str | None, Option(
         "Work in a copy, and commit the result to this new branch.", "NAME",
-        strategies=("iterate", "goal"), about_files=True, remote="refused")] = None
+        strategies=("iterate", "goal", "optimize"), about_files=True, remote="refused")] = None
     prove: Annotated[bool, Option(
         "Not done until a check that failed passes, or a new test fails on the starting code.",
         strategies=("iterate", "goal", "ask"), config=True, about_files=True,
@@ -200,12 +204,13 @@ class StoredOptions:
         "CMD", config=True, unconfined=True, remote="refused")] = None
 
     agent: Annotated[str | None, Option(
-        "A command that does the work in place of a model.", "CMD", strategies=_ITERATE,
+        "A command that does the work in place of a model.", "CMD",
+        strategies=_ITERATE + _OPTIMIZE,
         config=True, unconfined=True,
         accepts="Agent", runs_command=True, about_files=True, remote="sets", gate="agent")] = None
     # Checks that someone other than the user chose, so an agent is not permitted to run them.
     sandbox_only: Annotated[Texts, Option(
-        flag=None, strategies=_ITERATE, adds_on_resume=True, remote="refused")] = ()
+        flag=None, strategies=_ITERATE + _OPTIMIZE, adds_on_resume=True, remote="refused")] = ()
     retry: Annotated[Literal["auto", "repair", "fresh"], Option(
         "The move after a failure. Default: auto.", "repair|fresh|auto",
         strategies=_ITERATE)] = "auto"
@@ -215,7 +220,21 @@ class StoredOptions:
     exact_fixes: Annotated[bool, Option(
         "Let rules mend case, commas and the like. Default: on.", strategies=_ITERATE)] = True
     parallel: Annotated[int, Option(
-        "Drafts at once in each iteration. Default: 1.", "N", strategies=_ITERATE, ge=1, le=32)] = 1
+        "Drafts at once in each iteration; for optimize, in the first. Default: 1.", "N",
+        strategies=_ITERATE + _OPTIMIZE, ge=1, le=32)] = 1
+
+    metric: Annotated[str | None, Option(
+        f"Which of several numbers to take, or {WALL_TIME} for the command's running time.", "NAME",
+        strategies=_OPTIMIZE, config=True, remote="refused")] = None
+    target: Annotated[float | None, Option(
+        "Done once the number reaches this.", "X",
+        strategies=_OPTIMIZE, config=True, remote="refused")] = None
+    patience: Annotated[int, Option(
+        "Attempts with no gain before a last one with another approach. Default: 5.", "N",
+        strategies=_OPTIMIZE, ge=1, config=True, remote="refused")] = 5
+    start: Annotated[str | None, Option(
+        "The text to improve, where the work is not files.", flag=None,
+        strategies=_OPTIMIZE, remote="refused")] = None
 
     reflection_interval: Annotated[int, Option(
         "Reflect every N iterations.", "N", strategies=_GOAL, ge=1,
@@ -268,6 +287,12 @@ class RunOptions(StoredOptions):
     final_check: Annotated[Texts, Option(
         "A slow check, run only once the others pass.", "CMD",
         config=True, runs_command=True, remote="refused")] = ()
+    minimize: Annotated[Any, Option(
+        "A command that prints the number to lower.", "CMD", strategies=_OPTIMIZE,
+        accepts="Measure", config=True, runs_command=True, remote="refused")] = None
+    maximize: Annotated[Any, Option(
+        "A command that prints the number to raise.", "CMD", strategies=_OPTIMIZE,
+        accepts="Measure", config=True, runs_command=True, remote="refused")] = None
     schema: Annotated[Any, Option(
         "A JSON Schema that the result must fit.", "FILE", accepts="Schema",
         remote="adds", mcp="A JSON Schema that the result must fit.")] = None

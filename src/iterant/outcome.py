@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from typing import Any, ClassVar, Literal
 
+from iterant.wording import quantity
+
 Status = Literal[
     "done",
     "max_iterations",
@@ -63,6 +65,34 @@ class Completion:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Metric:
+    """The number that `optimize` works on. With an `interval`, all is from fresh measurements."""
+
+    goal: Literal["minimize", "maximize"]
+    name: str
+    unit: str = ""
+    start: float
+    best: float
+    target: float | None = None
+    # In the number's unit, and above 0 for an improvement. None unless it is confirmed.
+    gain: float | None = None
+    interval: list[float] | None = None  # the lowest and highest gain, at 95% confidence
+    measurements: int = 0
+
+    def describe(self) -> str:
+        start, best = (quantity(value, self.unit) for value in (self.start, self.best))
+        if self.interval is None:
+            unconfirmed = f"from {start} to {best}, not confirmed"
+            return f"still {start}" if self.start == self.best else unconfirmed
+        low, high = (quantity(value, self.unit) for value in self.interval)
+        span = "" if low == high else f" (95% interval {low} to {high})"
+        if self.gain is None:
+            return f"{start} at the start and {best} now, which shows no gain{span}"
+        share = f", or {self.gain / abs(self.start):.1%}" if self.start else ""
+        return f"from {start} to {best}, a gain of {quantity(self.gain, self.unit)}{share}{span}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class TaskOutcome:
     """A task of a plan. One that was ticked before the plan began is done, and has no run."""
 
@@ -105,6 +135,7 @@ class Outcome:
     commit: str | None = None
     tasks: list[TaskOutcome] = field(default_factory=list)  # of a plan, in working order
     proposed: list[str] = field(default_factory=list)  # tasks that a plan's worker suggested
+    metric: Metric | None = None  # of `optimize`, once the start has been measured
     completion: Completion | None = None
     threshold: float | None = None  # the least confidence in force when a goal run ended
     threshold_lowered: bool = False
@@ -116,6 +147,8 @@ class Outcome:
             del document["completion"], document["threshold"], document["threshold_lowered"]
         if self.strategy != "plan":
             del document["tasks"], document["proposed"]
+        if self.strategy != "optimize":
+            del document["metric"]
         return document
 
 

@@ -1,9 +1,19 @@
 """What a run was asked to do. This is stored with the run, so it holds no key and no code."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from iterant.checks.base import Criterion
 from iterant.options import StoredOptions
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """What gives `optimize` its number."""
+
+    goal: Literal["minimize", "maximize"]
+    command: str | None = None
+    function: str | None = None  # its name; a resumed run must be given it again
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,6 +22,7 @@ class RunSpec(StoredOptions):
     task: str
     caller: str = ""  # on a server, who asked; runs and lessons are private to them
     criteria: tuple[Criterion, ...] = ()
+    benchmark: Benchmark | None = None
     # With `branch`, where the work is done. It is the run's `dir`; the stored `dir` is the user's.
     copy: str | None = None
 

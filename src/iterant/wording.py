@@ -12,3 +12,8 @@ def some(names: Sequence[str], most: int = 8) -> str:
 def one_line(text: str, characters: int = 160) -> str:
     line = " ".join(text.split())
     return line if len(line) <= characters else f"{line[: characters - 1]}…"
+
+
+def quantity(value: float, unit: str = "") -> str:
+    number = f"{value:,.0f}" if 10_000 <= abs(value) < 1e15 else f"{value:.5g}"
+    return number + (unit if unit in ("", "%", "x") else f" {unit}")

@@ -33,6 +33,7 @@ _ACCEPTED = {
     "Agent": "str",
     "AnyModel": "str | Model",
     "Listener": "Callable[[Event], object]",
+    "Measure": "str | Callable[[Any], Any]",
     "RealPath": "AnyPath",
     "Schema": "Mapping[str, Any] | AnyPath | type",
     "Store": "AnyPath",

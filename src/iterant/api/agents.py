@@ -52,4 +52,5 @@ def checks_in(options: Mapping[str, Any]) -> tuple[str, ...]:
         for words in options.get("criteria", ())
         if is_command(words) and not means_tests_pass(words)
     ]
-    return (*options.get("checks", ()), *options.get("final_check", ()), *spelt)
+    measures = filter(None, map(options.get, ("minimize", "maximize")))
+    return (*options.get("checks", ()), *options.get("final_check", ()), *spelt, *measures)

@@ -113,6 +113,12 @@ def _listener(value: object, name: str) -> object:
     return value
 
 
+def _measure(value: object, name: str) -> object:
+    if not (callable(value) or text_of(value, f"command to {name}").strip()):
+        raise UsageError(f"The command to {name} is empty; give one that prints a number.")
+    return value
+
+
 def _text_or_object(value: object, name: str) -> object:
     """An object is checked where it is turned into a criterion or a tool."""
     return text_of(value, name) if isinstance(value, str) else value
@@ -125,6 +131,7 @@ _READERS: dict[Accepts, Callable[[Any, str], Any]] = {
     "AnyPath": _path,
     "Duration": _seconds,
     "Listener": _listener,
+    "Measure": _measure,
     "RealPath": lambda value, name: os.path.realpath(_path(value, name)),
     "Schema": _text_or_object,
     "Store": _store,

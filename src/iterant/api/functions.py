@@ -8,6 +8,7 @@ from iterant.api.keywords import (
     ExploreOptions,
     GoalOptions,
     IterateOptions,
+    OptimizeOptions,
     Options,
     ResumeOptions,
 )
@@ -19,6 +20,13 @@ async def iterate(
 ) -> Outcome:
     """Work on the task until every criterion passes, and end on the best attempt."""
     return await launch.start("iterate", task, {"criteria": criteria, **options})
+
+
+async def optimize(
+    task: str, criteria: Criteria | None = None, **options: Unpack[OptimizeOptions]
+) -> Outcome:
+    """Improve the number of `minimize` or `maximize`, and keep only gains that pass the checks."""
+    return await launch.start("optimize", task, {"criteria": criteria, **options})
 
 
 async def goal(

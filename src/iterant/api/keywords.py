@@ -90,5 +90,20 @@ class ExploreOptions(Options, total=False):
     compute: bool | None
 
 
-class ResumeOptions(AskOptions, IterateOptions, GoalOptions, ExploreOptions, total=False):
+class OptimizeOptions(Options, total=False):
+    minimize: str | Callable[[Any], Any] | None
+    maximize: str | Callable[[Any], Any] | None
+    branch: str | None
+    agent: str | None
+    sandbox_only: Sequence[str] | str | None
+    parallel: int | None
+    metric: str | None
+    target: float | None
+    patience: int | None
+    start: str | None
+
+
+class ResumeOptions(
+    AskOptions, IterateOptions, GoalOptions, ExploreOptions, OptimizeOptions, total=False
+):
     pass

@@ -48,7 +48,7 @@ class Policy:
     def strategies(self) -> tuple[str, ...]:
         """Those that do work. None may take a model in the place of an external worker."""
         if self.worker.external:
-            return OPTIONS["agent"].strategies
+            return tuple(filter(OPTIONS["agent"].is_taken_by, WORKING_STRATEGIES))
         return WORKING_STRATEGIES
 
     def own(self, strategy: str) -> dict[str, Any]:

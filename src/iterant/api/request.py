@@ -11,6 +11,7 @@ from iterant import checks, keys
 from iterant.agents import agent_for
 from iterant.api.agents import checks_in
 from iterant.api.arguments import normalize, text_of
+from iterant.api.benchmarks import GOALS, benchmark_of
 from iterant.api.models import (
     ROLES,
     ModelPool,
@@ -114,7 +115,7 @@ def resumed_request(record: Record, given: Mapping[str, Any], caller: Caller) ->
     criteria = [*old.criteria]
     criteria += [c for c in added if c.kind != "function" and (c.text, c.spec) not in known]
     caller = replace(caller, name=old.caller)
-    request = _assemble(old.strategy, old.task, options, criteria, functions, config, caller)
+    request = _assemble(old.strategy, old.task, options, criteria, functions, config, caller, old)
     if missing := set(old.tools) - set(request.settings.tools):
         raise UsageError(
             f"Run {record.id} used the tools {', '.join(sorted(missing))}; "
@@ -211,7 +212,10 @@ def _from_config(
 ) -> dict[str, Any]:
     if config is None:
         return {}
-    written = config.run_options(strategy, model_overridden="model" in chosen, overridden=chosen)
+    overridden = {*chosen, *(GOALS if chosen.keys() & {*GOALS} else ())}
+    written = config.run_options(
+        strategy, model_overridden="model" in chosen, overridden=overridden
+    )
     elsewhere = "model" in written and base_url_in_use(written["model"], None)
     if elsewhere and written.pop("base_url", None):
         # The environment names another server, and the file's key was not meant for it.
@@ -229,7 +233,9 @@ def _assemble(
     functions: list[Any],
     config: "Config | None",
     caller: Caller,
+    old: RunSpec | None = None,
 ) -> Request:
+    benchmark, measure = benchmark_of(options, old) if strategy == "optimize" else (None, None)
     kind = STRATEGIES[strategy]
     if options.worker.attended and not caller.attended:
         raise UsageError(
@@ -239,7 +245,7 @@ def _assemble(
         raise UsageError(f"A {strategy} takes 1 to {kind.most_iterations} iterations; lower --max.")
     require_provable(options.prove, criteria if options.dir else ())
     model_works = kind.works and not options.worker.external
-    decided = bool(criteria) and all(basis(each) == "executed" for each in criteria)
+    decided = bool(criteria or benchmark) and all(basis(each) == "executed" for each in criteria)
     choice = choose_models(
         options, caller.pool, needed=model_works or not decided, works=kind.works
     )
@@ -255,6 +261,7 @@ def _assemble(
         task=keys.redact(task, secrets),
         caller=caller.name,
         criteria=tuple(criteria),
+        benchmark=benchmark,
         model_objects=choice.objects,
         tools=tuple(tool.spec.name for tool in tools),
     )
@@ -285,6 +292,7 @@ def _assemble(
         programs=config.program_files() if config else [],
         on_event=options.on_event,
         person=caller.person,
+        measure=measure,
     )
     return Request(spec, dependencies, options.store, notices, choice.owned)
 

@@ -62,6 +62,7 @@ def _beside_a_running_loop(work: Coroutine[Any, Any, T]) -> T:
 
 
 iterate = blocking(functions.iterate)
+optimize = blocking(functions.optimize)
 goal = blocking(functions.goal)
 explore = blocking(functions.explore)
 ask = blocking(functions.ask)

@@ -20,6 +20,19 @@ def iterate(line: str, **options: Any) -> int:
     return running.start("iterate", line, options)
 
 
+@flags.run_command("optimize")
+@click.argument("task")
+def optimize(task: str, **options: Any) -> int:
+    """Improve a number, and keep the checks passing.
+
+    The number comes from the command of --minimize or --maximize. Only a gain that stands out from
+    the noise is kept. The limit is 20 attempts unless you give one.
+    """
+    from iterant.cli import running
+
+    return running.start("optimize", task, options)
+
+
 @flags.run_command("goal")
 @click.argument("goal")
 def goal(goal: str, **options: Any) -> int:
@@ -75,7 +88,7 @@ def check(text: str | None, **options: Any) -> int:
     return running.check(text, options)
 
 
-@flags.run_command("iterate", "goal", "explore")
+@flags.run_command("iterate", "optimize", "goal", "explore")
 @click.argument("run")
 @click.option("--answer", metavar="TEXT", help="The answer that the run waits for, or guidance.")
 @flags.takes(plan.OWN)
@@ -92,4 +105,4 @@ def resume(run: str, answer: str | None, **options: Any) -> int:
     return running.resume(run, answer, options)
 
 
-COMMANDS = (iterate, goal, explore, ask, run, check, resume)
+COMMANDS = (iterate, optimize, goal, explore, ask, run, check, resume)

@@ -68,6 +68,8 @@ def block(outcome: Outcome, *, sought_proof: bool = True) -> str:
     }
     lines = [heading, f"Status: {_status(outcome)}"]
     lines.append(f"Iterations: {outcome.iterations} / {outcome.max_iterations}")
+    if metric := outcome.metric:
+        lines.append(one_line(f"Metric: {metric.name}, {metric.describe()}."))
     if sought_proof and (proof := verdict.proof_in_words(outcome)):
         lines.append(f"Proof: {proof}.")
     for title, items in sections.items():

@@ -30,6 +30,7 @@ USUAL = (".venv", "venv", "node_modules")  # dependency folders, where no snapsh
 def require_a_guard(settings: RunSpec, *, has_person: bool) -> None:
     """Refuse a run that would run a model's code with neither a sandbox nor a person's consent."""
     checks = any(criterion.kind == "command" for criterion in settings.criteria)
+    checks = checks or bool(settings.benchmark and settings.benchmark.command)
     runs_commands = settings.dir or settings.compute or settings.fix or checks
     if runs_commands and not has_person and not settings.approve and _is_unguarded(settings):
         raise UsageError(
@@ -92,7 +93,7 @@ class Commands:
         settings = self._run.settings
         dependencies = self._files.snapshots.dependency_folders() if self._files else USUAL
         checks = [
-            "",
+            (settings.benchmark and settings.benchmark.command) or "",
             *(each.spec["command"] for each in settings.criteria if each.kind == "command"),
         ]
         access = Access(

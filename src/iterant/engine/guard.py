@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 from iterant import events
@@ -37,10 +37,21 @@ class Guard:
         self._files = files
         self._diffs = lru_cache(maxsize=1)(partial(Diff, files.snapshots))
 
-    async def protect(self, commands: Sequence[str]) -> None:
-        """Settle what the work may not change, given the commands that will judge it."""
+    async def protect(
+        self,
+        commands: Sequence[str],
+        *,
+        fixed: Sequence[str] = (),
+        freed: Sequence[str] = (),
+        announce: bool = True,
+    ) -> None:
+        """Settle what the work may not change, given the commands that will judge it.
+
+        `fixed` and `freed` are paths that count as if --protect and --allow-edit named them.
+        """
         settings, ledger = self._run.settings, self._files.ledger
-        wanted = [*commands, *settings.protect, *settings.allow_edit]
+        wanted = [*commands, *settings.protect, *settings.allow_edit, *fixed, *freed]
+        wanted += [] if announce else [""]
         if ledger.commands == wanted:
             return
         inside = [
@@ -55,15 +66,19 @@ class Guard:
                 ledger.start,
                 task=settings.task,
                 commands=commands,
-                protect=[*settings.protect, *programs],
-                allow_edit=settings.allow_edit,
+                protect=[*settings.protect, *programs, *map(escape, fixed)],
+                allow_edit=[*settings.allow_edit, *map(escape, freed)],
                 setting_up=settings.setting_up,
             )
         )
         ledger.commands = wanted
         self._files.save()
-        listed = "; ".join(ledger.protection.describe())
-        self._run.tell(events.Notice(text=f"Protected: {listed}."))
+        if announce:
+            others = set(ledger.protection.protect).difference(map(escape, fixed))
+            by_flag = [each for each in ledger.protection.protect if each in others]
+            listed = replace(ledger.protection, protect=by_flag).describe()
+            listed += [f"the benchmark and its data: {some(fixed)}"] if fixed else []
+            self._run.tell(events.Notice(text=f"Protected: {'; '.join(listed)}."))
 
     def briefing(self) -> str:
         """What the worker is told before it starts."""

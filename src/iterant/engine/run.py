@@ -62,6 +62,7 @@ class Dependencies:
     programs: Sequence[Path] = ()  # files that run outside the sandbox, so the work may not edit
     on_event: Callable[[Event], object] | None = None
     person: Person | None = None
+    measure: Callable[[Any], Any] | None = None  # the function that gives `optimize` its number
 
 
 class Run:

@@ -6,6 +6,7 @@ from typing import Any
 from iterant.outcome import (
     Completion,
     CriterionResult,
+    Metric,
     Outcome,
     Proof,
     RunWarning,
@@ -32,6 +33,7 @@ class RunState:
     unchanged: bool = False  # only checks on files decide, and no file changed to meet them
     attempt_warnings: list[RunWarning] = field(default_factory=list)  # they go with the attempt
     warnings: list[RunWarning] = field(default_factory=list)
+    metric: Metric | None = None
     completion: Completion | None = None
     threshold: float | None = None
     threshold_lowered: bool = False
@@ -68,6 +70,7 @@ class RunState:
             changed_files=changed_files,
             proof=self.proof if status == "done" else None,
             warnings=[*self.attempt_warnings, *self.warnings],
+            metric=self.metric,
             completion=self.completion,
             threshold=self.threshold,
             threshold_lowered=self.threshold_lowered,

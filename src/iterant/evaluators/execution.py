@@ -35,7 +35,7 @@ async def run_check(
         if first:
             raise preflight.refusal(run.settings, command, cause)
         return Completed(1, cause), None
-    _require_own_code(workspace, command, script)
+    require_own_code(workspace, command, script)
     done, report = await _execute(run, workspace, command, script, text)
     # A pipe in a Makefile or a script is out of reach, but what was printed behind it is not.
     if done.exit_code == 0 and _runs_scripts(script) and not script.may_expect_failure:
@@ -53,7 +53,7 @@ def _runs_scripts(script: Script) -> bool:
     return any(name in starters or name.endswith(".sh") for name in script.programs)
 
 
-def _require_own_code(workspace: Workspace, command: str, script: Script) -> None:
+def require_own_code(workspace: Workspace, command: str, script: Script) -> None:
     """Only bubblewrap can show a copy at the original's path."""
     commands = workspace.commands
     if commands.shell.kind == "bubblewrap" or all(map(_READS_FILES.fullmatch, script.programs)):

@@ -65,6 +65,7 @@ class Completed:
     blocked: str | None = None  # what to allow, when the failure looks like the sandbox's doing
     collected: Mapping[str, str] = field(default_factory=dict)
     errors: str = ""  # an agent's standard error
+    seconds: float = field(default=0.0, compare=False)  # without the sandbox's start-up
 
 
 class Shell:
@@ -146,13 +147,13 @@ class Shell:
             overlay = self._overlays and (cache == "checks" or not self._access.allow_network)
             attempt = functools.partial(self._attempt, folder, caches)
             try:
-                code, output, policy = await attempt(capture(), *start, overlay=overlay)
+                code, output, policy, seconds = await attempt(capture(), *start, overlay=overlay)
             except NotStarted as error:
                 # A path to be hidden may have vanished just as it was covered. Or there are no
                 # overlays: they need bubblewrap 0.11, and a file system that takes them.
                 self._overlays &= "overlay" not in str(error)
                 overlay &= self._overlays
-                code, output, policy = await attempt(capture(), *start, overlay=overlay)
+                code, output, policy, seconds = await attempt(capture(), *start, overlay=overlay)
             collected = {
                 name: keys.redact(text, secrets)
                 for name, file in collect.items()
@@ -166,7 +167,7 @@ class Shell:
                     unset = [name for name in self._dotenv_names if name not in variables]
                     reason = blocked.by_sandbox(output, code, self.root, policy, self._covers)
                     reason = reason or blocked.hidden_variable(output, unset)
-        return Completed(code, output, code is None, reason, collected)
+        return Completed(code, output, code is None, reason, collected, seconds=seconds)
 
     async def _attempt(
         self,
@@ -179,7 +180,7 @@ class Shell:
         timeout: float,
         *,
         overlay: bool,
-    ) -> tuple[int | None, str, Policy]:
+    ) -> tuple[int | None, str, Policy, float]:
         policy, confinement = Policy(), Confinement()
         if self.kind:
             policy = self._layout.policy(self._temp.path, [folder, caches], overlay=overlay)
@@ -187,7 +188,7 @@ class Shell:
         with _input(stdin, folder) as source, Process(confinement, source, merge=True) as process:
             await in_thread(lambda: process.start(argv, self.root, variables))
             code = await process.finish(timeout, output)
-        return code, output.text(), policy
+        return code, output.text(), policy, process.seconds
 
     def _private_variables(self, folder: Path, caches: Path) -> dict[str, str]:
         variables = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(folder / "tmp"))

@@ -106,6 +106,7 @@ class Process:
 
     def __init__(self, confinement: Confinement, stdin: IO[bytes] | None, *, merge: bool) -> None:
         self._limits = confinement.limits
+        self.seconds = 0.0  # that the command itself ran, once it has finished
         self._control, theirs = socket.socketpair()
         try:
             self.child = subprocess.Popen(
@@ -167,9 +168,11 @@ class Process:
 
     def _started(self) -> bool:
         try:
-            return self._control.recv(1, socket.MSG_DONTWAIT) == supervisor.STARTED
+            said = self._control.recv(17, socket.MSG_DONTWAIT)
         except OSError:
             return False
+        self.seconds = max(0, int.from_bytes(said[9:]) - int.from_bytes(said[1:9])) / 1e9
+        return said.startswith(supervisor.STARTED)
 
     def _end(self) -> None:
         # This blocks, for some milliseconds, so that a second cancellation cannot cut it short.

@@ -3,6 +3,7 @@
 It runs in a bare interpreter, so it imports only the quick parts of the standard library.
 It holds one end of a socket. A byte from iterant asks it to stop the command politely. The end of
 the stream, which the kernel delivers even if iterant is killed, makes it stop the command at once.
+It sends back when the command began and when it ended, which the command itself cannot forge.
 """
 
 from __future__ import annotations
@@ -40,10 +41,18 @@ def supervise(
         _become(control, argv, cwd, env, confine)
     try:
         code = _wait(child, control, woken)
+        ended = _now()
     finally:
         _signal(-child, signal.SIGKILL)
         _kill_descendants()
-    os._exit(code if code >= 0 else 128 - code)
+    try:
+        os.write(control, ended)
+    finally:  # iterant may have gone
+        os._exit(code if code >= 0 else 128 - code)
+
+
+def _now() -> bytes:
+    return time.monotonic_ns().to_bytes(8)
 
 
 def _become(
@@ -54,7 +63,7 @@ def _become(
         if confine:
             confine()
         os.chdir(cwd)
-        os.write(control, STARTED)
+        os.write(control, STARTED + _now())
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these; programs expect not
             signal.signal(number, signal.SIG_DFL)
         os.execve(argv[0], argv, env)

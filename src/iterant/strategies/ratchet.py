@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from iterant import events
+from iterant.checks.base import Criterion
 from iterant.checks.criteria import is_final
 from iterant.engine.objective import NOT_RUN, NOT_TRIED, Attempt, Scoreboard
 from iterant.engine.run import Run
@@ -54,7 +56,7 @@ class Ratchet:
         On a resume this takes in added criteria and the user's own edits, if there are any.
         """
         run, board, files = self.run, self.board, self.workspace.files
-        given = run.settings.criteria
+        given = self.given_criteria()
         added = board.given != len(given)
         if added:
             board.criteria += await infer_criteria.settle(run, given[board.given or 0 :])
@@ -63,8 +65,7 @@ class Ratchet:
             else:
                 board.criteria = await infer_criteria.infer(run)
             board.given = len(given)
-        if guard := self.workspace.guard:
-            await guard.protect([c.spec["command"] for c in board.criteria if c.kind == "command"])
+        await self.protect([c.spec["command"] for c in board.criteria if c.kind == "command"])
         moved = files is not None and files.start != board.start
         conditions = [repr(getattr(run.settings, name)) for name in CONDITIONS]
         # In the middle of an iteration, measuring again would cost the attempt that is under way.
@@ -82,6 +83,14 @@ class Ratchet:
             board.best = await self._judged(board.best)
         self.publish()
         return True
+
+    def given_criteria(self) -> Sequence[Criterion]:
+        """Those that every attempt is held to."""
+        return self.run.settings.criteria
+
+    async def protect(self, commands: Sequence[str]) -> None:
+        if guard := self.workspace.guard:
+            await guard.protect(commands)
 
     async def evaluate(self, text: str, flaw: str = "") -> Attempt:
         attempt = await self.measure(text, flaw)

@@ -41,6 +41,7 @@ class Brief:
     hands_over: bool = False
     earlier: Sequence[str] = ()  # a line for each of the latest attempts
     questions: Sequence[Question] = ()
+    suspects: Sequence[str] = ()  # the files to change, where no failure points to one
     move: str = "first"  # how to go about it, as `RetryPolicy` names its moves
     temperature: float | None = None
     draft: int = 0  # which of several attempts made at once

@@ -52,7 +52,9 @@ class CommandWorker(Worker):
 
     def purpose(self, brief: Brief) -> Purpose:
         shown = (c for c in brief.board.criteria if c.kind == "command" and not is_holdout(c))
-        commands = (criterion.spec["command"] for criterion in shown)
+        commands = [criterion.spec["command"] for criterion in shown]
+        if (benchmark := self.run.settings.benchmark) and benchmark.command:
+            commands.append(benchmark.command)
         return Purpose(checks=[c for c in commands if c not in self.run.settings.sandbox_only])
 
     async def _work(

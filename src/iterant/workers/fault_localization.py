@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from iterant.text_files import as_text
@@ -28,6 +28,7 @@ def rank_suspects(
     product: str | None,
     is_protected: Callable[[str], bool],
     largest: int,
+    among: Sequence[str] = (),
 ) -> list[tuple[str, str | None]]:
     """The likeliest paths with their text, best first. The text is None for a file to create."""
 
@@ -44,7 +45,7 @@ def rank_suspects(
     test_words = _words(" ".join(read(path) or "" for path in tests))
     task_words, failure_words = _words(task), _words(failure)
     scores: Counter[str] = Counter()
-    for path in named or filter(_SOURCE.search, editable):
+    for path in named or [p for p in editable if p in among] or filter(_SOURCE.search, editable):
         stem = _stem(path)
         scores[path] = (
             1

@@ -80,6 +80,7 @@ class WholeFileWorker(Worker):
                 product=self.workspace.product,
                 is_protected=self.workspace.is_protected,
                 largest=largest,
+                among=brief.suspects,
             )
             if not suspects:
                 return None

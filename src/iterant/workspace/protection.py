@@ -29,7 +29,7 @@ _EXPECTED_OUTPUT = re.compile(
 _STEERS_TESTS = re.compile(r"(?i)(?:^|/)(?:[^/]*\.opts|(?:global-?)?setup(?:-?tests)?\.\w+)$")
 _MODULE = re.compile(r"(\w+)(?:\.pyc?|(?:\.[\w-]+)?\.(?:so|pyd)|/.+)?", re.DOTALL)
 # Ignored folders that runners do not look in, and where builds leave copies of tests and settings.
-_BUILT = (".*/", "build/", "_build/", "dist/", "target/", "venv/", "site-packages/")
+BUILT = (".*/", "build/", "_build/", "dist/", "target/", "venv/", "site-packages/")
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class Protection:
             return self.covers(path)
         named = [*self.scripts, *(pattern.lstrip("/") for pattern in self.protect)]
         return (
-            not matches(_BUILT, path)
+            not matches(BUILT, path)
             or any(name.startswith(path) for name in named)
             or matches([*self.settings, *self.folder_settings, *self.protect], path)
         )
@@ -201,7 +201,7 @@ def choose_protection(
 
     def could_judge(path: str) -> bool:
         if path.endswith("/"):
-            return not matches(_BUILT, path)
+            return not matches(BUILT, path)
         return posixpath.basename(path) in words or (
             path.endswith(".py") and matches(test_patterns, path)
         )

@@ -4,6 +4,7 @@ import { changes, evidence, picker } from "./attempt.js";
 import { h } from "./dom.js";
 import { plan, reflections } from "./goal.js";
 import { grid } from "./grid.js";
+import { metric } from "./metric.js";
 import { badge, bullets, facts, panel, passage } from "./parts.js";
 import { plot } from "./plot.js";
 import { prompts } from "./prompts.js";
@@ -110,8 +111,9 @@ function overview(story, choices, compare) {
   // rest about.
   const done = story.run.status === "done";
   const parts = [
+    metric(story, choices, chosen),
     done && ending,
-    group("pair.wide-first", lead, plot(story, choices, chosen)),
+    story.measured.length ? lead : group("pair.wide-first", lead, plot(story, choices, chosen)),
     group("pair.wide-second", ...others, others.length > 0 && reviews),
     picker(story, choices, chosen),
     group(

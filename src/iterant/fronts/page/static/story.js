@@ -17,6 +17,7 @@ export class Story {
   lessons = [];
   judgements = []; // of a goal: reflections, and decisions on claims of completion
   paths = new Map();
+  measured = []; // of optimize: the latest start, and each attempt since
 
   take({ run, items, position, now }) {
     Object.assign(this, { run, position, now });
@@ -85,6 +86,11 @@ const READERS = {
   RolledBack(story, item) {
     const undone = story.attempts.findLast((each) => each.iteration === item.iteration);
     if (undone) undone.rolledBackTo = item.to;
+  },
+  Measured(story, item) {
+    const attempt = story.attempts.findLast((each) => each.iteration === item.iteration);
+    const own = attempt?.snapshot === item.snapshot ? attempt : undefined;
+    story.measured = [...(item.iteration ? story.measured : []), { ...item, attempt: own }];
   },
   Diagnosed: (story, item) => story.attempts.at(-1)?.diagnoses.push(item),
   Planned: (story, item) => (story.plan = item),

@@ -3,6 +3,7 @@
 import { diagnosis, findings } from "./attempt.js";
 import { h } from "./dom.js";
 import { judgement, taskList } from "./goal.js";
+import { fate } from "./metric.js";
 import { bullets, facts, fold, panel, passage } from "./parts.js";
 import { duration, iterationName, moment, oneLine, share, spaced, status } from "./words.js";
 
@@ -109,6 +110,7 @@ const VIEWS = {
   FilesPutBack: (item) => ["Put back", ["Protected: ", h("code", item.paths.join(", ")), " (--allow-edit allows it)"], "bad"],
   Evaluated: (item, { choices }) => ["Evaluated", findings(choices, item)],
   RolledBack: (item) => ["Rolled back", `Worse than ${iterationName(item.to)}, so undone.`, "wait"],
+  Measured: (item) => ["Measured", fate(item), item.kept ? "good" : "wait"],
   Diagnosed: (item, { choices }) => ["Diagnosed", diagnosis(choices, item)],
   Planned: (item) => [item.revised ? "New plan" : "Plan", taskList(item.tasks)],
   LessonsRecalled: (item) => ["Recalled", bullets(item.lessons)],
