@@ -77,6 +77,8 @@ class Metric:
     # In the number's unit, and above 0 for an improvement. None unless it is confirmed.
     gain: float | None = None
     interval: list[float] | None = None  # the lowest and highest gain, at 95% confidence
+    relative_gain: float | None = None  # the same two as shares of the start, if that is above 0
+    relative_interval: list[float] | None = None
     measurements: int = 0
 
     def describe(self) -> str:
@@ -84,12 +86,17 @@ class Metric:
         if self.interval is None:
             unconfirmed = f"from {start} to {best}, not confirmed"
             return f"still {start}" if self.start == self.best else unconfirmed
-        low, high = (quantity(value, self.unit) for value in self.interval)
-        span = "" if low == high else f" (95% interval {low} to {high})"
+        # A share holds on a machine whose speed has drifted, and seconds do not.
+        if self.relative_interval:
+            gain, low, high = (
+                f"{x:.1%}" for x in (self.relative_gain or 0, *self.relative_interval)
+            )
+        else:
+            gain, low, high = (quantity(x, self.unit) for x in (self.gain or 0, *self.interval))
+        span = "" if self.interval[0] == self.interval[1] else f" (95% interval {low} to {high})"
         if self.gain is None:
             return f"{start} at the start and {best} now, which shows no gain{span}"
-        share = f", or {self.gain / abs(self.start):.1%}" if self.start else ""
-        return f"from {start} to {best}, a gain of {quantity(self.gain, self.unit)}{share}{span}"
+        return f"from {start} to {best}, a gain of {gain}{span}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,9 @@
 """Pieces of the sentences that people and models read."""
 
+import re
 from collections.abc import Sequence
+
+_FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff]*[-=+@＝＋－＠]")
 
 
 def some(names: Sequence[str], most: int = 8) -> str:
@@ -12,6 +15,11 @@ def some(names: Sequence[str], most: int = 8) -> str:
 def one_line(text: str, characters: int = 160) -> str:
     line = " ".join(text.split())
     return line if len(line) <= characters else f"{line[: characters - 1]}…"
+
+
+def as_cell(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def quantity(value: float, unit: str = "") -> str:

@@ -4,16 +4,18 @@ import shlex
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from iterant import keys
-from iterant.api.commit_message import message_for
-from iterant.api.history import outcome_of
+from iterant.api.commit_message import message_for, message_for_gain
+from iterant.api.history import outcome_of, stored_events
 from iterant.api.undoing import RunFiles
 from iterant.engine import codec
 from iterant.engine.files import Files, Ledger
 from iterant.errors import UsageError
+from iterant.events import Measured
 from iterant.options import OPTIONS
 from iterant.outcome import Outcome, RunWarning
 from iterant.spec import RunSpec
@@ -82,7 +84,7 @@ class BranchRun:
     def finish(self, outcome: Outcome, files: Files) -> Outcome:
         """Commit what the run ended on. The outcome says what came of that."""
         branch, task = self._branch, self._settings.task
-        work = Work(files.snapshots, files.ledger.stretches(files.start))
+        work = self._after_gains(files)
         # The agent's own commits stay behind in the copy.
         outcome = replace(outcome, warnings=[w for w in outcome.warnings if w.kind != "commit"])
         message, made = message_for(task, outcome), None
@@ -109,6 +111,29 @@ class BranchRun:
             warnings=warnings,
         )
         return self._ended
+
+    def _after_gains(self, files: Files) -> Work:
+        """Commit each gain of `optimize` but the last. Returns the work that is left."""
+        stretches, record = files.ledger.stretches(files.start), self._store.get(self._run)
+        if not (self._settings.benchmark and record) or files.ledger.earlier:
+            return Work(files.snapshots, stretches)
+        happened = stored_events(record, self._store.entries(self._run, kind="event"))
+        kept = [each for each in happened if isinstance(each, Measured) and each.kept]
+        latest_start = max((at for at, each in enumerate(kept) if not each.iteration), default=0)
+        start, end = stretches[0]
+        for before, gain in pairwise(kept[latest_start:-1]):
+            step = Work(files.snapshots, [(start, gain.snapshot or start)])
+            message, key = message_for_gain(self._settings.task, before, gain), gain.iteration
+            try:
+                made = self._branch.commit(
+                    step, message, f"{self._run}-{key}", timeout=self._settings.check_timeout
+                )
+            except CommitRefusedError:  # the last commit takes in the rest, and says if it cannot
+                break
+            start = gain.snapshot or start
+            if made.rewritten:
+                break
+        return Work(files.snapshots, [(start, end)])
 
     def _close(self) -> None:
         """A copy whose work did not reach the branch stays, for `resume`."""

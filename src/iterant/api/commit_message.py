@@ -2,8 +2,9 @@
 
 import re
 
+from iterant.events import Measured
 from iterant.outcome import PROOFS, Outcome
-from iterant.wording import one_line, some
+from iterant.wording import one_line, quantity, some
 
 SUBJECT_LENGTH = 72
 # What git or a forge would act on: a comment, a divider, `fixup!`, or a trailer.
@@ -41,6 +42,14 @@ def message_for(task: str, outcome: Outcome, *, not_done: str = "") -> str:
         if items
     ]
     return "\n\n".join([subject, *parts]) + "\n"
+
+
+def message_for_gain(task: str, before: Measured, gain: Measured) -> str:
+    """One of the steps to the result of `optimize`, which alone is confirmed and verified."""
+    old, new = (quantity(each.value or 0, each.unit) for each in (before, gain))
+    subject = _line(f"Take {gain.name} from {old} to {new}", SUBJECT_LENGTH)
+    attempt = f"Attempt #{gain.iteration}, which passed the checks:\n- {_line(gain.summary)}"
+    return f"{subject}\n\nTask:\n- {_line(task, 2000)}\n\n{attempt}\n"
 
 
 def _line(text: str, characters: int = 300) -> str:

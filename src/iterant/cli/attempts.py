@@ -42,9 +42,7 @@ def _fate(row: events.Measured) -> str:
         return f"At the start{number}{count}, and {noise}."
     which = f"#{row.iteration}" + (f" draft {row.draft}" if row.draft else "")
     fate = f"{which} is {'kept' if row.kept else 'dropped'}: {row.reason.rstrip('.')}."
-    return fate + (
-        number and f" Now{number}{count}." if row.kept else number and f" With it,{number}."
-    )
+    return fate + (number and f" With it,{number}{count}.")
 
 
 def chart(rows: Sequence[events.Measured]) -> list[str]:

@@ -77,8 +77,15 @@ def runs(limit: int, as_json: bool) -> None:
     metavar="[FILE]",
     help="Write the run's page as one file. Default: to standard output.",
 )
+@click.option(
+    "--tsv",
+    is_flag=False,
+    flag_value="-",
+    metavar="[FILE]",
+    help="Write the attempts of `optimize` as a table. Default: to standard output.",
+)
 @flags.takes(flags.JSON)
-def show(run: str, html: str | None, as_json: bool) -> None:
+def show(run: str, html: str | None, tsv: str | None, as_json: bool) -> None:
     """Show all that happened in a run.
 
     RUN is an id, a unique prefix of one, or "last".
@@ -91,7 +98,14 @@ def show(run: str, html: str | None, as_json: bool) -> None:
     with opened_store() as store:
         record = _find(store, run)
         if html:
-            _write_page(store, record, html)
+            from iterant.fronts.page.export import render_html
+
+            _write(html, render_html(store, record))
+        if tsv:
+            from iterant.cli.attempts import as_tsv
+
+            _write(tsv, as_tsv(record, history.stored_events(record, store.entries(record.id))))
+        if html or tsv:
             return
         entries, waiting = store.entries(record.id), history.waiting_guidance(store, record)
     if as_json:
@@ -115,13 +129,10 @@ def show(run: str, html: str | None, as_json: bool) -> None:
         )
 
 
-def _write_page(store: "Store", record: "Record", target: str) -> None:
-    from iterant.fronts.page.export import render_html
-
-    page = render_html(store, record).encode()
+def _write(target: str, text: str) -> None:
     try:
         with click.open_file(target, "wb") as file:
-            file.write(page)
+            file.write(text.encode(errors="replace"))
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise UsageError(
             f"{target} cannot be written ({error.strerror}); name another file."

@@ -76,6 +76,8 @@ def block(outcome: Outcome, *, sought_proof: bool = True) -> str:
         if items:
             lines += ["", title, *(f"  {item}" for item in items)]
     lines += ["═" * 23, _footer(outcome)]
+    if outcome.metric and outcome.iterations:
+        lines.append(f"For a table of the attempts: `iterant show {outcome.run} --tsv`.")
     if outcome.branch and outcome.commit:
         mark = "" if outcome.status == "done" else ", marked as not done"
         where = f"{outcome.commit[:8]} to the branch {one_line(outcome.branch)}"

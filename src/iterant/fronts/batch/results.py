@@ -14,13 +14,13 @@ from typing import Any, TextIO
 from iterant.errors import MachineError, UsageError
 from iterant.fronts.batch.defaults import digest
 from iterant.fronts.batch.manifest import Result
+from iterant.wording import as_cell
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _FIRST = ("id", "status", "verified", "result")
 _LAST = ("failed", "reason", "iterations", "input_tokens", "output_tokens", "cost", "run")
 _IF_FILLED = ("workspace", "proof", "warnings")
 _MOST_FIELDS = 100
-_FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff]*[-=+@＝＋－＠]")
 
 
 class ResultsFile:
@@ -209,4 +209,4 @@ def _cell(value: Any) -> str | float:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return value
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return f"'{text}" if _FORMULA.match(text) else text
+    return as_cell(text)

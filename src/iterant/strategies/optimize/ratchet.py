@@ -172,8 +172,16 @@ class MetricRatchet(Ratchet):
         )
         if fresh is None:
             return metric
-        gain, interval = fresh.gain if fresh.confirmed else None, [fresh.low, fresh.high]
-        return replace(metric, start=fresh.start, best=fresh.best, gain=gain, interval=interval)
+        share = fresh.relative
+        return replace(
+            metric,
+            start=fresh.start,
+            best=fresh.best,
+            gain=fresh.gain if fresh.confirmed else None,
+            interval=[fresh.low, fresh.high],
+            relative_gain=share.gain if share and fresh.confirmed else None,
+            relative_interval=[share.low, share.high] if share else None,
+        )
 
     def publish(self) -> None:
         super().publish()

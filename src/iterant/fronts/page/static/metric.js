@@ -74,11 +74,12 @@ export function metric(story, choices, chosen) {
   return h("div.metric", section);
 }
 
-function standing({ start, best, gain, interval, unit }) {
+function standing({ start, best, gain, interval, relative_gain, relative_interval, unit }) {
   const change = `From ${quantity(start, unit)} to ${quantity(best, unit)}`;
   if (!interval) return start === best ? "No gain so far." : `${change}, not confirmed.`;
-  const [low, high] = interval.map((value) => quantity(value, unit));
+  const said = (value) => (relative_interval ? `${(100 * value).toFixed(1)}%` : quantity(value, unit));
+  const [low, high] = (relative_interval ?? interval).map(said);
   const range = low === high ? "" : ` (95% interval ${low} to ${high})`;
   if (gain == null) return `New measurements showed no gain${range}.`;
-  return `${change}: a confirmed gain of ${quantity(gain, unit)}${range}.`;
+  return `${change}: a confirmed gain of ${said(relative_gain ?? gain)}${range}.`;
 }
