@@ -113,3 +113,11 @@ def check_agent_resumed(name, folder, calm, expected):
     outcome = killing.stored(folder)[0].outcome
     assert [outcome[key] for key in COMPARED] == [expected[key] for key in COMPARED], folder.name
     assert files_in(folder) == files_in(calm), folder.name
+    assert outcome.get("metric") == expected.get("metric"), folder.name
+    assert measurements(folder) == measurements(calm), folder.name
+
+
+def measurements(folder):
+    """Each is written as it ends, so one that was taken again would be here twice."""
+    steps = ((entry.key or "").rpartition("/")[2] for entry in killing.stored(folder)[1])
+    return sum(step.startswith(("survey#", "measure#")) for step in steps)

@@ -27,7 +27,7 @@ class Project:
             (self.root / path).parent.mkdir(parents=True, exist_ok=True)
             (self.root / path).write_text(textwrap.dedent(text))
 
-    def iterate(self, task, *attempts, **options):
+    def iterate(self, task, *attempts, start_run=iterant.iterate, **options):
         """Each attempt is a shell command. Later iterations do nothing."""
         cases = "".join(f"{n})\n{command}\n;;\n" for n, command in enumerate(attempts, 1))
         script = self.outside / "agent.sh"
@@ -36,7 +36,7 @@ class Project:
             f"case $ITERANT_ITERATION in\n{cases}esac\necho Done.\n"
         )
         options = {"max_iterations": len(attempts), "allow_write": self.outside} | options
-        return iterant.iterate(task, agent=f"sh {script}", dir=self.root, **options)
+        return start_run(task, agent=f"sh {script}", dir=self.root, **options)
 
     def prompt(self, iteration):
         return (self.outside / f"prompt{iteration}").read_text()

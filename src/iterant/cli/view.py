@@ -6,6 +6,7 @@ import sys
 from functools import singledispatchmethod
 
 from iterant import events
+from iterant.cli.attempts import MetricView
 from iterant.cli.summary import spent
 from iterant.cli.terminal import Screen, one_line
 from iterant.durations import local_time
@@ -53,7 +54,7 @@ def _put_back(event: events.FilesPutBack) -> str:
 class View:
     def __init__(self, screen: Screen | None = None) -> None:
         self.screen = screen or open_screen()
-        self._parts = (_GoalView(self.screen), _ExploreView(self.screen))
+        self._parts = (_GoalView(self.screen), _ExploreView(self.screen), MetricView(self.screen))
         self._usage = Usage()
         self._strategy = ""
         self._streamed = False
@@ -62,7 +63,9 @@ class View:
         self.screen.settle()
 
     def show(self, event: events.Event) -> None:
-        if event.draft and not isinstance(event, events.Waiting | events.Progress):
+        if event.draft and not isinstance(
+            event, events.Waiting | events.Progress | events.Measured
+        ):
             self._show_draft(event)
             return
         for part in self._parts:

@@ -37,7 +37,9 @@ _IMPROVES = re.compile(
 @dataclass(frozen=True)
 class Roles:
     fixed: list[str] = field(default_factory=list)  # the benchmark and its data
+    folders: list[str] = field(default_factory=list)  # of data, to which no case may be added
     freed: list[str] = field(default_factory=list)  # what would be so, were it not the work
+    guessed: bool = False  # the task does not say so
     work: list[str] = field(default_factory=list)  # all that it reads and the work may change
     builds: list[str] = field(default_factory=list)  # what it runs that was made from the work
     data: list[str] = field(default_factory=list)  # the fixed files that might be the work
@@ -92,16 +94,25 @@ def assign_roles(
     code = {path for path in code if path in named or not _WORKLOAD.search(path)} or code
     freed = named - code
     allowed = {path for path in rest if matches(allow_edit, path)}
-    if not (code or builds or freed or allowed):
+    if guessed := not (code or builds or freed or allowed):
         freed = open_to_doubt & scripts or open_to_doubt
         freed = freed if len(freed) == 1 else set()
     work = code | freed | allowed
     fixed = rest - work
     sizes = {path: (root / path).stat().st_size for path in fixed & ignored}
     too_large = set(sizes) if sum(sizes.values()) > LARGEST_IGNORED else set()
+    taken = {*filter(_SOURCE.search, tracked), *work, *written, *builds}
+    folders = {posixpath.dirname(path) + "/" for path in fixed - too_large if "/" in path}
     return Roles(
+        folders=sorted(
+            folder
+            for folder in folders
+            if not any(path.startswith(folder) for path in taken)
+            and _size(root / folder) <= LARGEST_IGNORED
+        ),
         fixed=sorted(fixed - too_large),
         freed=sorted(freed),
+        guessed=guessed and bool(freed),
         work=sorted(work),
         builds=sorted(builds),
         too_large=sorted(too_large),
@@ -110,6 +121,10 @@ def assign_roles(
         and not any(map(is_printer, fixed))
         and (bool(scripts & work) or any(map(is_printer, sorted(work)[:MOST_READ]))),
     )
+
+
+def _size(folder: Path) -> int:
+    return sum(path.lstat().st_size for path in folder.rglob("*"))
 
 
 def needs_compiling(path: str) -> bool:

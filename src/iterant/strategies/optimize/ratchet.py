@@ -92,11 +92,15 @@ class MetricRatchet(Ratchet):
         if not (guard and benchmark):
             return
         checks = [c for c in (*self.board.criteria, *self.holdouts) if c.kind == "command"]
-        commands = [*(c.spec["command"] for c in checks), *filter(None, [benchmark.command])]
+        commands = [check.spec["command"] for check in checks]
         if survey is None:
             await guard.protect(commands, announce=False)
-        else:
-            await guard.protect(commands, fixed=survey.roles.fixed, freed=survey.roles.freed)
+            return
+        roles, commands = survey.roles, [*commands, *filter(None, [benchmark.command])]
+        # A build that was put back would be stale, and dated so that nothing renews it.
+        builds = [path for path in roles.builds if path not in survey.stored_builds]
+        fixed = [*roles.folders, *(p for p in roles.fixed if not p.startswith((*roles.folders,)))]
+        await guard.protect(commands, fixed=fixed, freed=[*roles.freed, *builds])
 
     async def measure_start(self, start: Attempt, survey: Survey) -> Record:
         taken = list[Measurement]()
@@ -223,8 +227,8 @@ class MetricRatchet(Ratchet):
             return "it changed only protected files" if attempt.blocked else "it changed no file"
         if (attempt.snapshot or attempt.text) == (leader.snapshot or leader.text):
             return "it is the same as the best"
-        for criterion, found in self.board.failures(attempt):
-            return f"it failed {criterion.text}: {found.evidence}"
+        if failures := self.board.failures(attempt):
+            return f"a check failed: {failures[0][1].evidence}"
         survey = self.record.survey
         if survey.choice and not survey.roles.self_reported:
             patch = self.workspace.diff(self.record.start.snapshot, attempt.snapshot).splitlines()

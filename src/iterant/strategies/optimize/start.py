@@ -20,7 +20,8 @@ async def measure_start(ratchet: MetricRatchet) -> Record | Stop:
         ratchet.report(start)
     await workspace.roll_back(start.snapshot)
     ratchet.publish()
-    for criterion, found in board.failures(start):
+    if failures := board.failures(start):
+        criterion, found = failures[0]
         return Stop(
             "error",
             f'"{criterion.text}" fails before the work ({found.evidence}), so it guards nothing',
@@ -62,7 +63,13 @@ def _describe(run: Run, survey: Survey, *, on_files: bool) -> None:
     run.notice(f"The number to {benchmark.goal} is {source}.")
     if not on_files:
         return
-    if roles.freed:
+    if roles.guessed and not roles.self_reported:
+        run.warn(
+            "assumed_work",
+            f"{some(roles.freed)} was taken to be the work, as the benchmark reads nothing else "
+            "that could be. If it is the benchmark's own, name it with --protect.",
+        )
+    elif roles.freed:
         run.notice(f"Taken to be the work, and so free to edit: {some(roles.freed)}.")
     if roles.self_reported:
         run.warn(
