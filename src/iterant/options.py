@@ -220,7 +220,7 @@ class StoredOptions:
     exact_fixes: Annotated[bool, Option(
         "Let rules mend case, commas and the like. Default: on.", strategies=_ITERATE)] = True
     parallel: Annotated[int, Option(
-        "Drafts at once in each iteration; for optimize, in the first. Default: 1.", "N",
+        "Drafts made at once. Default: 1.", "N",
         strategies=_ITERATE + _OPTIMIZE, ge=1, le=32)] = 1
 
     metric: Annotated[str | None, Option(

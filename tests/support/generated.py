@@ -50,7 +50,7 @@ def write():
 
 def keywords():
     def typed_dict(name, bases, options):
-        lines = [f"    {o.name}: {_keyword_type(o)} | None\n" for o in options] or ["    pass\n"]
+        lines = [f"    {o.name}: {_keyword_type(o)} | None\n" for o in options]
         return f"\n\nclass {name}({bases}, total=False):\n{''.join(lines)}"
 
     # `criteria` is a parameter of each function.
@@ -60,7 +60,8 @@ def keywords():
         if own := [o for o in OPTIONS.values() if strategy in o.strategies]:
             name = f"{strategy.title()}Options"
             classes[name] = typed_dict(name, "Options", own)
-    resume = typed_dict("ResumeOptions", ", ".join(list(classes)[1:]), [])
+    bases = ", ".join(list(classes)[1:])
+    resume = f"\n\nclass ResumeOptions(\n    {bases}, total=False\n):\n    pass\n"
     return "".join([_HEADER, *classes.values(), resume])
 
 
