@@ -80,7 +80,7 @@ def test_a_worker_that_the_user_chose_beats_the_config_s_in_silence(folder, monk
 def test_a_strategy_that_takes_no_agent_says_so(folder):
     made = request(folder, "goal", config="iterant.yml")
     assert (made.settings.agent, made.settings.model) == (None, "openai:test")
-    assert "only iterate takes it" in made.notices[0]
+    assert "it is only for iterate and optimize" in made.notices[0]
     assert request(folder, "check").notices == []
 
 

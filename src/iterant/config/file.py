@@ -120,7 +120,7 @@ class Config:
             if strategy and not option.is_taken_by(strategy):
                 if not STRATEGIES[strategy].works:
                     continue
-                why = f"only {' and '.join(option.strategies)} takes it"
+                why = f"it is only for {' and '.join(option.strategies)}"
             elif self.named_by_user:
                 continue
             else:
