@@ -7,10 +7,8 @@ from statistics import fmean, stdev
 
 from . import arms
 from .arms import Result, attempts, measurements
-from .world import MACHINES, START, Machine, World
+from .world import ATTEMPTS, MACHINES, REPORTING_SEED, START, Machine, World
 
-ATTEMPTS = 40
-REPORTING_SEED = 100_000  # tuning used seeds below 1000
 # iterant is cheap to simulate, and its error rates are the figures that need the most runs.
 MORE_RUNS = 5
 

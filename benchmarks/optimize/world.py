@@ -7,6 +7,8 @@ import math
 import random
 from dataclasses import dataclass
 
+ATTEMPTS = 40
+REPORTING_SEED = 100_000  # tuning used seeds below 1000
 START = 100.0
 FLOOR = 50.0
 DRIFT = 0.05
