@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
+from support.command import BIN
 from support.toolchains import need
 
 ROOT = Path(__file__).parent.parent
@@ -75,7 +76,7 @@ def action(tmp_path):
             capture_output=True,
             text=True,
         )
-        assert [path.name for path in project.iterdir()] == [".git"]
+        assert git("status", "--porcelain", "--ignored") == ""
         written = [line.split("=", 1) for line in files["GITHUB_OUTPUT"].read_text().splitlines()]
         assert len(written) == len(dict(written))
         return SimpleNamespace(
@@ -86,7 +87,25 @@ def action(tmp_path):
             summary=files["GITHUB_STEP_SUMMARY"].read_text(),
         )
 
-    run.git = git
+    def use_the_real_command(**files):
+        (programs / "iterant").unlink()
+        (programs / "iterant").symlink_to(BIN / "iterant")
+        env.update({name: os.environ[name] for name in os.environ if name.startswith("PYTHON")})
+        for name, text in files.items():
+            (project / name).write_text(text)
+        git("add", "-A")
+        git(
+            "-c",
+            "user.name=A",
+            "-c",
+            "user.email=a@example.com",
+            "commit",
+            "--allow-empty",
+            "-m",
+            "2",
+        )
+
+    run.git, run.use_the_real_command = git, use_the_real_command
     return run
 
 
@@ -113,6 +132,31 @@ def test_a_task_that_ends_short_fails_the_step_and_still_sets_its_outputs(action
     assert ran.code == 1
     assert ran.outputs == {"status": "stuck", "verified": "false", "branch": "night"}
     assert action.git("log", "-1", "--format=%an", "night") == "Ada"
+
+
+def test_with_the_real_plan(action, tmp_path):
+    action.use_the_real_command(**{"-plan.md": "- [ ] good\n- [ ] bad\n", "code.c": ""})
+    agent = "read -r title; touch $title; echo Done"
+    ran = action(plan="-plan.md", checks="test ! -e bad", agent=agent, max="1")
+    assert Path(ran.outputs.pop("report")).read_text() == ran.summary
+    assert (ran.code, ran.outputs) == (
+        1,
+        {"status": "stuck", "verified": "false", "branch": "night"},
+    )
+    assert action.git("log", "--format=%an: %s", "main..night") == "github-actions[bot]: good"
+    assert "**Failed:** bad" in ran.summary
+    assert action.git("rev-parse", "--short=8", "night") in ran.summary
+    assert str(tmp_path) not in ran.summary
+
+
+def test_with_the_real_iterate(action):
+    action.use_the_real_command()
+    ran = action(task="--add a file", checks="test -e a", agent="touch a; echo Added it.")
+    assert Path(ran.outputs.pop("report")).read_text() == ran.summary
+    assert (ran.code, ran.outputs) == (0, {"status": "done", "verified": "true", "branch": "night"})
+    assert action.git("diff", "--name-only", "main", "night") == "a"
+    assert "Verified by executed checks. Proof: a check failed" in ran.summary
+    assert "Added it." in ran.summary
 
 
 def test_only_a_branch_with_this_runs_commits_is_given_out(action):

@@ -31,6 +31,9 @@ class RunSpec(StoredOptions):
     background: str = ""  # the worker is told it, but unlike the task it lifts no protection
     setting_up: bool = False  # the project is new, so the work may create what the checks run
     tests_may_wait: bool = False  # and a later task may be the one to add the first test
+    # Where an agent wrote the plan: the user's words, and what will judge the whole.
+    goal: str | None = None
+    goal_criteria: tuple[Criterion, ...] = ()
 
     model: str | None = None
     judge: str | None = None

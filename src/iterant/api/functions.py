@@ -4,6 +4,7 @@ from typing import Unpack
 
 from iterant.api import launch
 from iterant.api.keywords import (
+    AnyPath,
     Criteria,
     ExploreOptions,
     GoalOptions,
@@ -30,10 +31,20 @@ async def optimize(
 
 
 async def goal(
-    goal: str, criteria: Criteria | None = None, **options: Unpack[GoalOptions]
+    goal: str,
+    criteria: Criteria | None = None,
+    *,
+    agent: str | None = None,
+    commit: bool | None = None,
+    report: AnyPath | None = None,
+    **options: Unpack[GoalOptions],
 ) -> Outcome:
-    """Plan, act and reflect until a completion is accepted."""
-    return await launch.start("goal", goal, {"criteria": criteria, **options})
+    """Plan, act and reflect until a completion is accepted.
+
+    With `agent`, that writes a plan, which is worked through as by `plan`.
+    """
+    planned = {"agent": agent, "commit": commit, "report": report}
+    return await launch.start("goal", goal, {"criteria": criteria, **planned, **options})
 
 
 async def explore(

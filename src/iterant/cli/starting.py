@@ -35,8 +35,13 @@ def optimize(task: str, **options: Any) -> int:
 
 @flags.run_command("goal")
 @click.argument("goal")
+@click.option("--agent", metavar="CMD", help="A coding agent that writes a plan, and works on it.")
+@flags.takes(plan.OWN)
 def goal(goal: str, **options: Any) -> int:
-    """Plan, act and reflect until a goal is reached."""
+    """Plan, act and reflect until a goal is reached.
+
+    With --agent, the agent's plan is worked through as by `plan`, whose options then apply.
+    """
     from iterant.cli import running
 
     return running.start("goal", goal, options)

@@ -84,17 +84,23 @@ def runs(limit: int, as_json: bool) -> None:
     metavar="[FILE]",
     help="Write the attempts of `optimize` as a table. Default: to standard output.",
 )
+@click.option("--markdown", is_flag=True, help="Print the run's report, for a pull request.")
 @flags.takes(flags.JSON)
-def show(run: str, html: str | None, tsv: str | None, as_json: bool) -> None:
+def show(run: str, html: str | None, tsv: str | None, markdown: bool, as_json: bool) -> None:
     """Show all that happened in a run.
 
     RUN is an id, a unique prefix of one, or "last".
     """
     from iterant.api import history
     from iterant.cli import summary
+    from iterant.cli.report import print_report
     from iterant.cli.terminal import Screen
     from iterant.cli.view import View
+    from iterant.fronts import report
+    from iterant.fronts.report.markdown import render
 
+    if markdown and (html or tsv or as_json):
+        raise UsageError("--markdown is a form of its own; leave out --html, --tsv and --json.")
     with opened_store() as store:
         record = _find(store, run)
         if html:
@@ -107,9 +113,14 @@ def show(run: str, html: str | None, tsv: str | None, as_json: bool) -> None:
             _write(tsv, as_tsv(record, history.stored_events(record, store.entries(record.id))))
         if html or tsv:
             return
+        if markdown:
+            _write("-", render(store, record))
+            return
         entries, waiting = store.entries(record.id), history.waiting_guidance(store, record)
+    outcome = history.outcome_of(record, entries)
     if as_json:
-        print_json(history.document(record, entries) | {"waiting_guidance": waiting})
+        document = history.document(record, entries) | report.as_json(outcome, record.status)
+        print_json(document | {"waiting_guidance": waiting})
         return
     print(f"Task: {printable(record.settings['task'])}")
     view = View(Screen(sys.stdout))
@@ -117,8 +128,9 @@ def show(run: str, html: str | None, tsv: str | None, as_json: bool) -> None:
         view.show(event)
     for text in waiting:
         print(f"Guidance that has not been taken: {one_line(text)}")
-    outcome = history.outcome_of(record, entries)
-    if record.status in history.UNDER_WAY:
+    if record.strategy == "plan":
+        print_report(outcome, record.status)
+    elif record.status in history.UNDER_WAY:
         print(f"\nRun {record.id} is {record.status}, after {summary.spent(outcome.usage)}.")
     else:
         summary.print_outcome(outcome, sought_proof="proof" in (record.outcome or {}))

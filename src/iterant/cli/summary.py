@@ -2,6 +2,7 @@
 
 import sys
 
+from iterant.cli.report import print_report
 from iterant.cli.terminal import one_line, printable
 from iterant.fronts import verdict
 from iterant.outcome import CriterionResult, Outcome, Usage
@@ -16,7 +17,7 @@ def print_outcome(outcome: Outcome, *, sought_proof: bool = True) -> None:
         _print_warnings(outcome)
         return
     if outcome.strategy == "plan":
-        print(_plan(outcome))
+        print_report(outcome)
         return
     parts = [printable(outcome.result)]
     # A plain answer is all that `ask` prints, so that it can be piped.
@@ -26,17 +27,6 @@ def print_outcome(outcome: Outcome, *, sought_proof: bool = True) -> None:
     print("\n\n".join(filter(None, parts)))
     if plain:
         _print_warnings(outcome)
-
-
-def _plan(outcome: Outcome) -> str:
-    lines = []
-    for task in outcome.tasks:
-        lines.append(f"[{task.status}] {task.title} {(task.commit or '')[:8]}")
-        notes = [task.reason, task.restore and f"To restore its work: {task.restore}"]
-        lines += [f"- {note}" for note in (*notes, *(w.text for w in task.warnings)) if note]
-    lines += [f"Proposed: {title}" for title in outcome.proposed]
-    lines += [f"! {warning.text}" for warning in outcome.warnings]
-    return "\n".join(map(one_line, [*lines, f"Plan {outcome.run}: {outcome.result}"]))
 
 
 def _print_warnings(outcome: Outcome) -> None:

@@ -33,6 +33,7 @@ class Capture:
 class Guard:
     def __init__(self, run: Run, files: Files) -> None:
         self.refused: list[str] = []  # protected paths that a file tool was asked to write
+        self.since: str | None = None  # where the work began, if that was before this run
         self._run = run
         self._files = files
         self._diffs = lru_cache(maxsize=1)(partial(Diff, files.snapshots))
@@ -50,6 +51,8 @@ class Guard:
         `fixed` and `freed` are paths that count as if --protect and --allow-edit named them.
         """
         settings, ledger = self._run.settings, self._files.ledger
+        later = (each.spec["command"] for each in settings.goal_criteria if each.kind == "command")
+        commands = [*commands, *(command for command in later if command not in commands)]
         wanted = [*commands, *settings.protect, *settings.allow_edit, *fixed, *freed]
         wanted += [] if announce else [""]
         if ledger.commands == wanted:
@@ -64,7 +67,7 @@ class Guard:
             lambda: choose_protection(
                 self._files.snapshots,
                 ledger.start,
-                task=settings.task,
+                task=settings.goal or settings.task,
                 commands=commands,
                 protect=[*settings.protect, *programs, *map(escape, fixed)],
                 allow_edit=[*settings.allow_edit, *map(escape, freed)],
@@ -87,7 +90,8 @@ class Guard:
         tops = ((path, path.partition("/")[0] + "/") for path in protection.tests)
         places = (top if "/" in path and is_test(top + "_") else path for path, top in tops)
         judges, fixed = list(dict.fromkeys([*places, *protection.scripts])), list(settings.protect)
-        if any(map(is_holdout, settings.criteria)):  # any other name might be one that it uses
+        if any(map(is_holdout, (*settings.criteria, *settings.goal_criteria))):
+            # Any other name might be one that it uses.
             shown = " ".join(each.text for each in settings.criteria if not is_holdout(each))
             words = re.split(r"[\s`'\"/]", shown)
             judges, fixed = [name for name in judges if name.rstrip("/") in words], []
@@ -191,7 +195,7 @@ class Guard:
         return self._files.ledger.protection
 
     def _diff(self, snapshot: str) -> Diff:
-        return self._diffs(self._files.start, snapshot)
+        return self._diffs(self.since or self._files.start, snapshot)
 
     def _refuse(self, path: str, advice: str) -> str:
         self.refused.append(path)

@@ -79,10 +79,11 @@ class RunState:
 
     def _of_a_plan(self, outcome: Outcome) -> Outcome:
         worked = [task.verified for task in self.tasks if task.run]
+        by_tasks = outcome.status == "done" and bool(worked) and all(worked)
         branch, commit = self.branch or (None, None)
         return replace(
             outcome,
-            verified=outcome.status == "done" and bool(worked) and all(worked),
+            verified=outcome.verified if self.criteria else by_tasks,  # a goal has criteria
             usage=self.usage or outcome.usage,
             changed_files=sorted({path for task in self.tasks for path in task.changed_files}),
             branch=branch,

@@ -19,6 +19,8 @@ from iterant.wording import one_line
 from iterant.workers import feedback
 
 LAST_TASK = "iterant:goal"  # an id that no plan's reader makes
+# The other warnings of a planning or a review are about the work, and its tasks have given them.
+_OF_THE_RUN_ITSELF = ("set_aside", "not_restorable", "deleted", "interrupted", "unmetered", "flaky")
 
 
 class GoalRunner(PlanRunner):
@@ -116,6 +118,9 @@ class GoalRunner(PlanRunner):
                 if record := self._store.get(goal.run):
                     self._flying = runs.outcome(record).usage
         self._flying = outcome.usage
+        for warning in outcome.warnings:
+            if warning.kind in _OF_THE_RUN_ITSELF:
+                self._run.warn(warning.kind, warning.text)
         if outcome.status == "budget" and (spent := runs.reached(state.spent, outcome)):
             raise Stop("budget", spent)
         if outcome.status not in ("done", "stuck"):

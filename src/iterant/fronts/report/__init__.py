@@ -133,6 +133,7 @@ def _any_judged(criteria: Sequence[CriterionResult]) -> bool:
 def _totals(outcome: Outcome) -> dict[str, str]:
     commits, files = sum(bool(task.commit) for task in outcome.tasks), len(outcome.changed_files)
     return {
+        "Metric": f"{outcome.metric.name}, {outcome.metric.describe()}" if outcome.metric else "",
         "Iterations": str(outcome.iterations),
         "Tokens": _tokens(outcome.usage),
         "Cost": _cost(outcome.usage),

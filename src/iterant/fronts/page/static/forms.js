@@ -59,6 +59,8 @@ export function guidanceForms(run, choices, changed) {
   const waiting = run.waiting.map((text) => h("p.note", { dir: "auto" }, `Not taken: ${text}`));
   if (run.status === "done") return waiting.length > 0 && waiting;
   const atWork = ["running", "waiting"].includes(run.status);
+  // A plan goes on only from a terminal, with the commands in its report.
+  if (!atWork && (run.report || run.plan)) return waiting.length > 0 && waiting;
   return [waiting, (atWork ? steerForm : resumeForm)(run, choices, changed)];
 }
 

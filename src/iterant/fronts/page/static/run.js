@@ -8,6 +8,7 @@ import { metric } from "./metric.js";
 import { badge, bullets, facts, panel, passage } from "./parts.js";
 import { plot } from "./plot.js";
 import { prompts } from "./prompts.js";
+import { report } from "./report.js";
 import { latest, timeline } from "./timeline.js";
 import { tree } from "./tree.js";
 import { duration, moment, money, number, reasonOf, share, spaced, status } from "./words.js";
@@ -20,7 +21,7 @@ const TABS = {
 const LONGEST_TITLE = 200;
 
 /** `link(tab)` is a tab's address. `action` and `form` steer the run, where that is possible. */
-export function runView(story, choices, { tab, link, compare, action, form }) {
+export function runView(story, choices, { tab, link, compare, runLink, action, form }) {
   const { run } = story;
   const current = Object.hasOwn(TABS, tab ?? "") ? tab : "overview";
   const tabLink = ([name, [label]]) =>
@@ -30,15 +31,18 @@ export function runView(story, choices, { tab, link, compare, action, form }) {
       label,
       name === "prompts" && story.calls.length > 0 && h("span.note", story.calls.length),
     );
-  const reason = reasonOf(run);
+  // A plan's report says what its reason and its warnings would.
+  const reason = run.report ? "" : reasonOf(run);
+  const isReport = run.report && current === "overview";
+  const tabView = isReport ? report(run.report, runLink) : TABS[current][1](story, choices, compare);
   return h(
     "article.run",
     { key: run.run },
-    heading(story, choices, action),
-    (reason || form) && h(`div.banner.${status(run).tone}`, h("p", { dir: "auto" }, reason), form),
-    warnings(story),
+    heading(story, choices, action, runLink),
+    (reason || form) && h(`div.banner.${status(run).tone}`, reason && h("p", { dir: "auto" }, reason), form),
+    !run.report && warnings(story),
     h("nav.tabs", { "aria-label": "Views of this run" }, Object.entries(TABS).map(tabLink)),
-    h("div.tab", { key: current }, TABS[current][1](story, choices, compare)),
+    h("div.tab", { key: current }, tabView),
   );
 }
 
@@ -54,14 +58,14 @@ function whyUnverified(story) {
   return story.criteria.length ? "judged by a model" : "no criteria";
 }
 
-function heading(story, choices, action) {
+function heading(story, choices, action, runLink) {
   const { run, usage } = story;
   const task = run.task.trim();
   const title = task.split("\n", 1)[0].slice(0, LONGEST_TITLE);
   const { max_iterations, token_budget } = run.limits;
   const outOf = (limit) => limit && h("span.note", ` of ${number(limit)}`);
   const started = h("time", { datetime: run.created }, moment(run.created));
-  const unverified = run.status === "done" && !run.verified;
+  const unverified = run.status === "done" && !run.verified && !run.report;
   return h(
     "header.heading",
     h(
@@ -78,9 +82,11 @@ function heading(story, choices, action) {
         Iterations: [number(run.outcome?.iterations ?? story.iteration), outOf(max_iterations)],
         Tokens: usage.calls && [usage.estimated && "~", number(usage.tokens), outOf(token_budget)],
         Cost: usage.cost && money(usage.cost),
+        ...run.report?.totals,
         Time: duration(story.elapsed),
         Worker: story.worker,
         Folder: run.workspace,
+        Plan: run.plan && (runLink ? h("a", { href: runLink(run.plan) }, run.plan) : run.plan),
       },
       "figures",
     ),
