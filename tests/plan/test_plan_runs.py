@@ -30,7 +30,10 @@ def test_a_plan_is_a_stored_run_that_ticks_its_file(tmp_path):
     assert project.file.read_bytes() == text.replace("[ ]", "[x]").encode()
     assert re.search(r"(?s)Use tabs.*changed alpha.txt.*Wrote it", project.prompt("beta"))
     assert json.loads((project.outside / "told").read_text()) == ran.json
-    assert project.plan().to_dict() == ran.json and project.calls == ["alpha", "beta"]
+    assert project.plan().to_dict().items() <= ran.json.items() and project.calls == [
+        "alpha",
+        "beta",
+    ]
     assert project.iterant("show", "last", "--json").json["tasks"][2] == beta
     patch = project.iterant("diff", "last").out
     assert re.findall(r"\+\+\+ b/(.*)", patch) == ["PLAN.md", "alpha.txt", "beta.txt"]
@@ -231,7 +234,10 @@ def test_the_total_bounds_all_tasks_and_all_invocations(tmp_path):
 
 
 def test_a_plan_builds_a_project_in_an_empty_folder(tmp_path):
-    project = project_of(tmp_path, "alpha", "beta", "gamma", **{"code.c": None})
+    text = "- [ ] alpha\n  - Acceptance: Tests pass\n" + checklist("beta", "gamma")
+    project = PlanProject(tmp_path, {"PLAN.md": text, "code.c": None})
+    listed = project.plan(checks="make test", dry_run=True).tasks[0].criteria
+    assert [each.evidence for each in listed] == ["covered by `make test`"]
     project.does(
         alpha=write("Makefile", f"test:\n\t{PYTEST}\n") + "; echo [pytest] > pytest.ini",
         beta=write("test_a.py", "def test_a():\n    assert 1\n"),
@@ -242,6 +248,14 @@ def test_a_plan_builds_a_project_in_an_empty_folder(tmp_path):
     assert [task.verified for task in outcome.tasks] == [False, True, True]
     assert "no_tests" in warnings(outcome.tasks[0]) and "pytest.ini" in project.files()
     assert "pytest" in (project.root / "Makefile").read_text()
+
+
+def test_a_task_that_a_parallel_draft_adds_is_only_proposed(tmp_path):
+    project = project_of(tmp_path, "alpha")
+    project.does(alpha="touch a; echo '- [ ] more' >> PLAN.md")
+    outcome = project.plan(parallel=2)
+    assert (statuses(outcome), project.file.read_text()) == (["done"], "- [x] alpha\n")
+    assert outcome.proposed == ["more"]
 
 
 def test_the_last_task_of_a_new_project_must_pass_its_tests(tmp_path):

@@ -11,6 +11,7 @@ from iterant.checks.criteria import is_holdout
 from iterant.engine.state import Stop
 from iterant.evaluators.base import Candidate, Evaluator
 from iterant.evaluators.execution import run_check
+from iterant.evaluators.no_tests import NO_TESTS, has_nothing_to_run
 from iterant.runners import Report
 from iterant.sandbox import Completed
 from iterant.wording import one_line
@@ -50,7 +51,7 @@ class CommandEvaluator(Evaluator):
         refused = not found.passed and (done.exit_code == 0 or excused or dropped)
         if is_holdout(self.criterion):
             found = _concealed(found, done)
-        return replace(
+        found = replace(
             found,
             report=None if refused else report and _stored(report, first=candidate.is_baseline),
             touched=tuple(touched),
@@ -59,6 +60,10 @@ class CommandEvaluator(Evaluator):
             else None,
             timed_out=done.timed_out,
         )
+        may_wait = run.settings.tests_may_wait and not (candidate.is_baseline or touched)
+        if may_wait and has_nothing_to_run(workspace, candidate.snapshot, command, found):
+            return NO_TESTS
+        return found
 
     def _excused(self, candidate: Candidate, done: Completed, report: Report | None) -> list[str]:
         """The failing tests, if --ignore-failing covers them all and nothing else is wrong."""

@@ -1,5 +1,6 @@
 """From a file of any of the formats to a `Plan`."""
 
+import functools
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -83,7 +84,12 @@ def is_plan(path: Path) -> bool:
 
 def parse_source(source: Source, name: str) -> ParsedPlan:
     """Its tasks have ids. Whether they fit together has not been looked at."""
-    text, suffixes = source.text, {suffix.lower() for suffix in Path(name).suffixes}
+    return _parse_text(source.text, name)
+
+
+@functools.lru_cache(maxsize=2)  # each task of a plan reads it, ticks it, and ticks its commit
+def _parse_text(text: str, name: str) -> ParsedPlan:
+    suffixes = {suffix.lower() for suffix in Path(name).suffixes}
     with _located(name):
         if suffixes & {".yaml", ".yml"}:
             plan = read_records(yaml_tree.parse(text), text, is_json=False)

@@ -19,6 +19,7 @@ GUIDANCE_TOKENS = 3000
 SAID_TOKENS = 120
 REMEMBERED = 5  # finished tasks
 _NOT_CODE = re.compile(r"(?i)(readme|licen[cs]e).*|.*\.(md|txt|rst)|iterant\.ya?ml")
+_RECIPE = re.compile(r"(?:(?P<make>make)|(?:npm|pnpm|yarn|bun)(?: run)?) (?P<name>[\w-]+)")
 _SETTING_UP = (
     "The project is new. You may create its manifest, scripts and test settings, so that the "
     "checks run. They are protected once it has tests."
@@ -94,10 +95,27 @@ def readings(
     def read(commands: Sequence[str]) -> list[plans.TaskCriterion]:
         return plans.task_criteria(task, commands, files, lambda path: project_text(root / path))
 
-    found = read(shown)
+    found = [_covered_once_written(each, shown, files) for each in read(shown)]
     if any("tests" in each.lacks for each in found) and (tests := tests_criterion(root)):
         return read([*shown, tests.spec["command"]])
     return found
+
+
+def _covered_once_written(
+    reading: plans.TaskCriterion, checks: Sequence[str], files: Sequence[str]
+) -> plans.TaskCriterion:
+    """In a new project `npm test` cannot be followed to what it runs, so its name has to do."""
+    named = {
+        found["name"].replace("-", "").replace("test", "tests"): command
+        for command in checks
+        if (found := _RECIPE.fullmatch(command))
+        if ("Makefile" if found["make"] else "package.json") not in files
+    }
+    if reading.lacks and named.keys() >= set(reading.lacks):
+        return plans.TaskCriterion(
+            reading.text, "covered", tuple(map(named.__getitem__, reading.lacks))
+        )
+    return reading
 
 
 def own_criteria(task: plans.Task, shared: Sequence[Criterion], root: Path) -> list[Criterion]:

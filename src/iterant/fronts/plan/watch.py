@@ -18,6 +18,9 @@ class Watch:
     def hear(self, event: events.Event) -> None:
         if isinstance(event, events.Waiting):
             self.turn(working=False)
+        elif self._run.settings.parallel > 1:  # a draft's edits arrive when it is adopted
+            if isinstance(event, events.IterationStarted | events.Evaluated):
+                self.turn(working=isinstance(event, events.IterationStarted))
         elif not self._is_agent:
             if isinstance(event, events.ToolCalled | events.ToolReturned):
                 self.turn(working=isinstance(event, events.ToolCalled))

@@ -1,21 +1,16 @@
 """The criteria loop for a task of a plan, whose project may be too new to have a test."""
 
-import re
 from dataclasses import dataclass, replace
 
-from iterant import plans
-from iterant.checks.base import Evaluation
 from iterant.engine.objective import Attempt
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
+from iterant.evaluators.no_tests import NO_TESTS
 from iterant.outcome import RunWarning
 from iterant.strategies.iterate import IterateLoop, State
 from iterant.strategies.ratchet import Ratchet
 from iterant.workers.base import Brief
 from iterant.workers.feedback import paragraphs
-
-NO_TESTS = Evaluation(True, "the project has no test yet", 1.0)
-_TEST_SCRIPT = re.compile(r"(?:npm|pnpm|yarn|bun|make|just)(?: run)? test\b")
 
 
 async def plan_task(run: Run, workspace: Workspace) -> None:
@@ -41,30 +36,13 @@ class _BeforeTests(Ratchet):
     """A test runner that has nothing to run does not fail the work, and does not verify it."""
 
     async def _judged(self, attempt: Attempt) -> Attempt:
-        from iterant.workspace.protection import is_test
-
-        attempt, files = await super()._judged(attempt), self.workspace.files
-        if not (files and attempt.snapshot) or attempt.idle:
-            return attempt
-        paths = files.snapshots.files(attempt.snapshot)
-
-        def read(path: str) -> str:
-            return self.workspace.read_text(attempt.snapshot, path) or ""
-
-        for at in () if any(map(is_test, paths)) else self.board.on_files:
-            found, command = attempt.evaluations[at], self.board.criteria[at].spec["command"]
-            report = found.report
-            counted = report and (
-                report.passed or report.failed or report.problems or report.broken
-            )
-            tests = _TEST_SCRIPT.match(command) or "tests" in plans.kinds_of(command, paths, read)
-            if tests and not (found.passed or found.timed_out or counted):
-                text = f"The project has no test yet, so `{command}` shows nothing of this work."
-                attempt = attempt.with_evaluation(at, NO_TESTS)
-                attempt = replace(
-                    attempt, warnings=[*attempt.warnings, RunWarning("no_tests", text)]
-                )
-        return attempt
+        attempt = await super()._judged(attempt)
+        warnings = [
+            RunWarning("no_tests", f"The project has no test yet, so `{command}` shows nothing.")
+            for criterion, found in zip(self.board.criteria, attempt.evaluations, strict=True)
+            if found == NO_TESTS and (command := criterion.spec["command"])
+        ]
+        return replace(attempt, warnings=[*attempt.warnings, *warnings])
 
     def publish(self) -> None:
         super().publish()
