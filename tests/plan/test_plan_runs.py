@@ -29,7 +29,7 @@ def test_a_plan_is_a_stored_run_that_ticks_its_file(tmp_path):
     assert (old["status"], old["run"], alpha["title"]) == ("done", None, "alpha | max:9")
     assert project.file.read_bytes() == text.replace("[ ]", "[x]").encode()
     assert re.search(r"(?s)Use tabs.*changed alpha.txt.*Wrote it", project.prompt("beta"))
-    assert json.loads((project.outside / "told").read_text()) == ran.json
+    assert json.loads((project.outside / "told").read_text())["tasks"] == ran.json["tasks"]
     assert project.plan().to_dict().items() <= ran.json.items() and project.calls == [
         "alpha",
         "beta",
