@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from iterant import events
 from iterant.checks.functions import is_model_class
@@ -65,10 +65,10 @@ class Driver:
             raise
         return await self._end(work, stop)
 
-    async def notify(self) -> None:
+    async def notify(self, more: Callable[[Outcome], dict[str, Any]] = lambda _: {}) -> None:
         """Tell the user of the run's end, unless another process has taken the run over."""
         if self._ended:
-            await self._run.notify(self._ended)
+            await self._run.notify(self._ended, **more(self._ended))
 
     async def _work(self, strategy: Strategy, opening: list[events.Event]) -> None:
         run = self._run

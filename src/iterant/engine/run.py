@@ -272,10 +272,10 @@ class Run:
 
         return await self.once("answer", str, get)
 
-    async def notify(self, outcome: Outcome) -> None:
+    async def notify(self, outcome: Outcome, **more: Any) -> None:
         """A failure is only told, since the journal of a run that has ended is closed."""
         if command := self.settings.notify:
-            document = self.journal.redacted(outcome.to_dict())
+            document = self.journal.redacted(outcome.to_dict() | more)
             if failure := await notify(command, document, self.dependencies.secrets):
                 self.deliver(events.Notice(text=failure))
                 if self.dependencies.on_event is None:

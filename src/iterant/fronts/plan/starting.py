@@ -28,6 +28,7 @@ from iterant.engine import codec
 from iterant.engine.driver import Driver
 from iterant.engine.run import Dependencies, Run
 from iterant.errors import IterantError, UsageError
+from iterant.fronts import report
 from iterant.fronts.plan import assignment, preview, report_file
 from iterant.fronts.plan.goal import GoalRunner
 from iterant.fronts.plan.runner import PlanRunner
@@ -278,7 +279,7 @@ async def _drive(
             resumed=record is not None,
         )
         driver = Driver(run, lease, None)
-        last.push_async_callback(driver.notify)
+        last.push_async_callback(driver.notify, report.as_json)
         last.callback(_write_report, run, runs.options.report)  # so that --notify finds it
         opening = [started, *(events.Notice(text=text) for text in notices)]
         return await driver.drive(lambda _run, _workspace: runner.work(), opening)
