@@ -13,7 +13,7 @@ from support.command import run_iterant
 
 import iterant
 from iterant import events
-from iterant.testing import ScriptedModel
+from iterant.testing import ScriptedModel, tool_call
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "slow-dedupe"
 LOAD = 'eval "$(cat price.sh)"'
@@ -241,3 +241,30 @@ def test_remote_callers_are_not_offered_it(flags):
     assert "optimize" not in policy.strategies
     with pytest.raises(iterant.UsageError, match="Only the server's operator"):
         policy.options("iterate", {"minimize": "date"})
+
+
+def test_a_model_with_tools_is_refused_the_data_and_takes_guidance(tmp_path):
+    project = Project(tmp_path, FILES)
+
+    def reply(prompt):
+        if "orders/all.txt is protected" in prompt:
+            run_iterant("steer", "last", "Halve the price", cwd=project.root)
+            return "I could not."
+        if "Halve the price" not in prompt:
+            return tool_call("write_file", path="orders/all.txt", content="")
+        wrote = project.text("price.sh") == "price=5\n"
+        return "Halved." if wrote else tool_call("write_file", path="price.sh", content="price=5\n")
+
+    outcome = iterant.optimize(
+        "Cheaper", dir=project.root, minimize="sh run.sh", target=10, model=ScriptedModel(reply)
+    )
+    assert (outcome.status, outcome.iterations, outcome.changed_files) == ("done", 2, ["price.sh"])
+
+
+def test_edits_before_a_resume_are_the_new_start(tmp_path):
+    project = Project(tmp_path, FILES)
+    first = optimize(project, price(9), price(6), price(2), target=4, max_iterations=1)
+    (project.root / "price.sh").write_text("price=5\n")
+    outcome = iterant.resume(first.run, max_iterations=3)
+    assert (outcome.status, outcome.metric.start, outcome.metric.best) == ("done", 10, 4)
+    assert "worse than the best" in outcome.log[1]

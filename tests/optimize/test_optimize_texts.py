@@ -144,3 +144,25 @@ def test_independent_starts_come_first_and_the_best_is_refined():
 def test_misuse_is_named(options, words):
     with pytest.raises(iterant.UsageError, match=words):
         optimize([], **options)
+
+
+async def test_a_cancelled_confirmation_claims_nothing_and_is_not_taken_for_an_attempt():
+    measured = []
+
+    async def metric(text):
+        measured.append(text)
+        if measured.count("9") == 3 and not run.done():
+            run.cancel()
+            await asyncio.Event().wait()
+        return float(text)
+
+    ended = []
+    options = {"minimize": metric, "model": ScriptedModel(["9", "2"]), "on_event": ended.append}
+    run = asyncio.create_task(
+        iterant.aio.optimize("Lower", start="20", max_iterations=1, **options)
+    )
+    await asyncio.wait([run])
+    cut = ended[-1].outcome
+    assert (cut.status, cut.metric.best, cut.metric.gain) == ("cancelled", 9, None)
+    outcome = await iterant.aio.resume(cut.run, max_iterations=2, **options)
+    assert (outcome.status, outcome.metric.best, outcome.metric.gain) == ("done", 2, 18)

@@ -84,7 +84,7 @@ class BranchRun:
     def finish(self, outcome: Outcome, files: Files) -> Outcome:
         """Commit what the run ended on. The outcome says what came of that."""
         branch, task = self._branch, self._settings.task
-        work = self._after_gains(files)
+        work = self._after_gains(outcome, files)
         # The agent's own commits stay behind in the copy.
         outcome = replace(outcome, warnings=[w for w in outcome.warnings if w.kind != "commit"])
         message, made = message_for(task, outcome), None
@@ -112,10 +112,12 @@ class BranchRun:
         )
         return self._ended
 
-    def _after_gains(self, files: Files) -> Work:
+    def _after_gains(self, outcome: Outcome, files: Files) -> Work:
         """Commit each gain of `optimize` but the last. Returns the work that is left."""
         stretches, record = files.ledger.stretches(files.start), self._store.get(self._run)
-        if not (self._settings.benchmark and record) or files.ledger.earlier:
+        # Gains that a holdout has not passed may yet be set aside. The last is the number's.
+        passed = all(each.passed for each in outcome.criteria[:-1])
+        if not (self._settings.benchmark and record and passed) or files.ledger.earlier:
             return Work(files.snapshots, stretches)
         happened = stored_events(record, self._store.entries(self._run, kind="event"))
         kept = [each for each in happened if isinstance(each, Measured) and each.kept]

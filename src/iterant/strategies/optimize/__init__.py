@@ -75,7 +75,8 @@ class OptimizeLoop(IterateLoop):
             state.record = None
             run.checkpoint(state)  # or the other number's measurements would be replayed
         if state.record is None:
-            measured = await measure_start(ratchet)
+            with run.journal.branch(f"start by {run.settings.metric}"):
+                measured = await measure_start(ratchet)
             if isinstance(measured, Stop):
                 run.stop(state, measured)
             state.record, state.stalled = measured, 0
@@ -129,6 +130,7 @@ class OptimizeLoop(IterateLoop):
                 raise
             await self.workspace.roll_back(ratchet.best.snapshot)
             self._end_with(stop)
+            run.checkpoint(state)  # the attempt's steps no longer match the files
             return Iteration(idle=True)
         chosen = await self._settle(tried)
         result, attempt = chosen.result, chosen.trial.attempt
@@ -157,9 +159,11 @@ class OptimizeLoop(IterateLoop):
     async def conclude(self) -> None:
         run, state, ratchet = self.run, self.state, self.ratchet
         status, reason, detail = state.ending or ("done", "", None)
-        await ratchet.confirm()
-        if ratchet.achieved or (ratchet.best.number and status != "needs_input"):
-            await ratchet.run_holdouts()
+        # Counted apart, or a resume with a higher limit would replay them for its next attempt.
+        with run.journal.branch(f"result {ratchet.best.number}"):
+            await ratchet.confirm()
+            if ratchet.achieved or (ratchet.best.number and status != "needs_input"):
+                await ratchet.run_holdouts()
         ratchet.publish()
         best, undo = ratchet.best.number, f"`iterant undo {run.id}`"
         if not all(found.passed for found in ratchet.record.hidden):
