@@ -268,3 +268,18 @@ def test_edits_before_a_resume_are_the_new_start(tmp_path):
     outcome = iterant.resume(first.run, max_iterations=3)
     assert (outcome.status, outcome.metric.start, outcome.metric.best) == ("done", 10, 4)
     assert "worse than the best" in outcome.log[1]
+
+
+@needs_make
+def test_the_source_of_a_built_benchmark_is_protected_though_it_is_not_read(tmp_path):
+    files = {
+        "main.c": '#include <stdio.h>\nint f();\nint main() { printf("steps: %d", 2 * f()); }',
+        "f.c": "int f() { return 10; }\n",
+        ".gitignore": "app",
+    }
+    project = Project(tmp_path, files)
+    (project.root / "Makefile").write_text("app: main.c f.c\n\tcc -o app main.c f.c\n")
+    subprocess.run(["make", "-s"], cwd=project.root, check=True)
+    edit = "sed -i s/2/1/ main.c; sed -i s/10/9/ f.c"
+    outcome = optimize(project, edit, minimize="make -s && ./app", checks=None)
+    assert (outcome.metric.best, outcome.changed_files) == (18, ["f.c"])

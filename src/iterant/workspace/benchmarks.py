@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,7 +16,6 @@ from iterant.workspace.manifests import is_manifest
 from iterant.workspace.protection import BUILT, is_test
 from iterant.workspace.snapshots import Snapshots
 
-MOST_READ = 100  # files; each read starts a process
 LARGEST_IGNORED = 200_000_000  # bytes of ignored data, of which protection stores a copy
 
 _SOURCE = re.compile(
@@ -69,10 +69,9 @@ def assign_roles(
     command = command.replace(f"{root}/", "./")
 
     def text(path: str) -> str:
-        return as_text((snapshots.read(start, path) or b"")[:200_000]) or ""
-
-    def is_printer(path: str) -> bool:
-        return bool(prints and _SOURCE.search(path) and prints(text(path)))
+        with suppress(OSError), (root / path).open("rb") as file:
+            return as_text(file.read(200_000)) or ""
+        return ""
 
     trace = runners.trace_commands([command], tracked, text)
     seen = {*read, *written, *trace.scripts, *named_paths(command, root)}
@@ -81,6 +80,11 @@ def assign_roles(
     made = {p for p in ignored if matches(BUILT, p) or (root / p).stat().st_mtime > began}
     builds = {p for p in seen if is_compiled(root / p) or (p in made and p not in written)}
     rest = {p for p in seen - builds - {*written} if not (is_manifest(p) or _SETTINGS.search(p))}
+    # A build that is up to date reads none of its sources, though the benchmark is among them.
+    unread = set(filter(_SOURCE.search, tracked)) - rest if builds else set()
+    sources = {path for path in rest | unread if _SOURCE.search(path)}
+    printers = {path for path in sources if prints and prints(text(path))}
+    rest |= {path for path in unread if path in printers or _BENCHMARK.search(path)}
     scripts = rest & trace.scripts
     judges = {p for p in rest if _BENCHMARK.search(p) and (p in scripts or _SOURCE.search(p))}
     judges |= {path for path in scripts if _JUDGE.search(posixpath.basename(path))}
@@ -91,7 +95,10 @@ def assign_roles(
     # "Speed up the parsing of big.csv" names data as it would name code.
     direct = re.sub(r"\b(?:in|inside|to|of)\b", "with", worded)
     named = {p for p in open_to_doubt if named_as_work(worded if _SOURCE.search(p) else direct, p)}
-    code = {path for path in code if path in named or not _WORKLOAD.search(path)} or code
+    printing = set() if printers & (judges | scripts) else printers  # else they only log the like
+    harness = {p for p in code - named if p in printing or _WORKLOAD.search(p)}
+    if code - harness or not all(map(is_test, unread - rest)):
+        code -= harness
     freed = named - code
     allowed = {path for path in rest if matches(allow_edit, path)}
     if guessed := not (code or builds or freed or allowed):
@@ -117,9 +124,7 @@ def assign_roles(
         builds=sorted(builds),
         too_large=sorted(too_large),
         data=sorted(fixed - scripts - judges),
-        self_reported=bool(prints)
-        and not any(map(is_printer, fixed))
-        and (bool(scripts & work) or any(map(is_printer, sorted(work)[:MOST_READ]))),
+        self_reported=bool(prints and not printers & fixed and (scripts | printers) & work),
     )
 
 

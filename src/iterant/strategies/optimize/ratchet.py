@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import PurePath
 
 from iterant import events
 from iterant.checks.base import Criterion, Evaluation
@@ -98,7 +99,8 @@ class MetricRatchet(Ratchet):
             return
         roles, commands = survey.roles, [*commands, *filter(None, [benchmark.command])]
         # A build that was put back would be stale, and dated so that nothing renews it.
-        builds = [path for path in roles.builds if path not in survey.stored_builds]
+        named = [p for p in roles.builds if any(PurePath(p).name in each for each in commands)]
+        builds = [path for path in named if path not in survey.stored_builds]
         fixed = [*roles.folders, *(p for p in roles.fixed if not p.startswith((*roles.folders,)))]
         await guard.protect(commands, fixed=fixed, freed=[*roles.freed, *builds])
 
