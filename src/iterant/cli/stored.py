@@ -64,7 +64,7 @@ def runs(limit: int, as_json: bool) -> None:
         print("There are no runs yet.", file=sys.stderr)
     for record in records:
         started = f"{datetime.fromtimestamp(record.created):%Y-%m-%d %H:%M}"
-        state = f"{record.strategy:<7}  {record.status:<14}"
+        state = f"{record.strategy:<8}  {record.status:<14}"
         print(f"{record.id}  {started}  {state}  {one_line(record.title, 60)}")
 
 
