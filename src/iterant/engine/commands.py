@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import re
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,7 +48,6 @@ class Commands:
     def __init__(self, run: Run, files: Files | None) -> None:
         self._run = run
         self._files = files
-        self._redated_at = 0
 
     @property
     def folder(self) -> Path:
@@ -121,19 +118,8 @@ class Commands:
         return bool(YES.fullmatch(answer.strip()))
 
     def redate_changes(self) -> None:
-        """Give a file that came with an old date, as by `mv` or `cp -p`, the date when it came.
-
-        Otherwise make and cargo would take their build of the earlier code to be up to date.
-        """
-        if not self._files:
-            return
-        if not self._redated_at and (record := self._run.store.get(self._run.id)):
-            self._redated_at = int(record.created * 1e9)
-        for path, (changed, modified, *_) in self._files.snapshots.statuses().items():
-            if changed > max(modified, self._redated_at):
-                with suppress(OSError):
-                    os.utime(self.folder / path, ns=(changed, changed), follow_symlinks=False)
-        self._redated_at = time.time_ns()
+        if self._files:
+            self._files.dates.refresh()
 
     @contextmanager
     def watched(self) -> Iterator[None]:

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +21,7 @@ from iterant.store.runs import Entry
 from iterant.threads import in_thread
 from iterant.wording import some
 from iterant.workspace import git, ignore
+from iterant.workspace.builds import Dates
 from iterant.workspace.edits import put_back
 from iterant.workspace.globs import matches, typed_patterns
 from iterant.workspace.protection import Protection
@@ -53,6 +55,7 @@ class Ledger:
     waiting: str | None = None  # the files as a wait began: any change since is the user's
     head: str | None = None  # of the user's repository, when the run began
     process: str = ""  # names the process that last worked on the files
+    outdated: dict[str, dict[str, int]] = field(default_factory=dict)  # see `Dates`
 
     @classmethod
     def latest(cls, entries: Iterable[Entry]) -> "Ledger | None":
@@ -159,6 +162,11 @@ class Files:
     def _begin(self) -> None:
         self.snapshots.ignored.adopt()
         self.snapshots.take()
+
+    @cached_property
+    def dates(self) -> Dates:
+        record = self._run.store.get(self._run.id)
+        return Dates(self.snapshots, self.ledger.outdated, record.created if record else 0)
 
     @property
     def start(self) -> str:
@@ -402,7 +410,7 @@ async def _reopen(run: Run, snapshots: Snapshots, ledger: Ledger, now: str) -> L
     run.state.snapshot = run.state.snapshot and now
     run.tell(events.Notice(text="Files were edited since the run ended; it goes on from them."))
     stretch = ledger.start, await in_thread(lambda: _without_scratch(snapshots, ledger, end))
-    return Ledger(now, [*ledger.earlier, stretch], head=ledger.head)
+    return Ledger(now, [*ledger.earlier, stretch], head=ledger.head, outdated=ledger.outdated)
 
 
 def _as_the_agent_left_it(snapshots: Snapshots, ledger: Ledger, now: str) -> Ledger:

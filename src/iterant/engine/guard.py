@@ -158,17 +158,21 @@ class Guard:
 
     async def discard_since(self, snapshot: str) -> list[str]:
         """Take back what a check changed in `snapshot`. Returns the protected paths among it."""
-        snapshots = self._files.snapshots
+        snapshots, dates = self._files.snapshots, self._files.dates
 
-        def take_back() -> list[str]:
+        def take_back() -> tuple[list[str], bool]:
             now = snapshots.take()
             ignored = edits.put_back_ignored(snapshots, self._protection)
             changed = self._files.changed(snapshot, now) if now != snapshot else []
             if changed:
                 snapshots.restore(snapshot)
-            return sorted([*filter(self.is_protected, changed), *ignored])
+            protected = sorted([*filter(self.is_protected, changed), *ignored])
+            return protected, dates.put_back(snapshot, changed, ignored)
 
-        return await self._files.work(take_back)
+        protected, is_news = await self._files.work(take_back)
+        if is_news:
+            self._files.save()
+        return protected
 
     def edited_tests(self, snapshot: str) -> list[str]:
         """The protected test files that gained lines."""

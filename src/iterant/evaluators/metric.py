@@ -25,7 +25,8 @@ from iterant.sandbox import Completed
 from iterant.sandbox.reads import Opened, watching
 from iterant.threads import call_any
 from iterant.wording import one_line, some
-from iterant.workspace.benchmarks import Roles, assign_roles, is_compiled, needs_compiling
+from iterant.workspace.benchmarks import Roles, assign_roles
+from iterant.workspace.builds import is_compiled, needs_compiling
 from iterant.workspace.ignore import CACHES, DEPENDENCIES
 
 OUTPUT_LIMIT = 2_000_000  # characters

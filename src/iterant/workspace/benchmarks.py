@@ -1,6 +1,5 @@
 """Of the files that a benchmark reads, which judge the work and which are the work."""
 
-import os
 import posixpath
 import re
 from collections.abc import Callable, Collection
@@ -11,6 +10,7 @@ from pathlib import Path
 from iterant import runners
 from iterant.task.heuristics import named_as_work, named_paths
 from iterant.text_files import as_text
+from iterant.workspace.builds import is_compiled
 from iterant.workspace.globs import matches
 from iterant.workspace.manifests import is_manifest
 from iterant.workspace.protection import BUILT, is_test
@@ -23,7 +23,6 @@ _SOURCE = re.compile(
     r"|java|kts?|scala|clj|cs|fs|swift|mm?|php|pl|pm|lua|[rR]|jl|hs|mli?|exs?|erl|zig|nim|dart"
     r"|f(?:90)?|sql|awk|wgsl|glsl)$"
 )
-_COMPILED = re.compile(r"\.(?:o|a|so|dylib|dll|pyd|node|wasm|class|jar|rlib|beam)$")
 # Of a module that is only imported, few names are a sure sign: `eval.py` may be an interpreter's.
 _BENCHMARK = re.compile(r"(?i)(?:^|[/_.-])bench(?:es|marks?)?(?:$|[/_.-])")
 _WORKLOAD = re.compile(r"(?i)(?:^|/)(?:workloads?|data(?:set)?|inputs?|cases|fixtures?)\.\w+$")
@@ -130,18 +129,3 @@ def assign_roles(
 
 def _size(folder: Path) -> int:
     return sum(path.lstat().st_size for path in folder.rglob("*"))
-
-
-def needs_compiling(path: str) -> bool:
-    return bool(re.search(r"\.(?:[ch](?:pp|xx)?|cc|cu|rs|go|java|kt|zig|hs|ml|pyx)$", path))
-
-
-def is_compiled(path: Path) -> bool:
-    if path.is_symlink() or not path.is_file():
-        return False
-    if _COMPILED.search(path.name):
-        return True
-    if not os.access(path, os.X_OK):
-        return False
-    with path.open("rb") as file:
-        return file.read(4) in (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")

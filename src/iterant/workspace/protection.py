@@ -16,6 +16,7 @@ from iterant.runners.commands import Trace
 from iterant.task.heuristics import named_as_work
 from iterant.text_files import as_text
 from iterant.wording import some
+from iterant.workspace.builds import BUILDER, is_compiled
 from iterant.workspace.globs import escape, folders_of, matches, typed_patterns
 from iterant.workspace.manifests import is_manifest
 from iterant.workspace.shared_settings import is_ini, mentioned_in
@@ -217,11 +218,14 @@ def choose_protection(
     trace = runners.trace_commands(commands, files, read)
     tests = sorted(path for path in files if matches(test_patterns, path))
     expected = [path for path in files if _EXPECTED_OUTPUT.search(path)]
+    # As in `make && ./app`, a program that is built from the work is no judge of it.
+    is_built = any(map(BUILDER.fullmatch, trace.programs))
+    built = {p for p in trace.scripts if (is_built or files[p] == hidden) and is_compiled(root / p)}
     judges = {*trace.scripts, *expected}
     work = sorted(path for path in judges - set(tests) if named_as_work(task, path))
     allowed = [*chosen.allow_edit, *(escape(p) for p in work if not matches(chosen.protect, p))]
-    tests += expected
-    scripts = (trace.scripts | trace.inputs) - set(tests)
+    tests = [path for path in (*tests, *expected) if path not in built]
+    scripts = (trace.scripts | trace.inputs) - {*tests, *built}
     tests += _link_targets(root, [*tests, *scripts], files)
     local, nested = runners.settings_patterns(trace.programs)
     present = [path for path in files if matches(local, path) and not path.endswith(".pth")]
