@@ -121,3 +121,15 @@ class Worker(ABC):
     @abstractmethod
     async def attempt(self, brief: Brief) -> WorkResult:
         """Whatever has an effect or a cost goes through `run`, so that a resume can skip it."""
+
+    def cut_short(self, brief: Brief, cause: str) -> str:
+        """The warning for work that did not end by itself. Empty where the checks can tell."""
+        board = brief.board
+        if self.run.settings.tests_may_wait:
+            why = "The project had no test, so the checks may not show that it is finished."
+        elif board.on_files and not board.failed_at_start():
+            why = "The checks passed before the work, so they cannot show that it is finished."
+        else:
+            return ""
+        warning: str = self.run.journal.redacted(f"{cause}. {why}")
+        return warning

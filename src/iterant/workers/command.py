@@ -101,10 +101,7 @@ class CommandWorker(Worker):
             # A resumed run asks at once: the user may have lifted the limit.
             go_on = partial(self._work, brief, prompt, continued + 1, failure if fresh else None)
             return replace(result, go_on=go_on)
-        if brief.board.on_files and not brief.board.failed_at_start():
-            why = "The checks passed before the work, so they cannot show that it is finished."
-            return replace(result, cut_short=run.journal.redacted(f"{describe(failure)}. {why}"))
-        return result
+        return replace(result, cut_short=self.cut_short(brief, describe(failure)))
 
     def _begin(self) -> bool:
         run, settings = self.run, self.run.settings

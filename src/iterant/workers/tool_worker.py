@@ -41,4 +41,7 @@ class ToolWorker(Worker):
         asks = brief.hands_over and statements.question(turn.text)
         if only_wrote_code and not asks and (target := shown or await fallback.choose(brief)):
             await fallback.apply(target, turn.text, shown=shown is not None)
-        return WorkResult(turn.text, CUT_OFF if turn.cut_off and not brief.edits_files else "")
+        flaw = CUT_OFF if turn.cut_off and not brief.edits_files else ""
+        stopped = acted and (turn.calls or turn.cut_off)
+        warning = self.cut_short(brief, "The model was stopped while at work") if stopped else ""
+        return WorkResult(turn.text, flaw, cut_short=warning)

@@ -2,6 +2,7 @@
 
 from iterant import events, plans
 from iterant.engine import codec
+from iterant.fronts.verdict import has_warning
 from iterant.outcome import Outcome, StopDetail, TaskOutcome, TaskStatus
 from iterant.store.runs import Record, Store
 from iterant.wording import one_line
@@ -52,4 +53,6 @@ def why_it_failed(store: Store, outcome: Outcome, detail: StopDetail) -> str:
     why = detail.cause or outcome.reason
     if outcome.status == "max_iterations":
         why = f"It was not done within the limit of {outcome.max_iterations} (--max)."
+    if not failing and has_warning(outcome, "cut_short"):
+        why += " Its checks pass, but its work was cut short."
     return why + (failing and f" The last attempt failed: {one_line(failing, 500)}.")

@@ -89,6 +89,8 @@ class IterateLoop(Loop[State]):
         if result.cut_short:
             self.run.warn("cut_short", result.cut_short)
         await self._decide(fixed, others)
+        if result.cut_short:
+            self.on_cut_short()
         if stop := self._blocked(result.text, fixed.attempt):
             return Iteration(stop)
         if result.stop and not self.finished():
@@ -99,6 +101,9 @@ class IterateLoop(Loop[State]):
         if stop := self._reason_to_stop(fixed.attempt):
             self._forget_setbacks()
         return Iteration(stop)
+
+    def on_cut_short(self) -> None:
+        """The attempt, now kept or rolled back, may be half done."""
 
     def on_guidance(self) -> None:
         self._forget_setbacks()

@@ -25,6 +25,16 @@ class _TaskLoop(IterateLoop):
         if run.settings.tests_may_wait:
             self.ratchet = _BeforeTests(run, workspace, self.board, expects_changes=True)
 
+    def on_cut_short(self) -> None:
+        """A tick ends the task for good, so a warning is not enough."""
+        state, best = self.state, self.board.best
+        if best and best.acceptable and not self._is_shown_done(best):
+            state.unfinished = best.number
+            state.earlier[-1] += " It was cut short: finish the task, or say that it is finished."
+
+    def _is_shown_done(self, attempt: Attempt) -> bool:
+        return NO_TESTS not in attempt.evaluations and super()._is_shown_done(attempt)
+
     def _brief(self) -> Brief:
         brief = super()._brief()
         task = paragraphs(brief.task, self.run.settings.background)
