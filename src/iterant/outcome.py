@@ -168,6 +168,7 @@ class StopDetail:
     throttled: bool = False  # the service refused calls, and fewer at once may get through
     from_worker: bool = False  # the worker asks, so the answer is guidance for its next attempt
     check: str = ""  # the command that cannot run
+    flags: str = ""  # without which a resume would stop in the same way
 
     KEY: ClassVar[str] = "stop"  # in a run's stored outcome
 

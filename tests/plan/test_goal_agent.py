@@ -172,3 +172,14 @@ def test_neither_a_config_nor_a_remote_caller_gives_a_goal_an_agent(project):
     assert (outcome.strategy, project.calls) == ("goal", [])
     with pytest.raises(iterant.UsageError, match="goal has no option agent"):
         Policy({}, None, allowed=["agent"]).options("goal", {"agent": project.agent})
+
+
+@pytest.mark.parametrize("checks", [[BOTH], [BOTH, "test -e code.c"]])
+def test_with_no_judge_a_task_says_what_nothing_checked(project, checks):
+    project.plans("- [ ] one\n  - Acceptance criteria: It is polite\n- [ ] two\n")
+    outcome = project.goal(checks=checks, commit=True)
+    one, two = outcome.tasks
+    assert (outcome.verified, one.verified, two.verified) == (True, False, len(checks) == 2)
+    assert [each.kind for each in two.warnings] == ["unchecked"] * (len(checks) == 1)
+    message = project.git("log", "-1", "--format=%B", one.commit)
+    assert "Not verified" in message and 'nothing checked "It is polite"' in message

@@ -59,3 +59,34 @@ def test_a_branch_leaves_the_checkout_alone_and_goes_on(project):
     assert "Deleted the branch night" in project.iterant("undo", "last").out
     with pytest.raises(iterant.UsageError, match="exists already"):
         project.plan(branch="main")
+
+
+def test_uncommitted_files_that_the_checks_saw_are_named(project):
+    project.file.write_text(checklist("alpha"))
+    (project.root / "mine.c").touch()
+    outcome = project.plan(commit=True, checks="test -e mine.c")
+    assert [each.kind for each in outcome.warnings] == ["uncommitted"]
+    assert "uncommitted changes to mine.c, which" in project.git("log", "-1", "--format=%B")
+
+
+def test_a_task_that_meets_the_users_edit_says_what_to_do(project):
+    project.file.write_text(checklist("alpha"))
+    (project.root / "code.c").write_text("mine\n")
+    project.does(alpha="echo more >> code.c")
+    assert "commit or stash yours" in project.plan(commit=True).tasks[0].reason
+    project.git("commit", "-qam", "mine")
+    assert project.plan(commit=True).verified
+
+
+def test_the_report_says_when_a_hook_is_why_a_plan_is_not_verified(project):
+    project.file.write_text(checklist("alpha"))
+    hook(project.root, "pre-commit", "echo more >> alpha.txt; git add alpha.txt")
+    said = project.iterant(*project.command("--commit")).out
+    assert "Not verified: 1 had a commit that is not what was checked." in said
+
+
+@pytest.mark.parametrize("change", ["rm PLAN.md", "echo '- [ ] other' > PLAN.md"])
+def test_a_branch_keeps_its_plan_whatever_becomes_of_the_checkout(project, change):
+    project.does(alpha=f"touch a; cd {project.root}; {change}")
+    assert project.plan(branch="night").status == "done"
+    assert project.calls == ["alpha", "beta", "gamma"]

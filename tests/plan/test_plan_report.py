@@ -126,3 +126,31 @@ def test_a_runs_markdown_has_no_hidden_check_and_no_local_path(tmp_path):
     assert not re.search(f"secret-name|long/|{tmp_path.name}", report)
     (block,) = (token for token in GITHUB.parse(report) if token.type == "fence")
     assert block.content == "See ./src/a.c and …/log. ``` @octocat\n"
+
+
+def test_the_command_that_goes_on_confirms_the_files_commands(tmp_path):
+    text = "## Checks\n- `test -e code.c`\n\n## Tasks\n" + checklist("alpha")
+    project = PlanProject(tmp_path, {"PLAN.md": text})
+    ran = project.iterant(*project.command())
+    command = ran.err.split("To go on: ")[1]
+    assert command in ran.out and project.run(command).code == 0
+
+
+def test_the_command_that_goes_on_raises_the_total(tmp_path):
+    project = PlanProject(tmp_path, {"PLAN.md": checklist("alpha", "beta")})
+    reply = {"type": "result", "subtype": "success", "result": "Done.", "total_cost_usd": 1}
+    reply["usage"] = {"input_tokens": 9}
+    claude = project.outside / "claude"
+    claude.write_text(f"#!/bin/sh\n{project.agent} > /dev/null; echo '{json.dumps(reply)}'\n")
+    claude.chmod(0o755)
+    project.agent = claude
+    ran = project.iterant(*project.command("--total-cost", 1, "--total-tokens", 1000))
+    command = ran.err.split("To go on: ")[1]
+    assert command.endswith(" --total-cost 2\n")
+    assert command in ran.out and project.run(command).code == 0
+
+
+def test_a_crash_is_explained_by_its_error_and_not_by_its_last_line(tmp_path):
+    project = PlanProject(tmp_path, {"PLAN.md": checklist("alpha")})
+    crash = r"printf 'Type%s: no string\n    at parse\n\nNode.js v20\n' Error; exit 1"
+    assert "exit 1: TypeError: no string" in project.plan(checks=crash).tasks[0].reason

@@ -261,3 +261,37 @@ def test_a_task_that_a_parallel_draft_adds_is_only_proposed(tmp_path):
 def test_the_last_task_of_a_new_project_must_pass_its_tests(tmp_path):
     project = project_of(tmp_path, "alpha", **{"code.c": None})
     assert statuses(project.plan(checks="make test")) == ["failed"]
+
+
+@pytest.mark.parametrize("files", [{}, {"code.c": None}], ids=["green", "no tests yet"])
+def test_work_that_was_cut_short_is_not_ticked_until_it_is_finished(tmp_path, files):
+    project = project_of(tmp_path, "alpha", "beta", **files)
+    check = "make test" if files else CHECK
+    project.does(alpha="touch half; exit 1")
+    alpha = project.plan(checks=check).tasks[0]
+    assert (alpha.status, "cut short" in alpha.reason) == ("failed", True)
+    assert "[ ] alpha" in project.file.read_text() and "half" not in project.files()
+
+    project.file.write_text(checklist("alpha", "gamma"))
+    project.does(alpha="test -e half || { touch half; exit 1; }; touch whole")
+    alpha = project.plan(checks=check, max_iterations=2).tasks[0]
+    assert (alpha.status, alpha.changed_files) == ("done", ["half", "whole"])
+    assert "It was cut short" in project.prompt("alpha", 2)
+
+
+def test_a_check_that_failed_before_ticks_work_that_was_cut_short(tmp_path):
+    project = project_of(tmp_path, "alpha")
+    project.does(alpha="touch whole; exit 1")
+    assert project.plan(checks="test -e whole").verified
+
+
+def test_a_model_that_runs_out_of_turns_has_not_finished(tmp_path, monkeypatch):
+    monkeypatch.setattr("iterant.workers.tool_worker.MOST_TURNS", 1)
+    model = ScriptedModel([tool_call("write_file", path="half", content="x")])
+    assert statuses(project_of(tmp_path, "alpha").plan(agent=None, model=model)) == ["failed"]
+
+
+def test_iterations_are_counted_over_every_pass(tmp_path):
+    project = project_of(tmp_path, "alpha")
+    project.does(alpha="touch broken")
+    assert [project.plan().iterations for _ in range(2)] == [1, 2]

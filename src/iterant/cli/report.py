@@ -3,12 +3,13 @@
 from iterant.cli.terminal import GUTTER, one_line, printable
 from iterant.fronts.report import Need, Row, describe
 from iterant.outcome import Outcome
+from iterant.store.runs import Record
 
 LONGEST_TITLE = 60
 
 
-def print_report(outcome: Outcome, status: str | None = None) -> None:
-    report = describe(outcome, status)
+def print_report(outcome: Outcome, record: Record) -> None:
+    report = describe(outcome, record)
     lines = ["", "═══ PLAN REPORT ═══", report.summary]
     if report.needs:
         lines += ["", "Needs you:", *(line for need in report.needs for line in _need(need))]

@@ -14,6 +14,7 @@ from iterant.api import arguments, launch
 from iterant.api.request import Caller, limits_to_pass
 from iterant.cli import summary
 from iterant.cli.person import TerminalPerson, at_a_terminal
+from iterant.cli.report import print_report
 from iterant.cli.terminal import one_line
 from iterant.cli.view import View
 from iterant.errors import UsageError
@@ -21,8 +22,9 @@ from iterant.fronts import report
 from iterant.fronts.signals import until_signalled
 from iterant.fronts.verdict import why_unverified
 from iterant.options import OPTIONS
-from iterant.outcome import Outcome
+from iterant.outcome import Outcome, StopDetail
 from iterant.store.opening import open_store
+from iterant.store.runs import Record
 from iterant.text_files import decode_text
 
 EXIT_CODES = {"done": 0, "needs_input": 3, "error": 4, "cancelled": 130}
@@ -83,12 +85,17 @@ def run(launcher: Launcher, flags: dict[str, Any]) -> Outcome:
 
 
 def finish(outcome: Outcome, flags: dict[str, Any], *, strict: bool) -> int:
+    plan = _stored(outcome) if outcome.strategy == "plan" else None
     if flags["as_json"]:
-        print(json.dumps(outcome.to_dict() | report.as_json(outcome), indent=2))
+        needs = report.as_json(outcome, plan) if plan else {}
+        print(json.dumps(outcome.to_dict() | needs, indent=2))
+    elif plan:
+        print_report(outcome, plan)
     else:
         summary.print_outcome(outcome)
     if outcome.status != "done" and outcome.strategy != "check":
-        summary.print_next_step(outcome, _doubled_limits(outcome))
+        needed = StopDetail.of(plan.outcome).flags if plan else _doubled_limits(outcome)
+        summary.print_next_step(outcome, needed)
     elif outcome.status == "error":
         print(f"iterant: {one_line(outcome.reason)}", file=sys.stderr)
     if strict and outcome.status == "done" and not outcome.verified:
@@ -98,10 +105,14 @@ def finish(outcome: Outcome, flags: dict[str, Any], *, strict: bool) -> int:
     return EXIT_CODES.get(outcome.status, 1)
 
 
+def _stored(outcome: Outcome) -> Record:
+    with closing(open_store()) as store:
+        return store.find(outcome.run)
+
+
 def _doubled_limits(outcome: Outcome) -> str:
     """The flags without which a resume is refused."""
     if outcome.status not in ("budget", "timeout"):
         return ""
-    with closing(open_store()) as store:
-        limits = limits_to_pass(store.find(outcome.run))
+    limits = limits_to_pass(_stored(outcome))
     return "".join(f" {OPTIONS[name].flag} {2 * value:.12g}" for name, value in limits.items())

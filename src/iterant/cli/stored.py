@@ -119,7 +119,7 @@ def show(run: str, html: str | None, tsv: str | None, markdown: bool, as_json: b
         entries, waiting = store.entries(record.id), history.waiting_guidance(store, record)
     outcome = history.outcome_of(record, entries)
     if as_json:
-        document = history.document(record, entries) | report.as_json(outcome, record.status)
+        document = history.document(record, entries) | report.as_json(outcome, record)
         print_json(document | {"waiting_guidance": waiting})
         return
     print(f"Task: {printable(record.settings['task'])}")
@@ -129,7 +129,7 @@ def show(run: str, html: str | None, tsv: str | None, markdown: bool, as_json: b
     for text in waiting:
         print(f"Guidance that has not been taken: {one_line(text)}")
     if record.strategy == "plan":
-        print_report(outcome, record.status)
+        print_report(outcome, record)
     elif record.status in history.UNDER_WAY:
         print(f"\nRun {record.id} is {record.status}, after {summary.spent(outcome.usage)}.")
     else:

@@ -2,7 +2,6 @@
 
 import sys
 
-from iterant.cli.report import print_report
 from iterant.cli.terminal import one_line, printable
 from iterant.fronts import verdict
 from iterant.outcome import CriterionResult, Outcome, Usage
@@ -15,9 +14,6 @@ def print_outcome(outcome: Outcome, *, sought_proof: bool = True) -> None:
     if outcome.strategy == "check":
         print("\n".join(map(_criterion, outcome.criteria)))
         _print_warnings(outcome)
-        return
-    if outcome.strategy == "plan":
-        print_report(outcome)
         return
     parts = [printable(outcome.result)]
     # A plain answer is all that `ask` prints, so that it can be piped.
@@ -36,9 +32,11 @@ def _print_warnings(outcome: Outcome) -> None:
 
 
 def print_next_step(outcome: Outcome, flags: str = "") -> None:
+    """`flags` are what the resume needs, in place of the usual ones."""
     sys.stdout.flush()
     print(f"iterant: {one_line(outcome.reason)}", file=sys.stderr)
-    print(f"To go on: {next_step(outcome)}{flags}", file=sys.stderr)
+    command = f"iterant resume {outcome.run} {flags.strip()}" if flags else next_step(outcome)
+    print(f"To go on: {command}", file=sys.stderr)
 
 
 def next_step(outcome: Outcome) -> str:

@@ -18,6 +18,8 @@ from iterant.wording import one_line
 
 MOST_ASSERTIONS = 8
 MOST_KEPT_FAILURES = 50  # of the first run, for a review to compare the work with
+# Most runtimes print a stack or their version after an uncaught error, so the last line is not it.
+_THROWN = re.compile(r"(?:Error|Exception)(?: \[\w+\])?: \S")
 
 
 class CommandEvaluator(Evaluator):
@@ -136,7 +138,9 @@ def _failure(done: Completed, report: Report | None, timeout: float) -> Evaluati
     elif summary:
         evidence = f"exit {done.exit_code}; {summary}"
     else:
-        evidence = ": ".join([f"exit {done.exit_code}", *detail.strip().splitlines()[-1:]])
+        lines = detail.strip().splitlines()
+        thrown = [line.strip() for line in lines if _THROWN.search(line)]
+        evidence = ": ".join([f"exit {done.exit_code}", *(thrown or lines)[-1:]])
     line = one_line(evidence, 240)
     return Evaluation(
         False,

@@ -31,7 +31,7 @@ def heading(store: Store, record: Record, *, whole_path: bool) -> dict[str, Any]
 
 def _report(store: Store, record: Record) -> dict[str, Any]:
     outcome = history.outcome_of(record, store.entries(record.id, kind="checkpoint"))
-    return asdict(report.describe(outcome, record.status))
+    return asdict(report.describe(outcome, record))
 
 
 def _proof(stored: dict[str, Any]) -> str:

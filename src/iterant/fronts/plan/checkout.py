@@ -18,7 +18,13 @@ from iterant.outcome import Outcome, RunWarning
 from iterant.threads import in_thread
 from iterant.wording import some
 from iterant.workspace.branches import Branch
-from iterant.workspace.commits import Committed, Work, commit_change, require_committable
+from iterant.workspace.commits import (
+    Committed,
+    Work,
+    commit_change,
+    repository_of,
+    require_committable,
+)
 from iterant.workspace.lock import FolderLock
 
 
@@ -31,6 +37,7 @@ class Checkout:
         self._run, self._state, self.branch = run, state, branch
         self._commits = options.commit and not branch
         folder, file = Path(run.settings.dir or ""), Path(options.file)
+        self._not_work = {file, Path(options.report or file)}
         self.root = Path(run.settings.copy or folder)
         # The plan file's path in the workspace, if it is there.
         self.inside = file.relative_to(folder).as_posix() if file.is_relative_to(folder) else None
@@ -57,6 +64,25 @@ class Checkout:
             now, state = await in_thread(lambda: require_committable(self.root)), self._state
             # A failed task's own commits are taken back by the next commit.
             state.baseline = replace(now, head=(state.baseline or now).head)
+            state.uncommitted = await in_thread(self._uncommitted)
+            for warning in self._lacking():
+                self._run.warn(warning.kind, warning.text)
+
+    def _uncommitted(self) -> list[str]:
+        repository = repository_of(self.root)
+        rows = repository.names("status", "--porcelain", "--no-renames", "--untracked-files=all")
+        paths = (row[3:] for row in rows)
+        return [path for path in paths if repository.top / path not in self._not_work]
+
+    def _lacking(self) -> list[RunWarning]:
+        """A task's work may need any file that the checks could see."""
+        if not (paths := self._state.uncommitted):
+            return []
+        text = (
+            f"The checks run with uncommitted changes to {some(paths)}, which the commits lack, "
+            "so a commit may fail them by itself. --branch checks just what it commits."
+        )
+        return [RunWarning("uncommitted", text)]
 
     async def work_of(self, run: str) -> TaskWork:
         return await in_thread(lambda: TaskWork(self._run.store, run, self.root))
@@ -87,7 +113,9 @@ class Checkout:
         self, task: plans.Task, outcome: Outcome, work: TaskWork, known: bytes
     ) -> Committed:
         run, branch, timeout = self._run, self.branch, self._run.settings.check_timeout
-        message = message_for(task.title, replace(outcome, changed_files=work.changed))
+        warnings = [*outcome.warnings, *self._lacking()]
+        outcome = replace(outcome, changed_files=work.changed, warnings=warnings)
+        message = message_for(task.title, outcome)
         message = run.journal.redacted(assignment.concealed(message, run.settings.criteria))
         if branch:
             change = work.to_commit(task, self.inside, known, branch.tip)

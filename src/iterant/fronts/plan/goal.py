@@ -15,7 +15,7 @@ from iterant.fronts.plan.state import GoalState
 from iterant.outcome import Outcome, RunWarning, StopDetail, TaskOutcome
 from iterant.strategies.goal import agent_plan
 from iterant.strategies.goal.agent_plan import Start
-from iterant.wording import one_line
+from iterant.wording import one_line, some
 from iterant.workers import feedback
 
 LAST_TASK = "iterant:goal"  # an id that no plan's reader makes
@@ -170,6 +170,23 @@ class GoalRunner(PlanRunner):
             return [each for each in self._criteria if each not in self._shared]
         own = super()._own_criteria(task)
         return [each for each in own if each.kind != "judged" or self._runs.has_judge]
+
+    async def _evaluate(self, task: plans.Task, run: str) -> tuple[TaskOutcome, Outcome]:
+        """With no judge, a task that is done may still not be shown to be."""
+        found, outcome = await super()._evaluate(task, run)
+        if found.status != "done" or self._runs.has_judge or task.id == LAST_TASK:
+            return found, outcome
+        readings = assignment.readings(task, self._shared, self._checkout.root)
+        if words := [f'"{one_line(each.text, 120)}"' for each in readings if each.kind == "judged"]:
+            text = f"With no judge, nothing checked {some(words)}. Name one with --judge."
+        elif not outcome.criteria:
+            text = (
+                "It had no check and there is no judge, so all that is known is that files changed."
+            )
+        else:
+            return found, outcome
+        warnings = [*found.warnings, RunWarning("unchecked", text)]
+        return replace(found, verified=False, warnings=warnings), outcome
 
     def _settings_for(self, criteria: list[Criterion]) -> dict[str, Any]:
         """The agent wrote the plan, so its words lift no protection and permit it no command."""

@@ -29,7 +29,7 @@ from iterant.fronts.verdict import has_warning
 from iterant.outcome import Outcome, RunWarning, StopDetail, TaskOutcome, Usage
 from iterant.spec import RunSpec
 from iterant.store.guidance import Inbox
-from iterant.wording import one_line
+from iterant.wording import one_line, some
 from iterant.workspace.branches import Branch
 from iterant.workspace.commits import CommitRefusedError
 from iterant.workspace.protection import is_test
@@ -87,6 +87,11 @@ class PlanRunner:
             try:
                 stop = await self._pass()
                 self._state.over = True
+            except Stop as ended:
+                if ended.status == "budget":
+                    flags = self._runs.raised_total([*self._state.spent, self._flying])
+                    ended.detail = StopDetail(flags=flags)
+                raise
             finally:
                 await self._close()
         if stop:
@@ -132,7 +137,10 @@ class PlanRunner:
 
     def _reread(self) -> None:
         """The user may edit the plan as it goes. An error here stops it, and loses nothing."""
-        file = None if self._checkout.branch else self._file
+        checkout = self._checkout
+        if checkout.branch and checkout.inside and self._read is not None:
+            return  # their checkout is free, and may by now be on a branch with another plan
+        file = None if checkout.branch else self._file
         content = file.known if file else self._source.read_bytes()
         if content != self._read:
             self._plan, self._read = plans.parse_plan(content, self._plan.file), content
@@ -199,7 +207,8 @@ class PlanRunner:
         else:
             state.asked = [digest(command) for command in commands]
             reason = f"{question}. To let them run, pass --yes."
-            raise Stop("needs_input", reason, detail=StopDetail(f"{question}.", ["yes"]))
+            detail = StopDetail(f"{question}.", ["yes"], flags="--yes")
+            raise Stop("needs_input", reason, detail=detail)
         state.confirmed += map(digest, commands)
 
     async def _take_on(self, task: plans.Task) -> None:
@@ -208,6 +217,8 @@ class PlanRunner:
             if spent := self._runs.totals(state.spent).exhausted():
                 raise Stop("budget", spent)
             await self._checkout.before_a_task()
+            if earlier := state.tasks.get(task.id):
+                state.earlier_iterations += earlier.iterations
             state.current = Current(task.id, self._store.new_id(), self._fingerprint(task))
         current, self._has_worked = state.current, True
         began = TaskOutcome(id=task.id, title=task.title, status="started", run=current.run)
@@ -324,12 +335,18 @@ class PlanRunner:
             self._watch.turn(working=False)
         before = self._file and self._file.known
         try:
-            outcome = replace(outcome, warnings=found.warnings)
+            outcome = replace(outcome, verified=found.verified, warnings=found.warnings)
             made = await self._checkout.deliver(task, outcome, work, self._file)
         except CommitRefusedError as error:
             if error.cause not in ("hook", "mixed"):
                 raise
-            reason = f"It passed its checks, but could not be committed. {error}"
+            cause = str(error)
+            if error.cause == "mixed":  # its remedy is for work that stays in the folder
+                cause = (
+                    f"Its changes to {some(error.paths)} cannot be told from your uncommitted "
+                    "ones: commit or stash yours, and try it again."
+                )
+            reason = f"It passed its checks, but could not be committed. {cause}"
             return replace(found, status="failed", verified=False, proof=None, reason=reason)
         if self._file and self._file.known == before and not self._checkout.branch:
             self._unticked.add(task.id)
@@ -376,7 +393,7 @@ class PlanRunner:
         run, state, standing = self._run, self._state, self._run.state
         standing.tasks = tasks = self._standing()
         standing.usage = self._runs.totals([*state.spent, self._flying]).usage
-        standing.iterations = sum(task.iterations for task in tasks)
+        standing.iterations = state.earlier_iterations + sum(task.iterations for task in tasks)
         standing.result = f"{sum(t.status == 'done' for t in tasks)} of {len(tasks)} tasks done."
         if (branch := self._checkout.branch) and branch.published:
             standing.branch = branch.name, branch.published[-1]

@@ -279,7 +279,7 @@ async def _drive(
             resumed=record is not None,
         )
         driver = Driver(run, lease, None)
-        last.push_async_callback(driver.notify, report.as_json)
+        last.push_async_callback(driver.notify, lambda end: report.as_json(end, store.find(run_id)))
         last.callback(_write_report, run, runs.options.report)  # so that --notify finds it
         opening = [started, *(events.Notice(text=text) for text in notices)]
         return await driver.drive(lambda _run, _workspace: runner.work(), opening)

@@ -59,6 +59,8 @@ class PlanState:
     spent: list[Usage] = field(
         default_factory=list
     )  # by the runs of settled tasks, failed ones too
+    earlier_iterations: int = 0  # of tries that a later one has replaced in `tasks`
+    uncommitted: list[str] = field(default_factory=list)  # the user's, as the task in hand began
     stretches: list[tuple[str, str]] = field(default_factory=list)  # of the finished tasks' files
     baseline: Baseline | None = None
     setting_up: bool = False  # it began in an empty folder, which has no test yet

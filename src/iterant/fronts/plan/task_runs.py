@@ -93,6 +93,16 @@ class TaskRuns:
             return totals.exhausted()
         return max(totals.shares())[1]  # it stopped short of a call that would have passed it
 
+    def raised_total(self, spent: Sequence[Usage]) -> str:
+        """The flag that lets the plan go on: the total that is most spent, doubled."""
+        totals = self.totals(spent)
+        used = totals.usage.input_tokens + totals.usage.output_tokens, totals.cost
+        given = zip(_TOTALS, used, (totals.total_tokens, totals.total_cost), strict=True)
+        shares = [
+            (n / total, f"{flag} {2 * max(n, total):.12g}") for flag, n, total in given if total
+        ]
+        return max(shares)[1] if shares else ""
+
     def permissions(
         self, plan_file: str | None, criteria: Sequence[Criterion], confirmed: Sequence[str]
     ) -> dict[str, tuple[str, ...]]:

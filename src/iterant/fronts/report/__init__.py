@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from iterant.fronts import verdict
-from iterant.outcome import CriterionResult, Outcome, TaskOutcome, Usage
+from iterant.outcome import CriterionResult, Outcome, StopDetail, TaskOutcome, Usage
+from iterant.store.runs import Record
 
 _PROOFS = {"checks": "a failing check now passes", "new_tests": "a new test failed before"}
 _UNDER_WAY = {"running": "still running", "waiting": "waiting for the open agent"}
@@ -45,24 +46,24 @@ class Report:
     totals: dict[str, str]
 
 
-def describe(outcome: Outcome, status: str | None = None) -> Report:
-    """`status` is the stored run's, which may not have ended."""
-    status = status or outcome.status
+def describe(outcome: Outcome, record: Record) -> Report:
+    """`record` is the stored run, which may not have ended."""
+    status = record.status
     return Report(
         outcome.run,
         _summary(outcome, status),
-        list(_needs(outcome, status)),
+        list(_needs(outcome, status, StopDetail.of(record.outcome))),
         [_row(task) for task in outcome.tasks],
         outcome.criteria,
         {name: value for name, value in _totals(outcome).items() if value},
     )
 
 
-def as_json(outcome: Outcome, status: str | None = None) -> dict[str, Any]:
+def as_json(outcome: Outcome, record: Record) -> dict[str, Any]:
     """What a plan's report adds to its outcome's document."""
     if outcome.strategy != "plan":
         return {}
-    return {"needs": [asdict(need) for need in describe(outcome, status).needs]}
+    return {"needs": [asdict(need) for need in describe(outcome, record).needs]}
 
 
 def _summary(outcome: Outcome, status: str) -> str:
@@ -74,19 +75,29 @@ def _summary(outcome: Outcome, status: str) -> str:
         ending = "Verified by executed checks."
     elif tasks and not outcome.criteria:
         worked = [task for task in tasks if task.run]
-        why = f"{sum(not task.verified for task in worked)} lacked the evidence of a check"
-        ending = f"Not verified: {why if worked else 'all were ticked before'}."
+        ending = f"Not verified: {_doubts(worked) if worked else 'all were ticked before'}."
     else:
         ending = f"Done, but not verified: {verdict.why_unverified(outcome)}."
     return done * bool(tasks) + ending
 
 
-def _needs(outcome: Outcome, status: str) -> Iterator[Need]:
+def _doubts(tasks: Sequence[TaskOutcome]) -> str:
+    unverified = [task for task in tasks if not task.verified]
+    differ = sum(any(w.kind == "commit_differs" for w in task.warnings) for task in unverified)
+    counts = {
+        "lacked the evidence of a check": len(unverified) - differ,
+        "had a commit that is not what was checked": differ,
+    }
+    return ", and ".join(f"{count} {why}" for why, count in counts.items() if count)
+
+
+def _needs(outcome: Outcome, status: str, stop: StopDetail) -> Iterator[Need]:
     tasks, go_on = outcome.tasks, {"To go on": f"iterant resume {outcome.run}"}
     if status == "interrupted":
         yield Need("stopped", "Its process died.", commands=go_on)
     elif status not in ("done", *_UNDER_WAY) and not _tasks_explain(outcome):
-        yield Need("stopped", outcome.reason, commands=go_on)
+        command = f"iterant resume {outcome.run} {stop.flags}".strip()
+        yield Need("stopped", outcome.reason, commands={"To go on": command})
     yield from (_set_aside(task, "blocked") for task in tasks if task.status == "blocked")
     yield from (_set_aside(task, "failed") for task in tasks if task.status == "failed")
     yield from (Need("skipped", t.reason, t.title) for t in tasks if t.status == "skipped")

@@ -29,7 +29,7 @@ def render(store: Store, record: Record) -> str:
     outcome = history.outcome_of(record, store.entries(record.id))
     # A remedy is for whoever has the terminal.
     outcome = replace(outcome, reason=StopDetail.of(record.outcome).cause or outcome.reason)
-    report, text = describe(outcome, record.status), _Text(store, record)
+    report, text = describe(outcome, record), _Text(store, record)
     lines = [f"## {text(record.title, 200)}", "", report.summary]
     if not report.tasks and (proof := verdict.proof_in_words(outcome)):
         lines[-1] += f" Proof: {proof}."
