@@ -65,3 +65,59 @@ def test_a_later_run_is_held_to_the_same_number(start, later, value):
 def test_what_is_no_measurement(later, why):
     with pytest.raises(Unreadable, match=why):
         choose("time: 5 s", None, "").read(later, strict=True)
+
+
+GO = """cpu: AMD EPYC 7B13
+BenchmarkSimple/ASCII-2    \t    5000\t       243.8 ns/op\t       0 B/op\t       0 allocs/op
+BenchmarkSimple/Long-2     \t    5000\t      7003 ns/op\t     464 B/op\t       3 allocs/op
+PASS
+ok  \texample.com/distance\t0.392s
+"""
+PYTEST = """------------------------------ benchmark: 2 tests ------------------------------
+Name (time in ns)         Min                Mean                 Median             Outliers
+---------------------------------------------------------------------------------------------
+test_a               666.5000 (1.0)    1,382.7421 (1.0)         751.1000 (1.0)         15;148
+test_big       2,215,164.0005 (>1000.0)  5,206,660.2667 (>1000.0)  4,940,199.0000 (>1000.0)  6;0
+---------------------------------------------------------------------------------------------
+
+Legend:
+  Outliers: 1 Standard Deviation from Mean; 1.5 IQR (InterQuartile Range) from 1st Quartile.
+2 passed in 0.20s
+"""
+HYPERFINE = """Benchmark 1: sleep 0.01
+  Time (mean ± \u03c3):      13.3 ms ±   1.1 ms    [User: 0.9 ms, System: 0.4 ms]
+  Range (min … max):    12.2 ms …  14.5 ms    300 runs
+"""
+CARGO = "test parse ... bench:   1,234.5 ns/iter (+/- 56)\ntest result: ok. finished in 0.31s"
+CRITERION = "fib 20   time:   [26.029 µs 26.251 µs 26.505 µs]\nFound 11 outliers among 99"
+LOG = "epoch 1 step 100 loss 2.5 lr 0.001\nepoch 2 step 200 loss 1.25 lr 0.0005\ndone in 12 s"
+PAIRS = "epoch=2 val_loss=1.5 train_loss=0.5 acc=0.9"
+
+
+@pytest.mark.parametrize(
+    ("output", "name", "task", "value"),
+    [
+        (GO, None, "Make it faster", 243.8),
+        (GO, None, "Speed up long strings", 7003),
+        (GO, "ns/op", "", 243.8),
+        (GO, "BenchmarkSimple/Long", "", 7003),
+        (GO, "BenchmarkSimple/Long B/op", "", 464),
+        (PYTEST, None, "Make it faster", 751.1),
+        (PYTEST, "test_big mean", "", 5206660.2667),
+        (HYPERFINE, None, "Make it faster", 13.3),
+        (HYPERFINE, "mean", "", 13.3),
+        (CARGO, None, "Make it faster", 1234.5),
+        (CRITERION, None, "Make it faster", 26.251),
+        (LOG, None, "Lower the loss at the last step", 1.25),
+        (LOG, "loss", "", 1.25),
+        (LOG, None, "Make each step faster", 12),
+        (PAIRS, None, "Lower the validation loss", 1.5),
+    ],
+)
+def test_what_tools_and_logs_print(output, name, task, value):
+    assert choose(output, name, task).read(output, strict=True) == value
+
+
+def test_a_table_may_change_its_unit_and_its_order():
+    later = "Name (time in us)   Min   Median\ntest_big  0.1 (1.0)  0.2 (1.0)\ntest_a  0.4  0.5\n"
+    assert choose(PYTEST, None, "").read(later, strict=True) == 500

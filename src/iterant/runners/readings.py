@@ -4,16 +4,18 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from iterant.runners.failures import strip_terminal_codes
 from iterant.wording import one_line, some
 
-Form = Literal["metric", "json", "named", "bare"]
+# A "result" is the main number of a benchmark tool, and a "loose" one only follows a word.
+Form = Literal["metric", "json", "result", "named", "loose", "bare"]
 
 SCORES = ("combined_score", "score")
 _SECONDS = {
+    1e-12: "ps",
     1e-9: "ns nsec",
     1e-6: "us µs μs usec",
     1e-3: "ms msec",
@@ -47,6 +49,16 @@ _NAMED = re.compile(
     rf"\s*[:=]\s*{_NUMBER}"
 )
 _METRIC = re.compile(r"METRIC:?\s+")
+_LOOSE = re.compile(rf"(?<![\w./@-])(?P<name>[^\W\d][\w./@-]{{2,60}})\s+{_NUMBER}")
+# These tools end on a count of runs or on their own running time, which says nothing of the work.
+_GO = re.compile(r"(?P<name>Benchmark\S*?)(?:-\d+)?\s+\d+\s+(?P<columns>\d.*/op.*)")
+_PYTEST_HEADER = re.compile(r"Name \(time in (?P<unit>\w+)\)\s+(?P<columns>.*)")
+_PYTEST_TIMES = ("Median", "Mean", "Min", "Max", "StdDev", "IQR")  # the likeliest first
+_RESULTS = (
+    re.compile(rf"(?P<name>Time \((?:mean ± σ|abs ≡)\)):\s+{_NUMBER}"),  # hyperfine
+    re.compile(rf"test (?P<name>\S+)\s+\.\.\. bench:\s+{_NUMBER}"),  # cargo bench
+    re.compile(rf"(?P<name>.*?)\s*\btime:\s+\[\S+ \S+ {_NUMBER} \S+ \S+\]"),  # Criterion
+)
 
 
 class Unreadable(ValueError):
@@ -100,11 +112,10 @@ def choose(output: str, name: str | None, task: str) -> Choice:
     """The one with this name; else by form, then by the task's words, then the last."""
     found = readings(output)
     named = [each for each in found if each.form != "bare"]
-    names = list(dict.fromkeys(each.name for each in named))
+    offered = [each for each in named if each.form != "loose" or _looks_measured(each)]
+    names = list(dict.fromkeys(e.name for e in sorted(offered, key=lambda e: e.form != "result")))
     if name:
-        ranked = [each for each in reversed(named) if each.name.casefold() == name.casefold()]
-        ranked.sort(key=lambda each: each.form != "metric")
-        if not ranked:
+        if not (ranked := _called(name, named)):
             raise Unreadable(f"it printed no {name}" + (f", only {some(names)}" if names else ""))
     elif not (ranked := _likeliest(found, task)):
         raise Unreadable("it printed no number")
@@ -114,21 +125,59 @@ def choose(output: str, name: str | None, task: str) -> Choice:
     return choice
 
 
+def _called(name: str, named: Sequence[Reading]) -> list[Reading]:
+    """A tool's name for a number has several parts, of which some will do."""
+    exact = [each for each in reversed(named) if each.name.casefold() == name.casefold()]
+    exact.sort(key=lambda each: (each.form != "metric", each.form == "loose"))
+    parts = set(name.casefold().split())
+    partly = [each for each in named if parts and parts <= _parts(each.name)]
+    return exact or sorted(partly, key=lambda each: each.form != "result")
+
+
+def _parts(name: str) -> set[str]:
+    return set(re.split(r"[\s()]+", name.casefold()))
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.casefold())
+
+
+def _looks_measured(reading: Reading) -> bool:
+    """In "step 300 loss 0.25" the first only counts."""
+    return bool(reading.unit) or not reading.value.is_integer()
+
+
 def _likeliest(found: Sequence[Reading], task: str) -> list[Reading]:
     def is_mentioned(each: Reading) -> bool:
         return bool(re.search(rf"(?i)(?<!\w){re.escape(each.name)}(?!\w)", task))
 
+    def likeness(each: Reading) -> int:
+        """The task "lower the validation loss" fits val_loss better than train_loss."""
+        *others, last = _words(each.name) or [""]
+        return (last in words) * (1 + sum(w.startswith(o) for o in others for w in words))
+
+    words = {word for word in _words(task) if len(word) > 2}
     marked = [each for each in found if each.form == "metric"]
     scores = [e for name in SCORES for e in found if (e.form, e.name) == ("json", name)]
-    named = [each for each in reversed(found) if each.form != "bare"]
+    results = [each for each in found if each.form == "result"]
+    named = [each for each in reversed(found) if each.form not in ("loose", "bare")]
+    loose = [each for each in reversed(found) if each.form == "loose" and _looks_measured(each)]
     return [
         *filter(is_mentioned, marked),
         *marked,
         *scores,
+        *(each for each in results if is_mentioned(replace(each, name=_subject(each)))),
+        *results,
         *filter(is_mentioned, named),
         *(each for each in named if each.name.casefold() in SCORES),
-        *found[-1:],
+        *sorted(filter(likeness, [*named, *loose]), key=likeness, reverse=True),
+        *[each for each in found if each.form != "loose"][-1:],
     ]
+
+
+def _subject(result: Reading) -> str:
+    """Of "BenchmarkParse/long ns/op", that is "long"."""
+    return re.sub(r"^(?:\S*/|Benchmark|test_)", "", result.name.partition(" ")[0]) or result.name
 
 
 def _like(one: Reading, found: Sequence[Reading]) -> list[Reading]:
@@ -159,7 +208,14 @@ def _in_json(document: dict[str, object]) -> Iterator[Reading]:
 
 
 def _in_lines(text: str) -> Iterator[Reading]:
+    header = None
     for line in map(str.strip, text.splitlines()):
+        header = _PYTEST_HEADER.match(line) or (header if line else None)
+        if results := list(_pytest_row(header, line) if header else _tool_line(line)):
+            yield from results
+            continue
+        for pair in _LOOSE.finditer(line):
+            yield _reading("loose", pair["name"], pair, line)
         marked = _METRIC.match(line)
         rest = line[marked.end() :] if marked else re.sub(r"""['"](?=\s*:)""", "", line)
         pairs = list(_NAMED.finditer(rest))
@@ -169,6 +225,26 @@ def _in_lines(text: str) -> Iterator[Reading]:
             # "1 loop" and "5 loops" are the same line.
             words = re.sub(r"s\b", "", " ".join(_ANY.sub("#", line).split()))
             yield _reading("bare", words, numbers[-1], line)
+
+
+def _tool_line(line: str) -> Iterator[Reading]:
+    if go := _GO.match(line):
+        cells = go["columns"].split()
+        for value, per in zip(cells[::2], cells[1::2], strict=False):
+            if number := _ANY.match(f"{value} {per}"):
+                form: Form = "result" if per == "ns/op" else "named"
+                yield _reading(form, f"{go['name']} {per}", number, line)
+    for pattern in _RESULTS:
+        if result := pattern.match(line):
+            yield _reading("result", result["name"] or "time", result, line)
+
+
+def _pytest_row(header: re.Match[str], line: str) -> Iterator[Reading]:
+    name, *cells = re.split(r"\s{2,}", line)
+    row = dict(zip(re.split(r"\s{2,}", header["columns"]), cells, strict=False))
+    for rank, column in enumerate(filter(row.__contains__, _PYTEST_TIMES)):
+        if number := _ANY.match(f"{row[column].split()[0]} {header['unit']}"):
+            yield _reading("named" if rank else "result", f"{name} {column}", number, line)
 
 
 def _reading(form: Form, name: str, number: re.Match[str], line: str) -> Reading:
@@ -186,6 +262,7 @@ def is_printed_by(reading: Reading, code: str) -> bool:
     pattern = {
         "metric": rf"METRIC:?\s+{name}\b",
         "named": rf"""(?:['"`]|\\n){name}\s*[:=]""",
+        "loose": rf"""(?:['"`]|\\n){name} """,
         "bare": rf"""(?:['"`]|\\n){re.escape(words)}\b""" if len(words) > 3 else "",
     }.get(reading.form)
     return bool(pattern and re.search(pattern, code))
