@@ -459,14 +459,24 @@ def _keep_edits(
     """Returns the files without and with the user's edits.
 
     The work that the user saw and built on stays, but for a variant, and for changes to protected
-    files that nothing has vetted.
+    files that nothing has vetted. An attempt that `optimize` has not kept stays only if they
+    edited it: as the start, a worse one would make the way back look like a gain.
     """
     entry, work, best = snapshots.entry, ledger.back_to or now, run.state.snapshot or ledger.start
-    changed = (change.path for change in snapshots.changes(best, work))
+    changed = [change.path for change in snapshots.changes(best, work)]
+    unkept = []
+    if run.settings.benchmark and (
+        ledger.back_to or all(was == entry(best, path) for path, was in edits.users.items())
+    ):
+        theirs = () if ledger.back_to else edits.users
+        unkept = [path for path in changed if not (ledger.keeps(path) or path in theirs)]
+    if unkept:
+        snapshots.trail.save(Saved("unfinished", work, unkept))
+        work = snapshots.overlay(work, {path: entry(best, path) for path in unkept})
     vetted = {path: entry(best, path) for path in filter(ledger.protection.covers, changed)}
     start = snapshots.overlay(work, vetted | {path: entry(now, path) for path in edits.users})
     paths = [each.path for each in snapshots.changes(now, start) if not ledger.keeps(each.path)]
-    if paths and not ledger.back_to:
+    if paths and not (ledger.back_to or unkept):
         snapshots.trail.save(Saved("protected", now, paths))
     snapshots.rewrite(now, start, paths)
     start = snapshots.take()
