@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from support.agents import Project, append, warnings, write
-from support.command import run_iterant
+from support.command import BIN, run_iterant
 
 import iterant
 from iterant import events
@@ -268,6 +269,7 @@ def test_edits_before_a_resume_are_the_new_start(tmp_path):
     outcome = iterant.resume(first.run, max_iterations=3)
     assert (outcome.status, outcome.metric.start, outcome.metric.best) == ("done", 10, 4)
     assert "worse than the best" in outcome.log[1]
+    assert "cost had gone from 20 to 18" in outcome.decisions[0]
 
 
 @needs_make
@@ -283,3 +285,54 @@ def test_the_source_of_a_built_benchmark_is_protected_though_it_is_not_read(tmp_
     edit = "sed -i s/2/1/ main.c; sed -i s/10/9/ f.c"
     outcome = optimize(project, edit, minimize="make -s && ./app", checks=None)
     assert (outcome.metric.best, outcome.changed_files) == (18, ["f.c"])
+
+
+@pytest.mark.parametrize("edit", ["echo lines=1 > count.py", "echo price=1 > price.py"])
+def test_a_gain_in_code_that_no_check_reads_is_doubted(tmp_path, edit):
+    bench = 'import count, price\nprint("cost:", count.lines * price.price)\n'
+    project = Project(tmp_path, {"bench.py": bench, "count.py": "lines=2", "price.py": "price=9"})
+    python = f"{sys.executable} -SB"
+    outcome = optimize(
+        project, edit, minimize=f"{python} bench.py", checks=f"{python} -c 'import price'"
+    )
+    assert outcome.status == "done"
+    assert ("count.py" in warnings(outcome).get("unguarded", "")) == ("count.py" in edit)
+
+
+def test_a_start_that_meets_the_target_is_said_to(tmp_path):
+    project = Project(tmp_path, FILES)
+    flags = "--minimize", "sh run.sh", "--agent", "true", "--target", 20
+    ran = run_iterant("optimize", "Cheaper", *flags, cwd=project.root)
+    assert "The start meets the target" in ran.out and "judged" not in ran.out
+
+
+def test_a_start_with_no_number_shows_what_was_printed(tmp_path):
+    flags = "--minimize", "echo usage; echo no such case | tr a-z A-Z", "--agent", "true"
+    ran = run_iterant("optimize", "Cheaper", *flags, cwd=Project(tmp_path, FILES).root)
+    assert ran.code and "NO SUCH CASE" in ran.err
+
+
+def test_a_failed_holdout_names_the_earlier_gains(tmp_path):
+    project = Project(tmp_path, FILES)
+    outcome = optimize(project, price(5), price(2), holdout=f'{LOAD}; [ "$price" -gt 2 ]')
+    assert "earlier gains (#1)" in outcome.reason
+
+
+# The second is the first measurement of the best, with its files in place of the attempt's.
+@pytest.mark.parametrize("later", [0, 1])
+def test_an_attempt_that_a_kill_left_unjudged_is_not_the_new_start(tmp_path, later):
+    project = Project(tmp_path, {"price.sh": "price=100\n", "notes.txt": ""})
+    outside = project.outside
+    os.mkfifo(outside / "reached")
+    command = f"""{LOAD}; {project.counter()}
+        if [ $n = {7 + later} ]; then echo > {outside}/reached; sleep 60; fi
+        echo "cost: $((price + n % 3))" """
+    agent = f"[ -e {outside}/tried ] && {price(70)} || {price(500)}; touch {outside}/tried"
+    flags = "--minimize", command, "--agent", agent, "--max", "1", "--allow-write", outside
+    with subprocess.Popen([BIN / "iterant", "optimize", "Cheaper", *flags], cwd=project.root) as it:
+        (outside / "reached").read_text()
+        it.kill()
+    (project.root / "notes.txt").write_text("mine")
+    outcome = iterant.resume("last")
+    assert (outcome.status, project.text("notes.txt")) == ("done", "mine")
+    assert 100 <= outcome.metric.start <= 102 and "price.sh" in warnings(outcome)["set_aside"]

@@ -31,6 +31,7 @@ from iterant.workspace.ignore import CACHES, DEPENDENCIES
 
 OUTPUT_LIMIT = 2_000_000  # characters
 SHOWN_LINES = 12  # of a run that gave no number
+_UNWATCHED = {".git", *CACHES, *DEPENDENCIES}
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Survey:
     roles: Roles = field(default_factory=Roles)
     watched: bool = False  # all that it reads is known
     stored_builds: list[str] = field(default_factory=list)  # compiled files that snapshots hold
+    unchecked: list[str] = field(default_factory=list)  # work that it reads, and no check does
 
 
 class Meter:
@@ -110,7 +112,7 @@ class Meter:
         self._workspace.commands.redate_changes()
         opened = Opened()
         if files:
-            with watching(files.root, {".git", *CACHES, *DEPENDENCIES}) as opened:
+            with watching(files.root, _UNWATCHED) as opened:
                 done = await self._execute(start)
         else:
             done = await self._execute(start)
@@ -144,7 +146,23 @@ class Meter:
         )
         paths = files.snapshots.files(files.start) if roles.builds else []
         stored = [path for path in paths if is_compiled(files.root / path)]
-        return replace(survey, roles=roles, watched=opened.complete, stored_builds=stored)
+        survey = replace(survey, roles=roles, watched=opened.complete, stored_builds=stored)
+        return replace(survey, unchecked=await self._unchecked(start, roles))
+
+    async def _unchecked(self, start: Attempt, roles: Roles) -> list[str]:
+        """A helper of the benchmark looks like the work, but for this."""
+        code = {*roles.work} - {*roles.freed}
+        if len(code) < 2 or roles.builds:  # a build that is up to date reads no source
+            return []
+        await self._workspace.discard_since(start.snapshot)
+        with watching(self._workspace.root, _UNWATCHED) as opened:
+            await self._run_checks(start)
+        return sorted(code - opened.read) if opened.complete and code & opened.read else []
+
+    async def _run_checks(self, attempt: Attempt) -> None:
+        for check in self._run.settings.criteria:
+            if check.kind == "command" and not (is_holdout(check) or is_final(check)):
+                await run_check(self._run, self._workspace, check.spec["command"], attempt.text)
 
     async def _measure(self, attempt: Attempt, survey: Survey) -> Measurement:
         """A build that is ignored stays between measurements, and must be that of these files."""
@@ -179,9 +197,7 @@ class Meter:
     async def _build_by_checks(self, attempt: Attempt, survey: Survey) -> bool:
         """Whether they built anything that the benchmark runs."""
         before = self._statuses(survey.roles.builds)
-        for check in self._run.settings.criteria:
-            if check.kind == "command" and not (is_holdout(check) or is_final(check)):
-                await run_check(self._run, self._workspace, check.spec["command"], attempt.text)
+        await self._run_checks(attempt)
         rebuilt = before != self._statuses(survey.roles.builds)
         await self._workspace.discard_since(attempt.snapshot)
         return rebuilt

@@ -62,13 +62,22 @@ class OptimizeLoop(IterateLoop):
         record, board = self.state.record, self.board
         fails = board.failures(board.current)
         if record and (fails or record.start.snapshot != board.start):
+            if any(row.kept for row in self.state.rows) and not fails:
+                known, unit = record.known, record.survey.unit
+                self.run.state.decisions.append(
+                    f"Gains count from your edits. Before them, {record.survey.name} had gone from "
+                    f"{quantity(known.start, unit)} to {quantity(known.best, unit)}."
+                )
             self.state.record = None
 
     async def set_up(self) -> None:
         run, state, ratchet = self.run, self.state, self.ratchet
         await super().set_up()
         if state.record and not all(found.passed for found in state.record.hidden):
-            kept = "\n".join(row.summary for row in state.rows if row.kept)
+            kept = "\n".join(
+                f"{prompts.name_of(row)}: {row.summary}" for row in state.rows if row.kept
+            )
+            run.state.log.append("A hidden check failed, so all of the above was taken back")
             state.failure = f"A hidden check failed on these changes, now taken back:\n{kept}"
             state.record = None
         if state.record and state.record.asked != run.settings.metric:
@@ -167,11 +176,12 @@ class OptimizeLoop(IterateLoop):
         ratchet.publish()
         best, undo = ratchet.best.number, f"`iterant undo {run.id}`"
         if not all(found.passed for found in ratchet.record.hidden):
-            stop = Stop(
-                "stuck",
-                f"A hidden check fails on the result, #{best}",
-                "a resume sets it aside, and begins again from the start",
-            )
+            advice = "a resume sets it aside, and begins again from the start"
+            if gains := [f"#{r.iteration}" for r in state.rows if r.kept and r.iteration != best]:
+                advice += f". It was not run on the earlier gains ({some(gains)})"
+                if self.workspace.files:
+                    advice += f", whose files `iterant undo {run.id} --to N` gives"
+            stop = Stop("stuck", f"A hidden check fails on the result, #{best}", advice)
         elif not ratchet.achieved:
             stop = Stop(status, reason, detail=detail)
         else:

@@ -14,10 +14,10 @@ from iterant.engine.state import Stop
 from iterant.evaluators import Candidate, evaluate
 from iterant.evaluators.metric import Measurement, Meter, Survey
 from iterant.noise import Confirmation, Measure, Measurements
-from iterant.outcome import CriterionResult, Metric
+from iterant.outcome import CriterionResult, Metric, RunWarning
 from iterant.runners import readings
 from iterant.strategies.ratchet import Ratchet
-from iterant.wording import quantity
+from iterant.wording import quantity, some
 
 AT_THE_END = Evaluation(False, "not run, as it waits for the final result")
 TRIES = 3  # of files that gave a number before
@@ -204,6 +204,20 @@ class MetricRatchet(Ratchet):
         ]
         wanted = _wanted(metric)
         state.criteria.append(CriterionResult(wanted, self.achieved, "executed", metric.describe()))
+        state.attempt_warnings += self._doubts()
+
+    def _doubts(self) -> list[RunWarning]:
+        record, files, best = self.record, self.workspace.files, self.best
+        if self.achieved and not best.number:
+            return [RunWarning("unchanged", "The start meets the target, so it was left as it is.")]
+        if not (record.survey.unchecked and files and best.snapshot):
+            return []
+        changed = {*files.changed(files.start, best.snapshot)} & {*record.survey.unchecked}
+        text = (
+            f"The result changes {some(sorted(changed))}, which the benchmark runs and no check "
+            "reads. If that is the benchmark's own, the gain may be false: read the diff."
+        )
+        return [RunWarning("unguarded", text)] if changed else []
 
     def event(self, trial: Trial, summary: str = "") -> events.Measured:
         record = self.record

@@ -43,6 +43,8 @@ async def measure_start(ratchet: MetricRatchet) -> Record | Stop:
         await ratchet.protect_with(survey)
         return await ratchet.measure_start(start, survey)
     except NoNumber as error:
+        if error.found.output:
+            run.notice(f"The benchmark's output ended with:\n{error.found.output}")
         return Stop(
             "error",
             f"The benchmark gives no number before the work: {error}",
@@ -79,6 +81,11 @@ def _describe(run: Run, survey: Survey, *, on_files: bool) -> None:
         )
     if not run.settings.criteria:
         run.warn("unguarded", "No check guards the work, so a gain may come from breaking it.")
+    if survey.unchecked:
+        run.notice(
+            f"The benchmark runs {some(survey.unchecked)}, which no check reads and the work may "
+            "change. Name what is the benchmark's own with --protect."
+        )
     if roles.too_large:
         run.warn("unprotected", f"Too large to be protected: {some(roles.too_large)}.")
     if not survey.watched:
