@@ -1,7 +1,9 @@
 """The loop's rules, on texts that are numbers, with a function as the metric."""
 
 import asyncio
+import itertools
 import random
+import re
 
 import pytest
 from support.agents import warnings
@@ -166,3 +168,11 @@ async def test_a_cancelled_confirmation_claims_nothing_and_is_not_taken_for_an_a
     assert (cut.status, cut.metric.best, cut.metric.gain) == ("cancelled", 9, None)
     outcome = await iterant.aio.resume(cut.run, max_iterations=2, **options)
     assert (outcome.status, outcome.metric.best, outcome.metric.gain) == ("done", 2, 18)
+
+
+def test_large_noise_is_told_in_plain_digits():
+    model, numbers = ScriptedModel(["b"]), itertools.cycle([10_000, 14_000])
+    iterant.optimize(
+        "Lower it", start="a", minimize=lambda _: next(numbers), model=model, max_iterations=1
+    )
+    assert re.search(r"varies by about [\d,]+ from", model.prompts[0])

@@ -38,7 +38,8 @@ def _fate(row: events.Measured) -> str:
     number = "" if row.value is None else f" {row.name} is {quantity(row.value, row.unit)}"
     count = f", from {row.measurements} measurements" if row.measurements > 1 else ""
     if not row.iteration:
-        noise = f"varies by about ±{row.noise:.2g}" if row.noise else "does not vary"
+        rounded = quantity(float(f"{row.noise:.2g}"), row.unit)
+        noise = f"varies by about ±{rounded}" if row.noise else "does not vary"
         return f"At the start{number}{count}, and {noise}."
     which = f"#{row.iteration}" + (f" draft {row.draft}" if row.draft else "")
     fate = f"{which} is {'kept' if row.kept else 'dropped'}: {row.reason.rstrip('.')}."

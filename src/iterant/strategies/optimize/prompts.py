@@ -50,7 +50,8 @@ def remembered(rows: Sequence[Measured]) -> list[Measured]:
 
 
 def table(metric: Metric, rows: Sequence[Measured], noise: float) -> str:
-    varies = f" It varies by about {noise:.2g} from run to run." if noise else ""
+    rounded = _number(metric, float(f"{noise:.2g}"))
+    varies = f" It varies by about {rounded} from run to run." if noise else ""
     now = f"At the start it was {_number(metric, metric.start)}"
     now += f", and the best so far is {_number(metric, metric.best)}." if rows else "."
     lines = [
