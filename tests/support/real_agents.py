@@ -221,7 +221,7 @@ class RealAgent:
         program = min(INSTALLED.glob(self._kind.program), default=None)
         node = shutil.which("node") or shutil.which("node", path=TOOLS / "bin")
         if not (program and node):
-            pytest.skip(f"needs {self._name}, which .ci/run installs")
+            pytest.skip(f"needs {self._name} in {INSTALLED}; see docs/agents.md")
         folder = self.home / "bin"
         folder.mkdir(parents=True, exist_ok=True)
         for name, target in {self._name: program, "node": node}.items():
