@@ -12,6 +12,7 @@ import re
 import signal
 import socket
 import sqlite3
+import subprocess
 import sys
 import tarfile
 from contextlib import chdir, closing
@@ -164,6 +165,60 @@ def agent():
     return made
 
 
+PLANNED_AGENT = f"""\
+name=$(sed -n '1s/.* //p')
+echo "$name" >> {PLACE}/plan.tasks
+if [ "$name" = two.txt ]; then {WAIT_TO_BE_KILLED}; fi
+echo made > "$name"
+"""
+LOSSES = 'echo "$ITERANT_ITERATION" | tr 1234 7582 > loss.txt'
+
+
+def unattended():
+    """A plan that was killed, a branch and a search that ended short, and a hook's waiting run."""
+    write_files(PLACE, {"agent.sh": AGENT, "planned.sh": PLANNED_AGENT})
+    checks = ["--check=sh check.sh a.cfg", "--check=sh check.sh b.cfg"]
+    made = {}
+
+    def keep(name, status):
+        made[name] = document("show", "last")
+        assert made[name]["status"] == status, made[name]
+
+    tasks = "".join(f"- [ ] Write {name}.txt\n" for name in ("one", "two", "three"))
+    work = _committed(write_files(PLACE / "plan", {"TODO.md": tasks}))
+    line = ["plan", "TODO.md", f"--agent=sh {PLACE}/planned.sh", "--check=test -s TODO.md"]
+    HANG.touch()
+    with start_iterant(*line, "--commit", cwd=work) as process:
+        wait_until(HANGING.exists)
+        process.kill()
+    HANG.unlink()
+    HANGING.unlink()
+    keep("plan", "interrupted")
+
+    work = _committed(write_files(PLACE / "branch", AGENT_FILES))
+    line = ["iterate", "Put both values right", f"--agent=sh {PLACE}/agent.sh", *checks]
+    run_iterant(*line, "--branch=mended", "--max=2", cwd=work)
+    keep("branch", "max_iterations")
+
+    work = write_files(PLACE / "optimize", {"loss.txt": "9\n"})
+    line = ["optimize", "Lower the number in loss.txt", "--minimize=cat loss.txt", "--target=2"]
+    run_iterant(*line, f"--agent={LOSSES}", "--allow-edit=loss.txt", "--max=3", cwd=work)
+    keep("optimize", "max_iterations")
+
+    work = write_files(PLACE / "hook", AGENT_FILES)
+    run_iterant("hook", "start", "Put both values right", *checks, cwd=work)
+    write_files(work, {"a.cfg": "right\n"})
+    keep("hook", "waiting")
+    return made
+
+
+def _committed(folder):
+    identity = ["config user.name Baker", "config user.email baker@example.com"]
+    for command in ("init -q -b main --template=", *identity, "add .", "commit -q -m Start"):
+        subprocess.run(["git", *command.split()], cwd=folder, check=True)
+    return folder
+
+
 def batch():
     """Two tasks are done, one has a failed draft and was killed, and two were never begun."""
     rows = [f'00{n},Describe loaf {n}.,"contains ""bread"""\n' for n in range(5)]
@@ -305,5 +360,5 @@ def small():
 
 # By what follows the version in an archive's name.
 MAKERS = {"": scenarios} | {
-    f"-{make.__name__}": make for make in (agent, batch, server, small, postgres)
+    f"-{make.__name__}": make for make in (agent, unattended, batch, server, small, postgres)
 }

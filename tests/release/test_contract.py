@@ -78,7 +78,7 @@ def keywords(model, tmp_path):
         **dict.fromkeys(["model", "judge", "fallback", "escalate"], "openai:gpt-4o"),
         **dict.fromkeys(["token_budget", "max_cost", "total_tokens", "total_cost"], 100_000),
         **dict.fromkeys(["timeout", "check_timeout", "max_wait"], "10m"),
-        **dict.fromkeys(["checks", "holdout", "fix", "final_check"], ("true",)),
+        **dict.fromkeys(["checks", "holdout", "fix", "final_check", "sandbox_only"], ("true",)),
         **dict.fromkeys(["protect", "allow_edit", "env", "keep", "ignore_failing"], ("NAME",)),
         **dict.fromkeys(["system", "agent_name", "api_key"], "some-words"),
         "criteria": ["no commas"],
@@ -100,8 +100,9 @@ def keywords(model, tmp_path):
     def taken_by(function, *but):
         traits = {t for each in RELEASES.values() for t in each["python"][f"iterant.{function}"]}
         names = {trait[len("takes ") : -1] for trait in traits if trait.endswith("=")}
-        # An agent is refused beside a budget, so it has a test of its own.
-        return {name: values[name] for name in names - {"agent", *but}}
+        # These need an agent, a repository or a benchmark, and have tests of their own.
+        apart = "agent branch commit report minimize maximize metric patience start target"
+        return {name: values[name] for name in names - {*apart.split(), *but}}
 
     return taken_by
 

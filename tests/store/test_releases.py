@@ -5,6 +5,7 @@ tests/release/freeze.py adds this version's archives to `releases`.
 
 import json
 import re
+import subprocess
 import tarfile
 
 import pytest
@@ -126,6 +127,33 @@ def test_an_agent_run_resumes_without_repeating_a_finished_attempt(unpack, name,
     prompt = work.with_suffix(".prompt").read_text()
     assert ("its outcome is unknown" in prompt) == (name == "killed-in-attempt")
     assert_undone(run, work, stored[name]["files"])
+
+
+@pytest.mark.parametrize("unpack", VERSIONS[1:], indirect=True)  # 0.1.0 had none of these
+def test_a_plan_a_branch_a_search_and_a_hooks_run_go_on(unpack):
+    def resume(name, *flags):
+        return run_iterant("resume", stored[name]["run"], *flags, "--json", cwd=PLACE / name).json
+
+    def git(name, *arguments):
+        return subprocess.check_output(["git", *arguments], cwd=PLACE / name, text=True)
+
+    stored = unpack("-unattended")
+    for shown in stored.values():
+        assert trimmed(document("show", shown["run"]), shown) == shown
+        assert shown["run"] in printed("show", shown["run"], "--html")
+
+    assert [task["status"] for task in resume("plan")["tasks"]] == ["done"] * 3
+    assert (PLACE / "plan.tasks").read_text().split() == ["one.txt", *["two.txt"] * 2, "three.txt"]
+    assert git("plan", "rev-list", "--count", "HEAD") == "4\n"
+
+    assert resume("branch", "--max", 3)["verified"]
+    assert git("branch", "show", "mended:a.cfg", "mended:b.cfg") == "right\nright\n"
+
+    metric = resume("optimize", "--max", 4)["metric"]
+    assert (metric["start"], metric["best"]) == (9, 2)
+
+    printed("undo", stored["hook"]["run"], "--yes")
+    assert (PLACE / "hook" / "a.cfg").read_text() == "wrong\n"
 
 
 def test_a_half_done_batch_goes_on(unpack):
