@@ -34,6 +34,8 @@ class Evaluation:
     rewrote: str | None = None  # the snapshot after a command that passed and changed other files
     excused: tuple[str, ...] = ()  # tests that failed, and that --ignore-failing lets fail
     timed_out: bool = False
+    cause: str = ""  # on a failure: why the work misses, where a judge said
+    at_risk: tuple[str, ...] = ()  # the criteria that it said `fix` could break
 
     @property
     def failing(self) -> list[str]:

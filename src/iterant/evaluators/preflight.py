@@ -25,7 +25,8 @@ _NOT_STARTED = re.compile(
     r"['‘]?(?P<name>[^\s:'‘’]+)['’]?: "
     r"(?P<why>(?:command )?not found|No such file or directory|Permission denied)$"
 )
-_STARTERS = re.compile(r"(ba|da|z|k)?sh|g?make(\[\d+\])?|env|timeout|nice|xargs")
+_MAKE = r"g?make(?:\[\d+\])?"  # it gives its depth when another make started it, or us
+_STARTERS = re.compile(rf"(ba|da|z|k)?sh|{_MAKE}|env|timeout|nice|xargs")
 _NO_SUBCOMMAND = re.compile(
     r"(?m)^(?:\S*python[\d.]*: No module named |error: (?:Failed to spawn|no such command): `)"
     r"([\w.-]+)`?$"
@@ -33,10 +34,10 @@ _NO_SUBCOMMAND = re.compile(
 _NO_RECIPE = {
     "the package script": r"(?mi)^(?:npm (?:error|ERR!)|.?ERR_PNPM_NO_SCRIPT.?|error:?)\s+"
     r'(?:Missing script: "?|Command "|Script not found ")([^\s"]+)',
-    "the make target": r"(?m)^g?make: \*\*\* No rule to make target ['`]([^']+)'\.",
+    "the make target": rf"(?m)^{_MAKE}: \*\*\* No rule to make target ['`]([^']+)'\.",
 }
 _NO_RECIPES = {
-    "Makefile": r"(?m)^g?make: \*\*\* No targets specified and no makefile found",
+    "Makefile": rf"(?m)^{_MAKE}: \*\*\* No targets specified and no makefile found",
     "package.json": r"(?m)^npm (?:error|ERR!) enoent .*package\.json",
 }
 _SYNTAX = re.compile(r"(?m)^\S*sh: (?:-c: line \d+: |\d+: )((?:[Ss]yntax error|unexpected EOF).*)$")
