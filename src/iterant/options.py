@@ -71,8 +71,8 @@ class Option:
     # Whether it is a config key of the same name; a text describes the key in place of `help`.
     # A config that is merely found in a folder sets these too, but for the `unconfined` ones.
     config: bool | str = False
-    # Whether it, or this value of it, starts a program outside the sandbox. A config sets such a
-    # value only if the user named the file.
+    # Whether it, or this value of it, reaches outside the sandbox. A config sets such a value
+    # only if the user named the file.
     unconfined: bool | Callable[[str], object] = False
     agentup: str | None = None  # the dotted key that AgentUp's config has for it
     sandbox: bool = False  # it loosens the sandbox, so a config that has it is warned of that
@@ -189,6 +189,12 @@ class StoredOptions:
         sandbox=True, adds_on_resume=True)] = ()
     no_sandbox: Annotated[bool, Option(
         "Run commands with all your own rights.", sandbox=True, remote="refused")] = False
+    web: Annotated[bool, Option(
+        "Give the model the tools web_search and fetch_url.",
+        config=True, unconfined=True, remote="refused")] = False
+    searxng: Annotated[str | None, Option(
+        "Your SearXNG, for --web to search with in place of public engines.", "URL",
+        config=True, unconfined=True, remote="refused")] = None
     approve: Annotated[bool, Option("Ask before each command.")] = False
     allow_commands: Annotated[bool, Option(flag=None, remote="refused")] = False
 

@@ -49,6 +49,8 @@ class Options(TypedDict, total=False):
     allow_network: bool | None
     env: Sequence[str] | str | None
     no_sandbox: bool | None
+    web: bool | None
+    searxng: str | None
     approve: bool | None
     allow_commands: bool | None
     config: AnyPath | None

@@ -20,6 +20,7 @@ from iterant.api.models import (
     provider_of,
     require_measurable_budget,
 )
+from iterant.api.web import require_searxng_address, require_usable_web, web_notices
 from iterant.api.workspaces import wants_current_folder
 from iterant.checks.base import Criterion
 from iterant.checks.criteria import as_final, basis, read_criteria
@@ -27,7 +28,7 @@ from iterant.checks.functions import is_model_class
 from iterant.config import load_config
 from iterant.engine import codec
 from iterant.engine.commands import require_a_guard
-from iterant.engine.run import Dependencies, Person
+from iterant.engine.run import Dependencies, Person, ToolOpener
 from iterant.errors import UsageError
 from iterant.models.base import Model
 from iterant.models.registry import base_url_in_use, default_model
@@ -35,7 +36,7 @@ from iterant.options import OPTIONS, STORED, STRATEGIES, RunOptions, limits_behi
 from iterant.spec import RunSpec
 from iterant.store.runs import Record
 from iterant.task.parse import parse_task_line
-from iterant.tools.base import Tool
+from iterant.tools.base import Tool, ToolSources
 
 if TYPE_CHECKING:
     from iterant.config.file import Config
@@ -244,6 +245,7 @@ def _assemble(
     if kind.most_iterations and options.max_iterations > kind.most_iterations:
         raise UsageError(f"A {strategy} takes 1 to {kind.most_iterations} iterations; lower --max.")
     require_provable(options.prove, criteria if options.dir else ())
+    require_searxng_address(options.searxng)
     model_works = kind.works and not options.worker.external
     decided = bool(criteria or benchmark) and all(basis(each) == "executed" for each in criteria)
     choice = choose_models(
@@ -266,7 +268,7 @@ def _assemble(
         tools=tuple(tool.spec.name for tool in tools),
     )
     require_a_guard(spec, has_person=caller.person is not None)
-    notices = [*choice.notices, *(config.run_warnings if config else ())]
+    notices = [*choice.notices, *(config.run_warnings if config else ()), *web_notices(options)]
     if options.worker.external and not options.dir:
         notices.append(
             "Without dir=, what the agent does to files cannot be rolled back or undone."
@@ -276,17 +278,12 @@ def _assemble(
             f"The agent is not permitted to run `{options.sandbox_only[0]}` itself, outside the "
             f"sandbox. If you trust the checks in {config.path.name}, name that file with --config."
         )
-    open_tools = None
-    if config and model_works:
-        from iterant.tools import loading
-
-        sources = replace(config.tool_sources(), scopes=caller.scopes)
-        open_tools = partial(loading.open_tools, sources)
+    sources = _tool_sources(options, config, spec.tools) if model_works else None
     dependencies = Dependencies(
         choice.models,
         functions,
         tools,
-        open_tools,
+        sources and _opener(replace(sources, scopes=caller.scopes)),
         secrets,
         hidden=[config.path] if config and config.holds_secrets() else [],
         programs=config.program_files() if config else [],
@@ -295,6 +292,22 @@ def _assemble(
         measure=measure,
     )
     return Request(spec, dependencies, options.store, notices, choice.owned)
+
+
+def _tool_sources(
+    options: RunOptions, config: "Config | None", own_tools: Sequence[str]
+) -> ToolSources | None:
+    sources = config.tool_sources() if config else None
+    if not options.web:
+        return sources
+    require_usable_web(options, config, own_tools)
+    return replace(sources or ToolSources(Path()), web=True, searxng=options.searxng)
+
+
+def _opener(sources: ToolSources) -> ToolOpener:
+    from iterant.tools import loading
+
+    return partial(loading.open_tools, sources)
 
 
 def _function_tools(functions: Sequence[Callable[..., Any]]) -> list[Tool]:

@@ -102,7 +102,7 @@ class Config:
 
     @property
     def unconfined(self) -> list[str]:
-        """The options with which the file would start a program outside the sandbox."""
+        """The options with which the file would reach outside the sandbox."""
         return [
             name
             for name, option in OPTIONS.items()
@@ -125,7 +125,7 @@ class Config:
                 continue
             else:
                 why = (
-                    "it starts a program outside the sandbox. If you trust this file, "
+                    "it reaches outside the sandbox. If you trust this file, "
                     f"pass --config {self.path.name}; or give {option.flag} yourself"
                 )
             where = f"{self.path.name}, line {place.line}"

@@ -37,6 +37,7 @@ class RunState:
     completion: Completion | None = None
     threshold: float | None = None
     threshold_lowered: bool = False
+    fetched: list[str] = field(default_factory=list)  # the web pages that the model has read
     # A plan's, whose work is done in the runs of its tasks.
     tasks: list[TaskOutcome] = field(default_factory=list)
     proposed: list[str] = field(default_factory=list)

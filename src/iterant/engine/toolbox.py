@@ -89,6 +89,7 @@ class Toolbox:
         )
         if self._guard:
             self._guard.refused += [path for path in refused if path not in self._guard.refused]
+        run.state.fetched += [url for url in result.fetched if url not in run.state.fetched]
         run.emit(events.ToolReturned(name=call.name, text=result.text, is_error=result.is_error))
         return Message("tool", result.text, call_id=call.id, is_error=result.is_error)
 

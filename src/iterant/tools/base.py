@@ -10,12 +10,14 @@ from iterant.models.base import ToolSpec
 
 # An entry point's name, or a module or a file with a function's name.
 TOOL_REFERENCE = re.compile(r"[\w.-]+(?<!\.py)|(?:[\w.]+|.+\.py):[\w.]+")
+WEB_TOOLS = ("web_search", "fetch_url")
 
 
 @dataclass(frozen=True)
 class ToolResult:
     text: str
     is_error: bool = False
+    fetched: tuple[str, ...] = ()  # the addresses of the web page that the text is from
 
 
 @dataclass(frozen=True)
@@ -53,5 +55,7 @@ class ToolSources:
     references: tuple[str, ...] = ()
     servers: tuple[McpServer, ...] = ()
     allow_private_hosts: tuple[str, ...] = ()
+    web: bool = False
+    searxng: str | None = None
     # What the caller holds, with patterns such as "files:*". The config's owner holds every scope.
     scopes: frozenset[str] = frozenset({"*"})

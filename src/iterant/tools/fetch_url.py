@@ -8,7 +8,8 @@ import re
 import socket
 import sys
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import httpx2
 
@@ -16,10 +17,13 @@ from iterant.models.base import ToolSpec
 from iterant.text_files import detect_encoding
 from iterant.threads import in_thread
 from iterant.tools.base import Tool, ToolResult
+from iterant.tools.untrusted import untrusted
+from iterant.wording import one_line
 
 MAX_BYTES = 2 * 1024 * 1024  # after decompression
 MAX_REDIRECTS = 5
 PAGE_CHARACTERS = 12_000
+PAGES_KEPT = 8
 TIMEOUT_SECONDS = 30.0
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
@@ -31,25 +35,7 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 # Python has other codecs, such as punycode, that a page must not be able to choose.
 _WEB_CHARSET = re.compile(r"(?i)utf-?(8|16)|iso|latin|windows|cp\d|koi8|gb|big5|euc|shift|sjis")
 _TEXT_TYPE = re.compile(r"^$|^text/|json|[/+]xml$|javascript|yaml|toml")
-# A small page can ask for gigabytes of Markdown, with a table that is both wide and long. So the
-# library runs in a process that has a memory limit and can be killed.
-_CONVERTER = f"""
-import contextlib, sys
-from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
-with contextlib.suppress(ImportError, ValueError):
-    import resource
-    resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-options = ConversionOptions(
-    base_url=sys.argv[1],
-    preprocessing=PreprocessingOptions(enabled=False),  # it drops menus, and their links
-    hidden_content="reachable",
-    skip_images=True,
-    compact_tables=True,
-)
-text = convert(sys.stdin.buffer.read().decode(), options).content or ""
-sys.stdout.buffer.write(text.strip()[:{2 * MAX_BYTES}].encode())
-"""
+_CONVERTER = Path(__file__).with_name("page_text.py")
 
 _SPEC = ToolSpec(
     "fetch_url",
@@ -69,44 +55,64 @@ class _Refused(Exception):
     pass
 
 
+class _Page(NamedTuple):
+    text: str
+    urls: tuple[str, ...]  # the one that was asked for, and those that it redirected to
+
+
 def fetch_url_tool(allow_private_hosts: Sequence[str] = ()) -> Tool:
-    return Tool(_SPEC, functools.partial(_call, allow_private_hosts), read_only=True)
+    return Tool(_SPEC, functools.partial(_call, allow_private_hosts, {}), read_only=True)
 
 
-async def _call(allowed: Sequence[str], arguments: dict[str, Any]) -> ToolResult:
+async def _call(
+    allowed: Sequence[str], begun: dict[str, _Page], arguments: dict[str, Any]
+) -> ToolResult:
+    """`begun` has the last few pages, so that the parts of a long one are of the same copy."""
     url, start = arguments.get("url"), str(arguments.get("start") or 0)
     if not isinstance(url, str) or not re.fullmatch(r"[0-9]{1,9}", start):
         return ToolResult("Give url as text, and start (if any) as a whole number.", is_error=True)
     try:
-        async with asyncio.timeout(TIMEOUT_SECONDS):
-            return ToolResult(_page(await _fetch(httpx2.URL(url.strip()), allowed), int(start)))
+        page = begun.pop(url, None)
+        if page is None or not int(start):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                page = await _fetch(httpx2.URL(url.strip()), allowed)
+        begun[url] = page
+        if len(begun) > PAGES_KEPT:
+            del begun[next(iter(begun))]
+        return _part(page, int(start))
     except TimeoutError:
         reason = f"it took more than {TIMEOUT_SECONDS:g} s"
     except (_Refused, httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
-        reason = str(error).rstrip(".") or type(error).__name__
+        # It may quote a server's header.
+        reason = one_line(str(error), 300).rstrip(".") or type(error).__name__
     return ToolResult(f"Cannot fetch the page: {reason}.", is_error=True)
 
 
-def _page(text: str, start: int) -> str:
-    end = start + PAGE_CHARACTERS
-    page = text[start:end] or f"[No text here; the page has {len(text):,} characters.]"
-    if end < len(text):
-        page += f"\n[{len(text) - end:,} more characters; call again with start={end}.]"
-    return page
+def _part(page: _Page, start: int) -> ToolResult:
+    size, end = len(page.text), start + PAGE_CHARACTERS
+    if not (part := page.text[start:end]).strip():
+        return ToolResult(f"[No text here; the page has {size:,} characters.]")
+    moved = f"[Redirected to {one_line(page.urls[-1], 1000)}]\n" if len(page.urls) > 1 else ""
+    text = untrusted(moved + part)
+    if end < size:
+        text += f"\n[{size - end:,} more characters; call again with start={end}.]"
+    return ToolResult(text, fetched=page.urls)
 
 
-async def _fetch(url: httpx2.URL, allowed: Sequence[str]) -> str:
+async def _fetch(url: httpx2.URL, allowed: Sequence[str]) -> _Page:
     tls = httpx2.create_ssl_context()  # made here, so that SSL_CERT_FILE still counts
     timeout = httpx2.Timeout(None, connect=10)
+    visited = []
     for _ in range(MAX_REDIRECTS + 1):
         addresses = await _checked_addresses(url, allowed)
+        visited.append(str(url))
         # A proxy would look the name up again. A shared client would mix hosts on one address.
         async with (
             httpx2.AsyncClient(trust_env=False, verify=tls, timeout=timeout) as client,
             contextlib.aclosing(await _get(client, url, addresses)) as response,
         ):
             if not response.has_redirect_location:
-                return await _read(response, url)
+                return _Page(await _read(response, url), tuple(visited))
             url = url.join(response.headers["location"])
     raise _Refused(f"it redirects more than {MAX_REDIRECTS} times")
 
@@ -209,7 +215,7 @@ def _encoding(body: bytes) -> str:
 async def _markdown(html: str, url: httpx2.URL) -> str:
     pipe = asyncio.subprocess.PIPE
     child = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", "-c", _CONVERTER, str(url), stdin=pipe, stdout=pipe, stderr=pipe
+        sys.executable, "-P", _CONVERTER, str(url), stdin=pipe, stdout=pipe, stderr=pipe
     )
     try:
         text, _ = await child.communicate(html.encode(errors="replace"))

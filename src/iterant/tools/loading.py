@@ -1,4 +1,4 @@
-"""Loading the tools that a config names: Python functions, entry points and MCP servers."""
+"""Loading the web's tools, and a config's: Python functions, entry points and MCP servers."""
 
 import asyncio
 import contextlib
@@ -31,11 +31,14 @@ async def open_tools(
     sources: ToolSources, notice: Callable[[str], None]
 ) -> AsyncIterator[list[Tool]]:
     """Import and start what `sources` names. Its servers are stopped on the way out."""
-    own = [
-        pair
-        for reference in dict.fromkeys(sources.references)
-        for pair in _load_reference(reference, sources)
-    ]
+    own, references = [], sources.references
+    if sources.web:
+        from iterant.tools.web_search import web_search_tool
+
+        own.append(("iterant", web_search_tool(sources.searxng)))
+        references = ("fetch_url", *references)
+    for reference in dict.fromkeys(references):
+        own += _load_reference(reference, sources)
     if not sources.servers:
         yield _with_unique_names(own, [], notice)
         return
