@@ -56,6 +56,7 @@ class Profile:
     """How the loops adapt to a kind of model. The default changes nothing."""
 
     structured_temperature: float | None = None  # for replies that must fit a schema
+    terse: bool = False  # prompts leave out the repository's map and the count of turns
     subclasses: Mapping[type, type] = field(default_factory=dict)
 
     def adapt(self, usual: type[T]) -> type[T]:

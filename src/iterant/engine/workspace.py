@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
+from iterant import keys
+from iterant.checks.criteria import is_holdout
 from iterant.engine.commands import Commands
 from iterant.engine.run import Run
 from iterant.engine.toolbox import Toolbox
@@ -28,7 +32,9 @@ class Workspace:
     def __init__(self, run: Run, files: Files | None, tools: Sequence[Tool]) -> None:
         self.files = files
         self.given_tools = tools
+        self._run = run
         self._settings = run.settings
+        self._overviews: dict[str, str] = {}  # by snapshot
         self.guard = None
         if files:
             from iterant.engine.guard import Guard
@@ -78,6 +84,37 @@ class Workspace:
             PROVE if self._settings.prove else "",
         ]
         return " ".join(filter(None, notes))
+
+    async def overview(self) -> str:
+        """A bounded map of the files, and the project's AGENTS.md or CLAUDE.md. It may be empty.
+
+        It shows the files as the user handed them over. So it needs no journal, it keeps the start
+        of a prompt the same, and the work cannot write instructions for its next attempt.
+        """
+        if (files := self.files) is None or (await self._run.profile()).terse:
+            return ""
+        if (start := files.start) not in self._overviews:
+            text = await files.work(lambda: self._overview(files, start))
+            secrets = keys.known_secrets(*self._run.dependencies.secrets)
+            self._overviews[start] = keys.redact(text, secrets)
+        return self._overviews[start]
+
+    def _overview(self, files: Files, start: str) -> str:
+        from iterant.tools.files import OffLimits
+        from iterant.workspace.overview import overview
+
+        off_limits = OffLimits(self.root, self.commands.hidden)
+        criteria = (*self._settings.criteria, *self._settings.goal_criteria)
+        holdouts = " ".join(each.spec["command"] for each in criteria if is_holdout(each))
+        named = {PurePosixPath(word).name for word in re.findall(r"[\w./-]+", holdouts)}
+
+        def is_shown(path: str) -> bool:
+            # A holdout may use any file that is protected.
+            if holdouts and (self.is_protected(path) or not named.isdisjoint(path.split("/"))):
+                return False
+            return not off_limits.covers(path)
+
+        return overview(files.snapshots, start, is_shown=is_shown)
 
     def diff(self, before: str | None, after: str | None) -> str:
         if self.files and before and after and before != after:

@@ -14,6 +14,7 @@ from iterant.strategies.iterate.retry import RetryPolicy
 
 PROFILE = Profile(
     structured_temperature=0.2,  # they drift when they sample freely
+    terse=True,
     subclasses={
         RetryPolicy: SmallRetryPolicy,
         GoalAgent: SmallGoalAgent,

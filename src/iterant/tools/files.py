@@ -14,7 +14,7 @@ from pathlib import Path
 
 from iterant import keys, paths
 from iterant.errors import UsageError
-from iterant.paths import real, within
+from iterant.paths import real
 from iterant.sandbox.secrets import credential_paths
 from iterant.tools import text_edit
 from iterant.tools.base import Tool
@@ -47,6 +47,28 @@ def file_tools(
     ]
 
 
+class OffLimits:
+    """What no model may see in a workspace: .git, and whatever may hold keys."""
+
+    def __init__(self, root: Path, hidden: Sequence[Path]) -> None:
+        self._root = root = real(root)
+        every = [real(root / path) for path in (*hidden, paths.home(), *credential_paths())]
+        every += [
+            real(path) for path in root.glob(".env*") if keys.is_env_file(path) and path.is_file()
+        ]
+        self._hidden = tuple(
+            f"{path.relative_to(root).as_posix()}/" for path in every if root in path.parents
+        )
+
+    def covers(self, name: str) -> bool:
+        """`name` is relative to the root."""
+        parts = name.lower().split("/")
+        if ".git" in parts or f"{name}/".startswith(self._hidden):
+            return True
+        is_env = parts[-1].startswith(".") and keys.is_env_file(Path(name))
+        return is_env and not os.path.isdir(self._root / name)
+
+
 class _Files:
     """The docstrings of the public methods are what the model reads."""
 
@@ -62,11 +84,7 @@ class _Files:
         self._refuse_write = refuse_write
         self._refuse_content = refuse_content
         self._secrets = secrets
-        every = [real(root / path) for path in (*hidden, paths.home(), *credential_paths())]
-        every += [
-            real(path) for path in root.glob(".env*") if keys.is_env_file(path) and path.is_file()
-        ]
-        self._hidden = [path for path in every if root in path.parents]
+        self._off_limits = OffLimits(root, hidden)
         self._writing = threading.Lock()
 
     def read_file(self, path: str, start_line: int = 1, end_line: int = -1) -> str:
@@ -212,11 +230,7 @@ class _Files:
         return self._refuse_content(self._name(path), content)
 
     def _is_hidden(self, path: Path) -> bool:
-        return (
-            ".git" in self._name(path).lower().split("/")
-            or (keys.is_env_file(path) and not os.path.isdir(path))
-            or within(path, self._hidden)
-        )
+        return self._off_limits.covers(self._name(path))
 
 
 def _is_clutter(folder: Path) -> bool:

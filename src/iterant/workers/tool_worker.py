@@ -22,6 +22,7 @@ class ToolWorker(Worker):
         idle = brief.edits_files and brief.last is not None and not brief.last.changed
         shown = await fallback.choose(brief) if idle else None
         request = paragraphs(
+            await self.workspace.overview(),
             prompts.assignment(self.workspace, brief),
             shown.show() if shown else "",
             brief.situation(with_answer=not brief.edits_files and brief.move == "repair"),
