@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from iterant.checks.rules import apply_rule, units, wants_payload
+from iterant.checks.rules import apply_rule, letters, units, wants_payload
 from iterant.checks.rules.base import Spec, quote
 from iterant.checks.rules.counts import divided_parts
 
@@ -43,10 +43,13 @@ _HOMES = {
 class Fix(NamedTuple):
     text: str
     note: str
+    safe: bool = False  # it can change neither the meaning nor the layout
 
 
-def fix_text(specs: Sequence[Spec], text: str) -> tuple[str, list[str]]:
-    """The text with every fix that helps, and a few words on each."""
+def fix_text(
+    specs: Sequence[Spec], text: str, only_safely: Sequence[Spec] = ()
+) -> tuple[str, list[Fix]]:
+    """The text with every fix that helps, and those fixes."""
     rules, done = leaves(specs), []
     is_data = any(map(wants_payload, rules)) or has_code(text)
     kinds = ("json",) if is_data else _ORDER
@@ -54,12 +57,25 @@ def fix_text(specs: Sequence[Spec], text: str) -> tuple[str, list[str]]:
     failing = _failing(rules, text) if fixable else set()
     # Twice, as one fix can wait on another: an ending may match only once the case is right.
     for rule in 2 * sorted(fixable, key=lambda rule: _ORDER.index(rule["rule"])):
-        if rules.index(rule) in failing and (fix := _fix(rule, text)):
+        fix = _fix(rule, text) if rules.index(rule) in failing else None
+        if fix and (fix.safe or rule not in only_safely):
             still = _failing(rules, fix.text)
             if still < failing and rules.index(rule) not in still:
                 text, failing = fix.text, still
-                done.append(fix.note)
+                done.append(fix)
     return text, done
+
+
+def left_to_the_model(specs: Sequence[Spec], text: str, *, can_retry: bool) -> list[Spec]:
+    """Of rules that a capable model has not yet retried, those that get only safe fixes.
+
+    One line is read at a glance, and with no retry to come a fix is all that there is. But
+    sentences without their commas say something else, and are never made so unasked.
+    """
+    if can_retry and "\n" in text:
+        return leaves(specs)
+    commas = [rule for rule in leaves(specs) if rule.get("unit") == "commas"]
+    return commas if commas and len(units.sentences(text)) > 1 else []
 
 
 def leaves(specs: Sequence[Spec]) -> list[Spec]:
@@ -116,7 +132,7 @@ def _case(spec: Spec, text: str) -> Fix | None:
     )
     if case == "capital":
         changed = re.sub(r"^(\W*)(\w)(?=[^\WA-Z\d_]*\b)", lambda m: m[1] + m[2].upper(), text)
-        return Fix(changed, "capitalised the first word")
+        return Fix(changed, "capitalised the first word", safe=True)
     if case not in ("lower", "upper") or _CASE_MATTERS.search(text):
         return None
     return Fix(text.lower() if case == "lower" else text.upper(), f"made it {case}case")
@@ -171,6 +187,8 @@ def _paragraphs(spec: Spec, text: str) -> Fix | None:
     """Move the breaks between paragraphs, or put the separator in them. No word changes."""
     mark = spec.get("separator")
     blocks = _blocks("\n\n".join(divided_parts(spec, text)) if mark else text)
+    letter = letters.Letter((), blocks, (), ()) if mark else letters.split(blocks)
+    blocks = list(letter.body)
     wanted = min(max(len(blocks), spec.get("min", 1)), spec.get("max", len(text)))
     # Different answers have breaks that mean something.
     if not wanted or spec.get("distinct"):
@@ -178,7 +196,8 @@ def _paragraphs(spec: Spec, text: str) -> Fix | None:
     parts = _regrouped(blocks, wanted, spaced=bool(mark))
     joint = f"\n\n{mark}\n\n" if mark else "\n\n"
     note = f"divided it into {wanted} paragraph{'s' * (wanted != 1)}"
-    return Fix(joint.join(parts), note) if parts else None
+    whole = [*letter.opening, *(parts or ()), *letter.closing, *letter.postscripts]
+    return Fix(joint.join(whole), note) if parts else None
 
 
 def _headings(spec: Spec, text: str) -> Fix | None:
@@ -202,7 +221,7 @@ def _start(spec: Spec, text: str) -> Fix | None:
     lead_in, _, rest = text.partition("\n")
     is_lead_in = lead_in.rstrip().endswith(":") and len(lead_in) <= _LONGEST_LEAD_IN
     if is_lead_in and rest.lstrip().startswith(wanted):
-        return Fix(rest.lstrip(), "took off the lead-in")
+        return Fix(rest.lstrip(), "took off the lead-in", safe=True)
     if not _is_sentence(wanted) or not (rest := _without(wanted, text)):
         return None
     return Fix(f"{wanted}\n\n{rest}", f"began with {quote(wanted)}")
@@ -214,10 +233,10 @@ def _end(spec: Spec, text: str) -> Fix | None:
     wanted = spec["texts"][0].strip()
     note = f"ended with {quote(wanted)}"
     if wanted == ".":
-        return Fix(f"{text}.", note) if text[-1:].isalnum() else None
+        return Fix(f"{text}.", note, safe=True) if text[-1:].isalnum() else None
     stem = re.escape(wanted.rstrip(".!?"))
     if stem and (near := re.search(rf"(?i)(?<![\w\"*]){stem}[.!?]*$", text)):
-        return Fix(text[: near.start()] + wanted, note)
+        return Fix(text[: near.start()] + wanted, note, safe=True)
     # A word or a fragment belongs in a sentence, which only the model can write.
     if not _is_sentence(wanted) or not (rest := _without(wanted, text)):
         return None
@@ -238,7 +257,7 @@ def _without(sentence: str, text: str) -> str:
 def _quotes(spec: Spec, text: str) -> Fix | None:
     mark = "'" if spec["marks"] == "single" else '"'
     inner = text.replace('"', "'") if mark == '"' else text
-    return Fix(f"{mark}{inner}{mark}", "put quotation marks around it")
+    return Fix(f"{mark}{inner}{mark}", "put quotation marks around it", safe=inner == text)
 
 
 def _json(_spec: Spec, text: str) -> Fix | None:
@@ -253,7 +272,7 @@ def _json(_spec: Spec, text: str) -> Fix | None:
         return None
     if re.search(r"[][{}]", text[end:]):
         return None
-    return Fix(text[start:end], "took off the words around the JSON")
+    return Fix(text[start:end], "took off the words around the JSON", safe=True)
 
 
 _FIXES: dict[str, Callable[[Spec, str], Fix | None]] = {

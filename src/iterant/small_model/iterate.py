@@ -38,6 +38,7 @@ class SmallRetryPolicy(RetryPolicy):
     }
     order: ClassVar[Sequence[str]] = ("fresh", "resample", "fresh", "repair")
     hands_over: ClassVar[bool] = False
+    retries_before_fixes: ClassVar[bool] = False
 
     def best_retry(self, brief: Brief, traces: Sequence[Trace]) -> str:
         suited = self._suited_move(brief)

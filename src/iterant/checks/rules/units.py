@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
+from iterant.checks.rules import letters
+
 # Scripts that put no space between words.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
@@ -62,6 +64,11 @@ def paragraphs(text: str) -> list[str]:
         else:
             blocks[-1].append(line)
     return ["\n".join(block).strip() for block in blocks if block]
+
+
+def body_paragraphs(text: str) -> list[str]:
+    letter = letters.split(paragraphs(text))
+    return [*letter.body, *letter.postscripts]
 
 
 def sentences(text: str) -> list[str]:
@@ -132,7 +139,7 @@ UNITS = {
     "words": Unit("word", "words", words),
     "lines": Unit("line", "lines", lines),
     "sentences": Unit("sentence", "sentences", sentences),
-    "paragraphs": Unit("paragraph", "paragraphs", paragraphs),
+    "paragraphs": Unit("paragraph", "paragraphs", body_paragraphs),
     "bullets": Unit("bullet", "bullets", bullets),
     "items": Unit("list item", "list items", items),
     "characters": Unit("character", "characters", characters),

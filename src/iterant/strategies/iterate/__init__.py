@@ -37,6 +37,7 @@ class State(LoopState):
     snapshots: list[str | None] = field(default_factory=list)  # of attempts that no count ranks
     earlier: list[str] = field(default_factory=list)  # a line for each of the latest attempts
     questions: list[handover.Question] = field(default_factory=list)  # the latest
+    failed: list[int] = field(default_factory=list)  # criteria that some attempt has failed
     unfinished: int | None = None  # the best attempt when the worker last said it was blocked
 
 
@@ -184,7 +185,8 @@ class IterateLoop(Loop[State]):
     async def _best_of(self, results: list[WorkResult]) -> Fixed:
         """The first draft that passes, or else the best."""
         chosen, *others = dict.fromkeys(results)
-        autofix = Autofix(self.ratchet)
+        waits = self.policy.retries_before_fixes
+        autofix = Autofix(self.ratchet, self.state.failed if waits else None)
         best = await autofix.measure(chosen)
         for result in others:
             if best.attempt.acceptable:
@@ -221,6 +223,7 @@ class IterateLoop(Loop[State]):
         state.traces = [*state.traces, trace][-retry.STREAK :]
         state.blocked = state.blocked + 1 if attempt.blocked and not attempt.changed else 0
         state.last = attempt
+        state.failed = [at for at, said in enumerate(evidence) if said or at in state.failed]
         if self.brief.edits_files:
             line = handover.summary(board, attempt, before, self._own(attempt.text), kept=kept)
             state.earlier = [*state.earlier, line + others][-handover.REMEMBERED :]

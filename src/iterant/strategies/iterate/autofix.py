@@ -1,12 +1,15 @@
 """Mending an attempt without the worker: by exact fixes, and by the user's `--fix` commands."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from iterant import events
-from iterant.checks.fixes import fix_import, fix_text
+from iterant.checks.fixes import fix_import, fix_text, left_to_the_model
 from iterant.checks.rules import payload
+from iterant.checks.rules.base import Spec
 from iterant.engine.objective import Attempt
+from iterant.outcome import RunWarning
 from iterant.strategies.ratchet import Ratchet
 from iterant.workers.base import WorkResult
 
@@ -31,8 +34,9 @@ class _CommandResult:
 class Autofix:
     """A fix stands only if the attempt is no worse for it."""
 
-    def __init__(self, ratchet: Ratchet) -> None:
-        self.ratchet = ratchet
+    def __init__(self, ratchet: Ratchet, retried: Sequence[int] | None = ()) -> None:
+        """`retried` are the criteria that the worker has failed before; None does not wait."""
+        self.ratchet, self.retried = ratchet, retried
         self.run, self.workspace, self.board = ratchet.run, ratchet.workspace, ratchet.board
 
     async def measure(self, result: WorkResult) -> Fixed:
@@ -42,15 +46,27 @@ class Autofix:
         # A fix would make half a reply look whole.
         exact = settings.exact_fixes and is_text and bool(original) and not result.flaw
         specs = [criterion.spec for criterion in board.criteria if criterion.kind == "rule"]
-        text, notes = fix_text(specs, original) if exact else (original, [])
-        attempt = await self.ratchet.measure(text if notes else result.text, result.flaw)
-        fixed = Fixed(attempt, original, tuple(notes))
+        text, made = fix_text(specs, original, self._waiting(original)) if exact else (original, [])
+        attempt = await self.ratchet.measure(text if made else result.text, result.flaw)
+        fixed = Fixed(attempt, original, tuple(fix.note for fix in made))
         if exact:
             fixed = await self._add_imports(fixed)
         for command in settings.fix:
             if board.failures(fixed.attempt) and not fixed.attempt.flaw:
                 fixed = await self._try_command(fixed, command)
+        risky = [fix.note for fix in made if not fix.safe and self.retried is not None]
+        if risky and left_to_the_model(specs, original, can_retry=True):
+            return _with_warning(fixed, risky)
         return fixed
+
+    def _waiting(self, text: str) -> list[Spec]:
+        """The rules that the worker gets to mend itself first."""
+        if self.retried is None:
+            return []
+        rules = (pair for pair in enumerate(self.board.criteria) if pair[1].kind == "rule")
+        specs = [criterion.spec for at, criterion in rules if at not in self.retried]
+        can_retry = self.run.state.iterations + 1 < self.run.settings.max_iterations
+        return left_to_the_model(specs, text, can_retry=can_retry)
 
     async def _add_imports(self, before: Fixed) -> Fixed:
         after = before
@@ -108,3 +124,9 @@ class Autofix:
         why = done.blocked or "".join(done.output.strip().splitlines()[-1:])[:200]
         trouble = f"changed nothing and exited {done.exit_code}" + (why and f": {why}")
         return _CommandResult(text, trouble=trouble)
+
+
+def _with_warning(fixed: Fixed, notes: Sequence[str]) -> Fixed:
+    text = f"A rule changed the model's text, so read it over: {'; '.join(notes)}."
+    warnings = [*fixed.attempt.warnings, RunWarning("exact_fix", text)]
+    return replace(fixed, attempt=replace(fixed.attempt, warnings=warnings))

@@ -44,6 +44,7 @@ class RetryPolicy:
     # Each retry that gains nothing advances one place.
     order: ClassVar[Sequence[str]] = ("repair", "fresh", "repair", "resample")
     hands_over: ClassVar[bool] = True  # see `Brief`
+    retries_before_fixes: ClassVar[bool] = True  # those that can change meaning or layout
 
     def next_move(self, brief: Brief, traces: Sequence[Trace]) -> str:
         if brief.last is None:
