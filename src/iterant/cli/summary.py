@@ -1,6 +1,7 @@
 """The result and the summary block, for standard output."""
 
 import sys
+from collections.abc import Sequence
 
 from iterant.cli.terminal import one_line, printable
 from iterant.fronts import verdict
@@ -45,12 +46,16 @@ def next_step(outcome: Outcome) -> str:
 
 
 def block(outcome: Outcome, *, sought_proof: bool = True) -> str:
-    heading = f"═══ {outcome.strategy.upper()} COMPLETE ═══"
+    heading = f"═══ {outcome.strategy.upper()} {_ending(outcome)} ═══"
+    claim, proposed = outcome.completion, _proposed_criteria(outcome)
     decisions = outcome.decisions or ([] if outcome.strategy != "iterate" else [_usual(outcome)])
     sections = {
-        "Criterion Results:": [_criterion(result) for result in outcome.criteria],
+        "Proposed Criteria:": _bullets(proposed),
+        "Criterion Results:": [] if proposed else [*map(_criterion, outcome.criteria)],
+        "Tasks Completed:": _bullets(claim.tasks_completed if claim else []),
+        "Remaining Issues:": _bullets(claim.remaining_issues if claim else []),
         "Iteration Log:": [one_line(line) for line in outcome.log],
-        "Key Decisions:": [f"- {one_line(decision)}" for decision in decisions],
+        "Key Decisions:": _bullets(decisions),
         # Last, where they are still on the screen when the run ends.
         "WARNINGS:": [f"! {one_line(warning.text)}" for warning in outcome.warnings],
     }
@@ -84,10 +89,32 @@ def spent(usage: Usage) -> str:
     return f"{usage.calls} call{'s' * (usage.calls != 1)}, {tokens}{cost}"
 
 
+def _ending(outcome: Outcome) -> str:
+    if outcome.status == "needs_input":
+        return "PAUSED"
+    # The heading of `iterate` is about its loop, and the status under it about the criteria.
+    ran_out = outcome.strategy == "iterate" and outcome.status in ("max_iterations", "stuck")
+    return "COMPLETE" if outcome.status == "done" or ran_out else "STOPPED"
+
+
+def _proposed_criteria(outcome: Outcome) -> list[str]:
+    """Those that the user has not confirmed. Nothing has been held to them."""
+    if outcome.iterations or not outcome.criteria:
+        return []
+    from iterant.strategies.infer_criteria import WAITING
+
+    return [result.text for result in outcome.criteria if result.evidence == WAITING]
+
+
+def _bullets(texts: Sequence[str]) -> list[str]:
+    return [f"- {one_line(text)}" for text in texts]
+
+
 def _status(outcome: Outcome) -> str:
     if outcome.status == "max_iterations":
         return "MAX ITERATIONS REACHED"
-    if not outcome.criteria and outcome.strategy != "iterate":
+    says_more = outcome.status in ("needs_input", "gave_up") or _proposed_criteria(outcome)
+    if says_more or (not outcome.criteria and outcome.strategy != "iterate"):
         return outcome.status.replace("_", " ").upper()
     if outcome.status == "done":
         return "ALL CRITERIA MET"
