@@ -53,6 +53,7 @@ def test_init_asks_at_a_terminal(tmp_path):
         screen.expect("To run it")
     config = run_iterant("validate", "--json", cwd=tmp_path).json["config"]
     assert (config["agent_type"], config["model"]) == ("reactive", "ollama:qwen3")
+    assert config["iterative_config"]["max_iterations"] == 50
 
 
 def test_an_agentup_file_validates_and_its_settings_take_effect(tmp_path):

@@ -36,7 +36,7 @@ tools:
 
 # These two sections apply when agent_type is iterative.
 iterative_config:
-  max_iterations: 10                    # 1 to 100
+  max_iterations: 50                    # 1 to 100
   reflection_interval: 1                # reflect after every N iterations
   require_explicit_completion: true
   timeout_minutes: 30
