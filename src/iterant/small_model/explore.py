@@ -22,6 +22,12 @@ _PATH = {"type": "string", "minLength": 20, "maxLength": 200}  # with no least, 
 
 
 class SmallSteps(Steps):
+    final_answer_note = ""
+
+    @property
+    def tools(self) -> list[str]:
+        return []  # it calls them unreliably
+
     async def hypothesise(self, count: int, tried: Sequence[str] = ()) -> list[str]:
         return await super().hypothesise(count)  # shown what was tried, it would copy that
 
@@ -67,6 +73,9 @@ class SmallSearch(Search):
         return super().why_not_revise(path, chosen) or (
             "another path came nearer" if chosen else ""
         )
+
+    def to_compare(self) -> list[list[Path]]:
+        return []  # its word that two answers are the same is no evidence
 
     def takes_turns(self) -> bool:
         return True  # it is served one call at a time

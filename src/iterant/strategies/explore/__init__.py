@@ -4,13 +4,18 @@ from iterant.engine.run import Run
 from iterant.engine.state import Stop
 from iterant.engine.workspace import Workspace
 from iterant.strategies.explore.classic import ClassicSearch
+from iterant.strategies.explore.lookup import Lookup
 from iterant.strategies.explore.search import Search
 from iterant.strategies.explore.steps import Steps
 from iterant.strategies.explore.tree import State
 from iterant.strategies.loop import Iteration, Loop
+from iterant.wording import some
 
 NOTHING_NEW = "The model has no new path to try", "give guidance with --answer, or another --model"
-NO_TOOLS = "explore calls no tools; use goal or ask where the work needs them."
+UNUSED_TOOLS = (
+    "explore calls only read-only tools, and none with a small model, so it leaves out {}; "
+    "use goal or ask where the work needs more."
+)
 NO_EDITS = "explore edits no files, so only a check that reads $ITERANT_OUTPUT can come to pass."
 
 
@@ -30,14 +35,17 @@ class ExploreLoop(Loop[State]):
     def on_new_start(self) -> None:
         for path in self.state.tree.live:  # what it scored no longer holds
             path.trial = path.weighed = None
-        if self.run.settings.tools:
-            self.run.notice(NO_TOOLS)
         if self.board.baseline and not self.board.files_pass(self.board.baseline):
             self.run.notice(NO_EDITS)
 
     async def set_up(self) -> None:
         run, state, profile = self.run, self.state, await self.run.profile()
-        steps = self._steps or profile.adapt(Steps)(run, state, run.settings.task)
+        lookup = Lookup(run, self.workspace.tools)
+        steps = self._steps or profile.adapt(Steps)(run, state, run.settings.task, lookup)
+        given = (tool.spec.name for tool in self.workspace.given_tools)
+        unused = [name for name in given if name not in steps.tools]
+        if unused and not state.tree.paths:
+            run.notice(UNUSED_TOOLS.format(some(unused)))
         kind = ClassicSearch if state.classic else profile.adapt(Search)
         self.search = kind(self.ratchet, state, steps)
 
@@ -57,6 +65,9 @@ class ExploreLoop(Loop[State]):
         ]
         self.run.state.log.append(f"#{number}: {', '.join(scores)}")
         return Iteration()
+
+    def on_guidance(self) -> None:
+        self.state.upcoming = None
 
     async def on_escalation(self) -> None:
         await self.set_up()

@@ -51,6 +51,9 @@ class ClassicSearch(Search):
     def votes(self) -> list[VoteGroup]:
         return []
 
+    def to_compare(self) -> list[list[Path]]:
+        return []
+
     def is_settled(self) -> bool:
         return self.is_answered()
 

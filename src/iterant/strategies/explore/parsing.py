@@ -5,7 +5,7 @@ import difflib
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from iterant.checks.fixes import parse_python
@@ -164,8 +164,8 @@ def _worded(item: object) -> str:
 
 
 def _is_furniture(raw: str) -> bool:
-    field = _label(raw)
-    is_field = field is not None and field[0] != "answer"
+    label = _label(raw)
+    is_field = label is not None and label[0] != "answer"
     return is_field or bool(_FENCE.match(raw) or _RULE.fullmatch(raw))
 
 
@@ -247,6 +247,9 @@ _SAID_ANSWER = re.compile(
     re.I,
 )
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\}){1,200})\}")
+_SAME = re.compile(
+    r"^[ \t>*_`-]*+Same[*_]*:((?:[ \t*_`,=&.]|A\d{1,3}\b|and\b|none\b)*+)\r?$", re.I | re.M
+)
 _AFTERWORD = re.compile(r"[\s#*_]*(?:explanation|reasoning|verification)[*_]*(?::|$)", re.I)
 _BLOCK = re.compile(r"^[ \t]*```[ \t]*(\w*)[^\n]*\n(.*?)(?:```[ \t]*$|\Z)", re.S | re.M)
 
@@ -256,6 +259,7 @@ class Simulation:
     outcome: str
     score: float | None  # None where none could be read, which is not the same as 0
     errors: str
+    working: str = field(default="", compare=False)
 
 
 def read_simulation(reply: str) -> Simulation:
@@ -264,7 +268,23 @@ def read_simulation(reply: str) -> Simulation:
     if "score" not in fields and (said := _SCORE_IN_PROSE.findall(reply)):
         score = read_score(said[-1])
     outcome = fields.get("outcome") or fields.get("answer") or _concluded(fields.get("", ""))
-    return Simulation(plain(outcome), score, plain(fields.get("errors", "")))
+    return Simulation(plain(outcome), score, plain(fields.get("errors", "")), _working(reply))
+
+
+def _working(reply: str) -> str:
+    """What comes before the outcome, as it was written."""
+    lines = [line for line in _lines_of(reply) if not (_is_opener(line) and line.endswith(":"))]
+    names = [(_label(line) or ("", ""))[0] for line in lines]
+    for name in ("outcome", "answer"):
+        if name in names:
+            return "\n".join(lines[: len(names) - 1 - names[::-1].index(name)]).strip()
+    return ""
+
+
+def read_same(reply: str) -> tuple[list[list[int]], str]:
+    """The numbers on each `Same:` line, and the reply without those lines."""
+    sets = [list(map(int, re.findall(r"\d+", line))) for line in _SAME.findall(reply)]
+    return sets, _SAME.sub("", reply).strip()
 
 
 def read_score(text: str) -> float | None:

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
 
 from iterant import events
@@ -10,7 +11,7 @@ from iterant.checks.criteria import reply_schema
 from iterant.engine.compute import run_python
 from iterant.engine.state import Stop
 from iterant.models.base import Reply
-from iterant.strategies.explore import parsing, prompts, voting
+from iterant.strategies.explore import comparing, parsing, prompts, voting
 from iterant.strategies.explore.steps import Steps
 from iterant.strategies.explore.tree import Path, State, Trial, ranked
 from iterant.strategies.explore.voting import VoteGroup
@@ -65,9 +66,14 @@ class Search:
             self.add_direct_path()
 
     async def add_roots(self, room: int) -> None:
-        roots = [path.text for path in self.tree.paths if path.parent is None]
-        texts = await self.steps.hypothesise(room, roots if self.run.state.iterations else ())
+        texts, self.state.upcoming = self.state.upcoming, None
+        if texts is None:
+            texts = await self._hypothesise(room, again=self.run.state.iterations > 0)
         self.propose(texts, None, room)
+
+    async def _hypothesise(self, count: int, *, again: bool) -> list[str]:
+        roots = [path.text for path in self.tree.paths if path.parent is None]
+        return await self._comparing_steps().hypothesise(count, roots if again else ())
 
     def add_direct_path(self) -> None:
         """The path that takes no call to think of. Each further try of it is a path of its own."""
@@ -159,9 +165,36 @@ class Search:
                 await self._try(group)
         for path in self.tree.untried:
             self.drop(path, "not needed")
-        if not self.board.criteria and len({path.root for path in self.tree.paths}) > 1:
-            self._weigh()
+        await self._compare_and_weigh()
         return [path.id for path in paths if path.trial]
+
+    async def _compare_and_weigh(self) -> None:
+        """No path is marked down for its wording, if the call that comes next can compare it."""
+        if self.to_compare() and not self.is_answered():
+            if self.run.state.iterations + 1 < self.run.settings.max_iterations:
+                await self._hypothesise_early()
+            elif not voting.agreed(self.votes()):
+                return  # the synthesis compares them
+        self._weigh()
+
+    async def _hypothesise_early(self) -> None:
+        """Only if the next round would open with this call, so that calls keep their order."""
+        groups = self.votes()
+        live = [replace(path, weighed=voting.weigh(path, groups)) for path in self.tree.live]
+        weak = [path for path in live if path.is_weak(self.threshold)]
+        if weak and all(self.why_not_revise(path, ()) for path in weak):
+            room = self.width - len(live) + len(weak)
+            self.state.upcoming = await self._hypothesise(room, again=True)
+
+    def to_compare(self) -> list[list[Path]]:
+        """Checks and programs need no opinion on what was meant."""
+        if self.board.criteria or self.run.settings.compute:
+            return []
+        return comparing.to_compare(self.tree.paths, self.run.settings.task)
+
+    def _comparing_steps(self) -> Steps:
+        answers = self.to_compare()
+        return comparing.ComparingSteps(self.steps, answers) if answers else self.steps
 
     def takes_turns(self) -> bool:
         """A budget would cut every reply short at once. Turns save the calls after the answer."""
@@ -197,10 +230,13 @@ class Search:
         approach = "" if path.direct else path.text
         with self._under(path, "drafting"):
             if self.run.settings.compute:
-                return await self.steps.ask("program", prompts.program(approach, setback))
+                prompt = prompts.program(approach, setback)
+                return await self.steps.ask("program", prompt, looks_up=True)
             schema = reply_schema(self.board.criteria)
-            prompt = prompts.carry_out(approach, setback, bare=schema is not None)
-            return await self.steps.ask("answer", prompt, schema, direct=path.direct)
+            prompt = prompts.carry_out(
+                approach, setback, bare=schema is not None, note=self.steps.final_answer_note
+            )
+            return await self.steps.ask("answer", prompt, schema, direct=path.direct, looks_up=True)
 
     async def _test(self, path: Path, reply: Reply) -> Trial:
         text, checked = reply.message.text, bool(self.board.criteria)
@@ -227,6 +263,8 @@ class Search:
         return Trial(attempt.text, attempt.share_passed, errors, "checks")
 
     def _weigh(self) -> None:
+        if self.board.criteria or len({path.root for path in self.tree.paths}) < 2:
+            return
         groups = self.votes()
         for path in self.tree.paths:
             before, path.weighed = path.verdict, voting.weigh(path, groups)
@@ -268,11 +306,14 @@ class Search:
 
     def _publish(self) -> None:
         """Without checks: have the run end on its best answer, should a limit end it now."""
+        best = self._best()
+        self.run.state.result = voting.whole_answer(best, self.run.settings.task) if best else ""
+
+    def _best(self) -> Path | None:
         paths, groups = self.tree.paths, self.votes()
         if groups and (groups[0].computed or groups[0].votes > 1):
             paths = groups[0].paths
-        trials = (path.trial for path in ranked(paths, self.threshold))
-        self.run.state.result = next((each.outcome for each in trials if each and each.outcome), "")
+        return next((path for path in ranked(paths, self.threshold) if path.outcome), None)
 
     async def conclude(self) -> None:
         """For a search without checks."""
@@ -284,17 +325,19 @@ class Search:
         await self.synthesise(groups)
         if self.run.settings.compute:
             decisions.append("No program ran to an answer, so this is the model's own.")
-        if groups:
+        if groups := self.votes():
             decisions.append(f"{voting.backing(groups, 'path')}; nothing checked it.")
 
     async def synthesise(self, groups: Sequence[VoteGroup]) -> None:
         state, agreed = self.run.state, voting.agreed(groups)
         tried = [path for path in self.tree.paths if path.trial]
         best = ranked(tried, self.threshold)[: self.width]
-        text = await self.write_up(best, state.result if agreed else "", needed=not state.result)
+        leader = self._best() if agreed else None
+        text = await self.write_up(best, leader.outcome if leader else "", needed=not state.result)
+        self._weigh()  # it may have found more that agree
         if not text:
             state.decisions.append("The synthesis was empty, so the best outcome stands.")
-        elif agreed and not voting.states(text, agreed.answer):
+        elif agreed and voting.leaves_out(text, agreed, self.run.settings.task):
             state.decisions.append("The synthesis left out the agreed answer, so it was set aside.")
         else:
             state.result = text
@@ -302,6 +345,7 @@ class Search:
     async def write_up(self, best: Sequence[Path], agreed: str, *, needed: bool) -> str:
         texts = [path.text for path in best]
         memory = [path.text for path in self.tree.paths if path.trial]
-        while not (text := await self.steps.synthesise(texts, memory, agreed)) and needed:
+        steps = self._comparing_steps()
+        while not (text := await steps.synthesise(texts, memory, agreed)) and needed:
             self.run.stop_once(Stop("stuck", "The model gave no answer", "try another --model"))
         return text

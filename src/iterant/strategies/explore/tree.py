@@ -30,6 +30,8 @@ class Path:
     reflected: bool = False
     program: int | None = None  # the checksum of the program that it ran
     direct: int = 0  # which try of the direct path it is; 0 for a hypothesis
+    working: str = ""  # that led to its outcome
+    same_as: list[str] = field(default_factory=list)  # paths with its answer in other words
 
     @property
     def root(self) -> str:
@@ -42,6 +44,10 @@ class Path:
     @property
     def verdict(self) -> Trial | None:
         return self.weighed or self.trial
+
+    @property
+    def outcome(self) -> str:
+        return self.trial.outcome if self.trial else ""
 
     @property
     def checked_answer(self) -> str:
@@ -89,6 +95,7 @@ class Tree:
 class State(LoopState):
     classic: bool = False  # it is a `ClassicSearch`
     tree: Tree = field(default_factory=Tree)
+    upcoming: list[str] | None = None  # the next round's hypotheses, if they have been asked for
 
 
 def ranked(paths: Sequence[Path], threshold: float) -> list[Path]:

@@ -19,7 +19,6 @@ _QUALIFIERS = frozenset({"not", "no", "t", "never", "than", "least", "most", "<"
 class VoteGroup:
     """The paths that reached one answer."""
 
-    answer: str  # in the form that is compared
     paths: list[Path]
 
     @property
@@ -46,20 +45,38 @@ def gist(outcome: str, task: str) -> str | None:
     return " ".join(kept) if 0 < len(kept) <= SHORT_ANSWER else None
 
 
+def words(text: str) -> list[str]:
+    """Those that carry its meaning."""
+    return [token for token in _tokens(text) if token not in _FILLER]
+
+
 def groups(paths: Sequence[Path], task: str) -> list[VoteGroup]:
     """The answers that can be compared, the best backed first. Guesses do not outvote programs."""
     answered = [(path, path.trial) for path in paths if path.trial and path.trial.outcome]
     computed = [(path, trial) for path, trial in answered if trial.scored_by == "program"]
-    found: dict[str, list[Path]] = {}
+    found: list[tuple[str | None, list[Path]]] = []
     for path, trial in computed or answered:
         # A program's lines are all output, where a model's lead up to a conclusion.
         exact = computed and "\n" in trial.outcome
         answer = None if exact else gist(trial.outcome, task)
-        if answer := answer or (" ".join(trial.outcome.split()) if computed else None):
-            found.setdefault(answer, []).append(path)
+        answer = answer or (" ".join(trial.outcome.split()) if computed else None)
+        joined = [
+            (its, members)
+            for its, members in found
+            if any(other.id in path.same_as for other in members)
+            or (answer and answer == its and _about_the_same(answer, [path, *members], task))
+        ]
+        found = [each for each in found if each not in joined]
+        members = [*(other for _, others in joined for other in others), path]
+        found.append((next(filter(None, (its for its, _ in joined)), answer), members))
     return sorted(
-        (VoteGroup(answer, members) for answer, members in found.items()),
-        key=lambda group: (-group.votes, -len(group.paths), -max(map(_own_score, group.paths))),
+        (VoteGroup(members) for answer, members in found if answer or members[1:]),
+        key=lambda group: (
+            -group.votes,
+            -len(group.paths),
+            -max(map(_own_score, group.paths)),
+            paths.index(group.paths[0]),
+        ),
     )
 
 
@@ -89,9 +106,41 @@ def backing(among: Sequence[VoteGroup], noun: str) -> str:
     return f"{among[0].votes} independent {noun}s agreed on the answer{rest}"
 
 
-def states(text: str, answer: str) -> bool:
-    """Whether a text gives an answer, which is in the form that `gist` returns."""
-    return set(answer.split()) <= set(_tokens(text))
+def leaves_out(text: str, group: VoteGroup, task: str) -> bool:
+    """Whether a text plainly lacks the group's answer.
+
+    A label such as "proved" is not a part of the answer that it stands for, and the paths' own
+    working shows which it is.
+    """
+    answers = [answer for path in group.paths if (answer := gist(path.outcome, task))]
+
+    def states(text: str) -> bool:
+        return any(set(answer.split()) <= set(_tokens(text)) for answer in answers)
+
+    if not answers or states(text):
+        return False
+    is_short = len(_tokens(text)) <= 2 * SHORT_ANSWER
+    return is_short or all(map(_is_number, answers)) or all(states(p.working) for p in group.paths)
+
+
+def whole_answer(path: Path, task: str) -> str:
+    """What the user gets of a path, where no synthesis stands. Only a number speaks for itself."""
+    is_number = _is_number(gist(path.outcome, task) or "")
+    return path.outcome if is_number else f"{path.working}\n\n{path.outcome}".strip()
+
+
+def _about_the_same(answer: str, paths: Sequence[Path], task: str) -> bool:
+    """A gist lacks the question's words, which alone part "Ann wins" from "Bob wins"."""
+    if _is_number(answer):
+        return True
+    asked = set(words(task))
+    first, *others = ([t for t in _tokens(path.outcome) if t in asked] for path in paths)
+    return all(_within(*sorted([first, other], key=len)) for other in others)
+
+
+def _within(part: Sequence[str], whole: Sequence[str]) -> bool:
+    rest = iter(whole)
+    return all(token in rest for token in part)
 
 
 def _concluded_number(outcome: str, asked: set[str]) -> str | None:
