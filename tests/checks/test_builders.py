@@ -127,6 +127,6 @@ def test_no_module_shadows_a_builder_and_heavy_imports_wait():
 import pkgutil, sys
 from iterant import checks
 assert not {m.name for m in pkgutil.iter_modules(checks.__path__)} & set(checks.__all__)
-assert not {"yaml", "jsonschema", "regex"} & set(sys.modules)
+assert not {"yaml", "jsonschema_rs", "regex"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -109,13 +109,9 @@ def test_formats(name, valid, invalid):
 
 def test_a_runaway_pattern_fails_even_when_it_must_be_absent(monkeypatch):
     monkeypatch.setattr(wording, "PATTERN_TIMEOUT", 0.05)
-    text = "a" * 60 + "b"
-    for finding in (
-        find("does not match /^(a|aa)+$/", text),
-        apply_rule(checks.schema({"pattern": "^(a|aa)+$"}).spec, f'"{text}"'),
-    ):
-        assert not finding.passed
-        assert "stopped" in finding.evidence
+    finding = find("does not match /^(a|aa)+$/", "a" * 60 + "b")
+    assert not finding.passed
+    assert "stopped" in finding.evidence
 
 
 @pytest.mark.parametrize(

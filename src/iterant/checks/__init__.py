@@ -122,7 +122,7 @@ def valid_python() -> Criterion:
     return rule_criterion({"rule": "python"})
 
 
-def schema(source: Mapping[str, Any] | str | os.PathLike[str]) -> Criterion:
+def schema(source: Mapping[str, Any] | bool | str | os.PathLike[str]) -> Criterion:
     """The result is JSON that fits a JSON Schema, given as a dict or as a JSON or YAML file."""
     if isinstance(source, str) and source.lstrip().startswith("{"):
         raise UsageError("A schema given as text is taken for a path; pass a dict or a file.")

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from iterant import events
 from iterant.checks.functions import is_model_class
+from iterant.checks.rules.schemas import schema_warnings
 from iterant.engine.run import Run
 from iterant.engine.state import Stop
 from iterant.engine.workspace import Workspace
@@ -74,6 +75,8 @@ class Driver:
         run = self._run
         for event in opening:
             run.tell(event)
+        for text in schema_warnings(run.settings.criteria):
+            run.warn("schema", text)
         async with AsyncExitStack() as stack:
             if self._snapshots and run.settings.dir:
                 from iterant.engine.files import Files

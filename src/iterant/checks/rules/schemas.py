@@ -1,21 +1,21 @@
-"""JSON Schema: taking one from the user, and validating a result against it."""
+"""The rule of a JSON Schema: taking one from the user, and holding a result to it."""
 
 import json
-import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from iterant.checks.base import Evaluation
+from iterant.checks.base import Criterion, Evaluation
 from iterant.checks.rules import wording
 from iterant.checks.rules.base import Spec, amount, one_line, quote
 from iterant.checks.rules.formats import invalid, parse_json, parse_yaml, payload
 from iterant.errors import UsageError
 from iterant.text_files import read_text_file
+from iterant.wording import some
 
 MAX_SCHEMA_BYTES = 1_000_000
-_MAX_ERRORS = 100
+_WRAPPERS = ("response_format", "text", "format", "json_schema", "schema")
+_BESIDE_A_WRAPPER = {"name", "description", "strict", "type", "verbosity"}
 
 
 def read_schema(path: Path) -> Any:
@@ -36,112 +36,113 @@ def read_schema(path: Path) -> Any:
 
 def schema_spec(schema: Any, name: str) -> Spec:
     """The spec for a sound schema. `name` is what an error calls it."""
-    from jsonschema import SchemaError
+    from iterant.checks.json_schema.keywords import assertions, draft_of
+    from iterant.checks.json_schema.portable import unknown_keywords
 
-    if not isinstance(schema, dict):
-        raise UsageError(f'{name} is not a JSON Schema; give an object like {{"type": "object"}}.')
     try:
-        schema = parse_json(json.dumps(schema))
+        schema = _unwrapped(parse_json(json.dumps(schema)))
     except (TypeError, ValueError, RecursionError) as error:
         raise UsageError(f"{name} is not plain JSON ({error}); use JSON values only.") from None
-    dialect = _dialect(schema)
-    try:
-        dialect.check_schema(schema, format_checker=None)
-    except SchemaError as error:
-        reason = one_line(f"{error.json_path}: {error.message}")
-        raise UsageError(f"{name} is not a valid JSON Schema ({reason}); correct it.") from None
+    if isinstance(schema, bool):
+        schema = {} if schema else {"not": {}}
+    if not isinstance(schema, dict):
+        raise UsageError(f'{name} is not a JSON Schema; give an object like {{"type": "object"}}.')
+    _require_usable(schema, name)
     # Unknown keywords are ignored, so an example given by mistake would accept anything.
-    if schema and not schema.keys() & dialect.VALIDATORS.keys():
-        raise UsageError(f'{name} demands nothing; use JSON Schema keywords such as "type".')
-    _check_parts(schema, name)
+    if schema.keys() - {"$schema"} and not schema.keys() & assertions(draft_of(schema)):
+        unknown = some([*unknown_keywords(schema)], 3)
+        raise UsageError(
+            f'{name} demands nothing; use JSON Schema keywords such as "type"'
+            + (f", not {unknown}." if unknown else ".")
+        )
     return {"rule": "schema", "schema": schema}
 
 
-def _dialect(schema: Spec) -> Any:
-    from jsonschema import Draft202012Validator, validators
+def _unwrapped(given: Any) -> Any:
+    """The schema inside OpenAI's `response_format` or `text`, from any level of either."""
+    if given == {"type": "json_object"}:
+        return {"type": "object"}
+    if not isinstance(given, dict) or given.get("type", "json_schema") != "json_schema":
+        return given
+    keys = given.keys() - _BESIDE_A_WRAPPER
+    if len(keys) != 1 or (key := keys.pop()) not in _WRAPPERS or not isinstance(given[key], dict):
+        return given
+    inner = _unwrapped(given[key])
+    # The model is shown it, as it would be by OpenAI.
+    return {"description": given["description"]} | inner if given.get("description") else inner
 
-    if not isinstance(schema.get("$schema"), str):
-        return Draft202012Validator
-    return validators.validator_for(schema, default=Draft202012Validator)
 
-
-def _check_parts(schema: Spec, name: str) -> None:
+def _require_usable(schema: Spec, name: str) -> None:
     """Find now, not after a model call, a reference that leads nowhere or a broken pattern."""
-    from referencing import Registry, Resource
-    from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import specification_with
+    from jsonschema_rs import ValidationError, ValidationErrorKind
 
-    dialect = _dialect(schema)
-    root: Resource[Any] = specification_with(dialect.ID_OF(dialect.META_SCHEMA)).create_resource(
-        schema
-    )
-    pending = [(root, Registry().resolver_with_root(root))]
-    while pending:
-        resource, resolver = pending.pop()
-        part = resource.contents
-        if not isinstance(part, dict):
-            continue
-        for pattern in filter(None, [part.get("pattern"), *part.get("patternProperties", ())]):
+    from iterant.checks.json_schema import validator
+    from iterant.checks.json_schema.portable import portable
+
+    try:
+        usable = portable(schema)
+        for pattern in usable.python_patterns:
             wording.pattern_spec(pattern)
-        try:
-            resolver.lookup(str(part.get("$ref", "#")))
-        except (Unresolvable, ValueError):
+        validator.compiled(usable.text, usable.draft)
+    except ValidationError as error:
+        if isinstance(error.kind, ValidationErrorKind.Referencing):
+            cause = one_line(error.kind.error.message.partition(" is not present")[0])
             raise UsageError(
-                f"{name} refers to {quote(str(part['$ref']))}, which is not inside it; "
+                f"{name} refers to something that is not inside it ({cause}); "
                 'nothing is fetched, so copy that schema under "$defs".'
             ) from None
-        pending += [(sub, resolver.in_subresource(sub)) for sub in resource.subresources()]
+        reason = one_line(validator.describe(error))
+        raise UsageError(f"{name} is not a valid JSON Schema ({reason}); correct it.") from None
+    except UnicodeError:
+        raise UsageError(f"{name} holds a broken \\u escape; correct it.") from None
+
+
+def schema_warnings(criteria: Iterable[Criterion]) -> list[str]:
+    """What their schemas seem to demand, and do not."""
+    schemas = (each.spec["schema"] for each in criteria if each.spec.get("rule") == "schema")
+    return [text for schema in schemas for text in _warnings(schema)]
+
+
+def _warnings(schema: Spec) -> list[str]:
+    from iterant.checks.json_schema.portable import portable, unknown_formats, unknown_keywords
+
+    found = {
+        "The schema has unknown keywords, which demand nothing": [*unknown_keywords(schema)],
+        "The schema has unknown formats, which are not checked": unknown_formats(schema),
+        "The schema has patterns that ECMA-262 does not allow, which are read as Python's": [
+            quote(pattern) for pattern in portable(schema).python_patterns
+        ],
+    }
+    return [f"{sentence}: {some(names)}." for sentence, names in found.items() if names]
 
 
 def check_schema(spec: Spec, text: str) -> Evaluation:
-    from referencing.exceptions import Unresolvable
+    from iterant.checks.json_schema.fields import misses_the_fields
+    from iterant.checks.json_schema.portable import portable
+    from iterant.checks.json_schema.process import Undecided, errors_in
 
     try:
         value = parse_json(text)
     except ValueError as error:
         return invalid("JSON", str(error))
     try:
-        errors = list(islice(_validator(spec["schema"]).iter_errors(value), _MAX_ERRORS))
-    except TimeoutError:
-        return Evaluation(False, f"a pattern was stopped after {wording.PATTERN_TIMEOUT:g} s")
-    except (Unresolvable, RecursionError, OverflowError, re.error) as error:
+        errors = errors_in(value, portable(spec["schema"]))
+    except Undecided as error:
         return Evaluation(False, one_line(f"the schema could not be applied: {error}"))
+    if errors is None:
+        fits = Evaluation(True, "valid JSON that fits the schema", data=value)
+        return misses_the_fields(spec["schema"], value) or fits
+    fix = "Reply with JSON that fits the schema."
     if not errors:
-        return Evaluation(True, "valid JSON that fits the schema", data=value)
-    faults = [_fault(error) for error in errors]
+        return Evaluation(False, "it does not fit the schema, in too many ways to list", 0.2, fix)
+    faults = [one_line(error, 300) for error in errors]
     return Evaluation(
         False,
         f"{amount(len(faults), 'schema error', 'schema errors')}, first {faults[0]}",
         0.2 + 0.8 / (1 + len(faults)),
-        fix=f"Reply with JSON that fits the schema. Correct this: {faults[0]}",
+        fix=f"{fix} Correct this: {faults[0]}",
         detail="\n".join(faults[:10]),
     )
-
-
-def _fault(error: Any) -> str:
-    # A message opens with the whole value, which would crowd out the reason.
-    shown = repr(error.instance)
-    return one_line(f"{error.json_path}: {error.message.replace(shown, one_line(shown, 40))}", 200)
-
-
-def _validator(schema: Spec) -> Any:
-    from jsonschema import validators
-    from referencing import Registry
-
-    dialect = _dialect(schema)
-    timed = validators.extend(dialect, {"pattern": _timed_pattern})  # type: ignore[no-untyped-call]
-    # With `$schema` left in, a reference to the root would go back to the untimed class.
-    bare = {key: value for key, value in schema.items() if key != "$schema"}
-    # Without a registry of its own, jsonschema downloads remote references.
-    return timed(bare, registry=Registry(), format_checker=dialect.FORMAT_CHECKER)
-
-
-def _timed_pattern(_validator: Any, pattern: str, value: Any, _schema: Any) -> Iterator[Exception]:
-    import regex
-    from jsonschema import ValidationError
-
-    if isinstance(value, str) and not regex.search(pattern, value, timeout=wording.PATTERN_TIMEOUT):
-        yield ValidationError(f"{value!r} does not match {pattern!r}")
 
 
 def describe_schema(spec: Spec) -> str:

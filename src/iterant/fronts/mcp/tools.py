@@ -2,10 +2,11 @@
 
 import difflib
 from collections.abc import Mapping
-from typing import Any, get_args
+from functools import reduce
+from operator import getitem
+from typing import Any, cast, get_args
 
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
+from jsonschema_rs import Draft202012Validator
 from mcp.types import Tool, ToolAnnotations
 
 from iterant import events
@@ -87,11 +88,16 @@ def read_arguments(policy: McpPolicy, tool: Tool, given: Mapping[str, Any]) -> d
         near = difflib.get_close_matches(name[:80], known, 1)
         hint = f"did you mean {near[0]}?" if near else f"it takes {', '.join(known)}."
         raise UsageError(f"{tool.name} has no argument {name[:80]!r}; {hint}")
-    if fault := best_match(Draft202012Validator(tool.input_schema).iter_errors(asked)):
-        if fault.validator == "required":
+    try:
+        fault = next(Draft202012Validator(tool.input_schema, offline=True).iter_errors(asked), None)
+    except UnicodeError:
+        raise UsageError(f"In {tool.name}, a text holds a broken \\u escape; correct it.") from None
+    if fault:
+        if fault.kind.name == "required":
             raise UsageError(f"{tool.name} needs {TOOLS[tool.name][0]}; give it.")
-        name = "an item of " * (len(fault.path) > 1) + str(fault.path[0])
-        demand = _DEMANDS[str(fault.validator)].format(fault.validator_value)
+        name = "an item of " * (len(fault.instance_path) > 1) + str(fault.instance_path[0])
+        limit = reduce(getitem, fault.schema_path, cast(Any, tool.input_schema))
+        demand = _DEMANDS[fault.kind.name].format(limit)
         raise UsageError(f"In {tool.name}, {name} {demand}; correct it and call again.")
     return asked
 

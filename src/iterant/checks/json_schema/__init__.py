@@ -1,0 +1,1 @@
+"""JSON Schema itself: its drafts and keywords, and the validator."""
