@@ -1,6 +1,6 @@
-"""Real PostgreSQL and Temporal servers on loopback, started once for each test process.
+"""Real PostgreSQL, PgBouncer and Temporal servers on loopback, started once for each process.
 
-A test that needs one that is not installed skips, and says so. `.ci/run` installs both.
+A test that needs one that is not installed skips, and says so. `.ci/run` installs all.
 """
 
 import atexit
@@ -28,7 +28,7 @@ def free_port():
 
 
 def _program(name, package):
-    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    debian = [*sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True), "/usr/sbin"]
     found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, debian)]))
     if not found:
         pytest.skip(f"{package} is not installed; .ci/run installs it")
@@ -102,6 +102,35 @@ class Postgres:
         return True
 
 
+class PgBouncer:
+    """In transaction mode. It clears a session after each one, as if the next went elsewhere."""
+
+    def __init__(self):
+        program, server, folder = _program("pgbouncer", "PgBouncer"), postgres(), _folder()
+        self.port = free_port()
+        # A role called iterant would find that schema by the default search path.
+        server.execute(f"CREATE ROLE pooled LOGIN PASSWORD '{PASSWORD}'")
+        (folder / "users").write_text(f'"pooled" "{PASSWORD}"\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host={HOST} port={server.port}\n"
+            f"[pgbouncer]\nlisten_addr = {HOST}\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\nserver_reset_query_always = 1\n"
+        )
+        command = [program, "pgbouncer.ini"]
+        if os.geteuid() == 0:  # it refuses to run as root
+            command += ["--user", "nobody"]
+        self.service = Service(command, folder, self._answers)
+
+    def new_database(self):
+        name = postgres().new_database("OWNER pooled").rpartition("/")[2]
+        return f"postgresql://pooled:{PASSWORD}@{HOST}:{self.port}/{name}"
+
+    def _answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex((HOST, self.port)) == 0
+
+
 class Temporal:
     def __init__(self):
         pytest.importorskip("temporalio")
@@ -121,4 +150,5 @@ class Temporal:
 
 
 postgres = functools.cache(Postgres)
+pgbouncer = functools.cache(PgBouncer)
 temporal = functools.cache(Temporal)

@@ -24,9 +24,12 @@ _DEFAULTS: dict[str, Any] = {
     "keepalives_interval": 5,
     "tcp_user_timeout": WAIT_SECONDS * 1000,
 }
-_SESSION = (
-    f"SET search_path = iterant; SET lock_timeout = '{WAIT_SECONDS}s';"
-    " SET default_transaction_isolation = 'read committed'"
+# Each transaction starts with these. A pooler such as PgBouncer may give it any connection, so a
+# setting for the session would be lost to us and left to others.
+_SETTINGS = (
+    "SET TRANSACTION ISOLATION LEVEL READ COMMITTED",
+    "SET LOCAL search_path = iterant",
+    f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'",
 )
 _TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtext('iterant'))"
 
@@ -61,14 +64,15 @@ class Postgres(Database):
         # process that is paused at any moment holds no lock that would keep its successor out.
         texts = [sql.replace("%", "%%").replace("?", "%s") for sql, _ in statements]
         values = [value for _, given in statements for value in given]
-        message = "; ".join([_TAKE_TURN] * alone + texts)
+        opening = [*_SETTINGS, *[_TAKE_TURN] * alone]
+        message = "; ".join(opening + texts)
 
         def send() -> list[list[Row]]:
             cursor = self._connection.execute(message, values)
             return [each.fetchall() if each.description else [] for each in cursor.results()]
 
         with self._explained():
-            return self._reconnecting(send)[alone:]
+            return self._reconnecting(send)[len(opening) :]
 
     def _reconnecting(self, send: Callable[[], T]) -> T:
         give_up, pause = time.monotonic() + WAIT_SECONDS, 0.0
@@ -85,14 +89,12 @@ class Postgres(Database):
 
     def _connect(self) -> psycopg.Connection[Row]:
         options: dict[str, Any] = _DEFAULTS | self._address | {"client_encoding": "utf8"}
-        connection = psycopg.connect(
+        return psycopg.connect(
             **options,
             autocommit=True,
             cursor_factory=psycopg.ClientCursor,
             row_factory=dict_row,
         )
-        connection.execute(_SESSION)
-        return connection
 
     def _steps_due(self) -> list[str]:
         exists = "SELECT 1 FROM pg_tables WHERE schemaname = 'iterant' AND tablename = 'about'"
@@ -112,7 +114,7 @@ class Postgres(Database):
                 "create one with `createdb --encoding UTF8 --template template0`."
             )
         with connection.transaction():
-            connection.execute(_TAKE_TURN)
+            connection.execute("; ".join([*_SETTINGS, _TAKE_TURN]))
             # An administrator may have made the schema, for a role that could not.
             if not connection.execute(
                 "SELECT FROM pg_namespace WHERE nspname = 'iterant'"
