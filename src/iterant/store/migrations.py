@@ -154,6 +154,12 @@ MIGRATIONS: tuple[dict[str, tuple[str, ...]], ...] = (
             "CREATE INDEX guidance_of_run ON guidance (run)",
         ),
     },
+    {
+        "both": (
+            "ALTER TABLE tasks ADD request TEXT",
+            "CREATE INDEX tasks_of_request ON tasks (request)",
+        ),
+    },
 )
 
 

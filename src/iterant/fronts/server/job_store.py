@@ -24,6 +24,7 @@ class StoredJob:
     reason: str = ""
     created: float = field(default_factory=time.time)
     updated: float = field(default_factory=time.time)
+    requests: tuple[str, ...] = ()  # digests of the caller's messages; the first started the job
 
     def status(self, record: Record | None) -> str:
         begun = has_begun(record, self.fence)
@@ -53,10 +54,18 @@ class JobStore:
         stored = replace(stored, updated=time.time(), **changes)
         job = stored.job
         data = {"job": asdict(job), "messages": stored.messages, "reason": stored.reason}
-        names = (job.run, self._agent, job.caller, stored.context)
+        data["requests"] = stored.requests
+        names = (
+            job.run,
+            self._agent,
+            job.caller,
+            stored.context,
+            next(iter(stored.requests), None),
+        )
         sql = (
-            "INSERT INTO tasks (run, agent, caller, context, state, fence, created, updated, data)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run) DO UPDATE SET"
+            "INSERT INTO tasks"
+            " (run, agent, caller, context, request, state, fence, created, updated, data)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run) DO UPDATE SET"
             " state = excluded.state, fence = excluded.fence, updated = excluded.updated,"
             " data = excluded.data"
         )
@@ -70,6 +79,10 @@ class JobStore:
     def get(self, run: str) -> StoredJob | None:
         found = self._select("run = ?", run) if run.isascii() and run.isprintable() else []
         return found[0] if found else None
+
+    def last_started_by(self, request: str) -> StoredJob | None:
+        test = "request = ? AND agent = ? ORDER BY created DESC LIMIT 1"
+        return next(iter(self._select(test, request, self._agent)), None)
 
     def waiting(self) -> list[StoredJob]:
         return self._select("agent = ? AND state = 'waiting' ORDER BY created", self._agent)
@@ -102,7 +115,6 @@ class JobStore:
             data = json.loads(row["data"])
             job = Job(**data["job"] | {"scopes": tuple(data["job"]["scopes"])})
             columns = {name: row[name] for name in ("state", "fence", "created", "updated")}
-            found.append(
-                StoredJob(job, row["context"], data["messages"], reason=data["reason"], **columns)
-            )
+            columns |= {"reason": data["reason"], "requests": tuple(data.get("requests", ()))}
+            found.append(StoredJob(job, row["context"], data["messages"], **columns))
         return found

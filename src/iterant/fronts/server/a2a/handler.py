@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import time
 import uuid
-from collections.abc import AsyncGenerator, Iterator
+import weakref
+from collections.abc import AsyncGenerator, Iterator, MutableMapping
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -19,11 +21,13 @@ from google.protobuf.json_format import MessageToDict
 from iterant.errors import IterantError, UsageError
 from iterant.fronts.server.a2a import messages
 from iterant.fronts.server.a2a.views import AT_WORK, TaskView, state_of, timestamp
-from iterant.fronts.server.job_store import StoredJob
+from iterant.fronts.server.job_store import UNDER_WAY, StoredJob
 from iterant.fronts.server.policy import kept_on_resuming, new_job
 from iterant.fronts.server.scheduler import BusyError, Scheduler
 
 LONGEST_CONTEXT_ID = 256
+# After this, the same message is no retry: a script with a fixed id is asking for a fresh result.
+RETRY_SECONDS = 600
 
 
 class Handler(RequestHandler):
@@ -31,6 +35,8 @@ class Handler(RequestHandler):
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
+        # By digest, so that a message sent again waits until the first is accepted or refused.
+        self._turns: MutableMapping[str, asyncio.Lock] = weakref.WeakValueDictionary()
 
     @validate_request_params
     async def on_message_send(
@@ -151,14 +157,27 @@ class Handler(RequestHandler):
             text = messages.text_of(params.message)
             if not text.strip():
                 raise UsageError("The message is empty; say what is to be done.")
-            if params.message.task_id:
-                # A caller who hangs up midway must not leave the run paused.
-                seen = await asyncio.shield(self._continue(params, text, context))
-                return params.message.task_id, seen
-            return await self._start(params, text, context), 0
+            # A caller who hangs up midway must not leave the run paused.
+            return await asyncio.shield(self._accept_once(params, text, context))
+
+    async def _accept_once(
+        self, params: a2a.SendMessageRequest, text: str, context: ServerCallContext
+    ) -> tuple[str, int]:
+        digest = messages.digest(params, context.state["principal"].name)
+        async with self._turns.setdefault(digest, asyncio.Lock()):
+            if run := params.message.task_id:
+                return run, await self._continue(params, text, digest, context)
+            return self._started_by(digest) or await self._start(params, text, digest, context), 0
+
+    def _started_by(self, digest: str) -> str | None:
+        if not (stored := self._scheduler.jobs.last_started_by(digest)):
+            return None
+        record = self._scheduler.store.get(stored.job.run)
+        is_recent = time.time() - stored.changed(record) < RETRY_SECONDS
+        return stored.job.run if is_recent or stored.status(record) in UNDER_WAY else None
 
     async def _start(
-        self, params: a2a.SendMessageRequest, text: str, context: ServerCallContext
+        self, params: a2a.SendMessageRequest, text: str, digest: str, context: ServerCallContext
     ) -> str:
         self._scheduler.require_room()
         message, principal = params.message, context.state["principal"]
@@ -169,19 +188,22 @@ class Handler(RequestHandler):
             )
         message.task_id, message.context_id = job.run, known or str(uuid.uuid4())
         job = replace(job, tag=message.context_id)
+        history = [messages.stored_form(message, text)]
         await self._scheduler.submit(
-            StoredJob(job, message.context_id, [messages.stored_form(message, text)])
+            StoredJob(job, message.context_id, history, requests=(digest,))
         )
         return job.run
 
     async def _continue(
-        self, params: a2a.SendMessageRequest, text: str, context: ServerCallContext
+        self, params: a2a.SendMessageRequest, text: str, digest: str, context: ServerCallContext
     ) -> int:
         """The message is the answer that the run waits for, or guidance for one at work."""
         scheduler, message = self._scheduler, params.message
         view = self._view(message.task_id, context)
         if message.context_id not in ("", view.stored.context):
             raise UsageError("The task belongs to another context; leave contextId out.")
+        if digest in view.stored.requests:  # or a "yes" would also answer the next question
+            return view.length
         steering = view.state in AT_WORK
         if steering:
             if not scheduler.holds(view.id):
@@ -202,8 +224,10 @@ class Handler(RequestHandler):
         message.context_id = view.stored.context
         question = [MessageToDict(asked)] if (asked := view.final_message()) else []
         history = [*view.stored.messages, *question, messages.stored_form(message, text)]
+        requests = (*view.stored.requests, digest)
         await scheduler.submit(
-            replace(view.stored, job=job, messages=history), check_room=not steering
+            replace(view.stored, job=job, messages=history, requests=requests),
+            check_room=not steering,
         )
         return view.length
 

@@ -1,5 +1,6 @@
 """Reading a caller's message, and the conversation that it belongs to."""
 
+import hashlib
 import json
 import sys
 from typing import Any
@@ -25,6 +26,12 @@ def asked_in(request: a2a.SendMessageRequest) -> dict[str, Any]:
     """The options in the request's metadata and the message's, in either spelling."""
     given = MessageToDict(request.metadata) | MessageToDict(request.message.metadata)
     return {to_snake(name): with_integers(value) for name, value in given.items()}
+
+
+def digest(request: a2a.SendMessageRequest, caller: str) -> str:
+    """The same only for a message that is sent again. Many callers give every message one id."""
+    sent = [caller, MessageToDict(request.message), MessageToDict(request.metadata)]
+    return hashlib.sha256(json.dumps(sent, sort_keys=True).encode()).hexdigest()
 
 
 def with_integers(value: Any) -> Any:
