@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from iterant.engine.run import Run
-from iterant.errors import UsageError
 from iterant.outcome import StopDetail
 from iterant.spec import RunSpec
 
@@ -30,11 +29,13 @@ def require_a_guard(settings: RunSpec, *, has_person: bool) -> None:
     checks = any(criterion.kind == "command" for criterion in settings.criteria)
     checks = checks or bool(settings.benchmark and settings.benchmark.command)
     runs_commands = settings.dir or settings.compute or settings.fix or checks
-    if runs_commands and not has_person and not settings.approve and _is_unguarded(settings):
-        raise UsageError(
-            "No sandbox works on this machine: install bubblewrap, "
-            "or pass --no-sandbox to let a model's commands run with all your own rights."
-        )
+    if not runs_commands:
+        return
+    from iterant.sandbox import advice
+
+    advice.require_posix()
+    if not has_person and not settings.approve and _is_unguarded(settings):
+        raise advice.no_sandbox("pass --approve to be asked before each command")
 
 
 def _is_unguarded(settings: RunSpec) -> bool:

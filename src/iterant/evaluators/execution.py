@@ -62,8 +62,8 @@ def require_own_code(workspace: Workspace, command: str, script: Script) -> None
         raise Stop(
             "error",
             f"A check would test the original and not this copy, since {way_back} leads there",
-            "use the bubblewrap sandbox, without --no-sandbox, or work in the folder itself with "
-            "`iterant iterate`",
+            "work in the folder itself with `iterant iterate`, or on Linux use the bubblewrap "
+            "sandbox, without --no-sandbox",
         )
 
 

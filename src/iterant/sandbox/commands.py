@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import IO
 
 from iterant import keys
-from iterant.errors import MachineError, UsageError
+from iterant.errors import MachineError
 from iterant.paths import real, within
-from iterant.sandbox import backends, blocked, tempdirs, toolchains
+from iterant.sandbox import advice, backends, blocked, tempdirs, toolchains
 from iterant.sandbox.copies import Origin
 from iterant.sandbox.policy import Access, Layout, Policy
 from iterant.sandbox.process import Capture, Confinement, NotStarted, Process
@@ -74,14 +74,11 @@ class Shell:
     def __init__(
         self, root: Path, access: Access, *, writable: bool = True, secrets: Sequence[str] = ()
     ) -> None:
-        _require_posix()
+        advice.require_posix()
         self.root = real(root)
         self.kind = backends.sandbox_kind() if access.sandbox else None
         if access.sandbox and not self.kind:
-            raise UsageError(
-                "No sandbox works on this machine: install bubblewrap, "
-                "or pass --no-sandbox to run commands with all your own rights."
-            )
+            raise advice.no_sandbox()
         self._access = access
         self._covers = self.kind == "bubblewrap" or (bool(self.kind) and backends.has_namespaces())
         self._given_secrets = secrets
@@ -221,7 +218,7 @@ async def run_agent(
 
     `on_line` gets standard output as it was written, keys and all, to parse and then mask.
     """
-    _require_posix()
+    advice.require_posix()
     known = keys.known_secrets(*secrets)
     output = Capture(_AGENT_OUTPUT, known, on_output, on_line)
     errors = Capture(_AGENT_ERRORS, known, on_output)
@@ -236,11 +233,6 @@ async def run_agent(
         await in_thread(lambda: process.start([_SHELL, "-c", command], root.absolute(), variables))
         code = await process.finish(timeout, output, errors)
     return Completed(code, output.text(), code is None, errors=errors.text())
-
-
-def _require_posix() -> None:
-    if os.name != "posix":
-        raise UsageError("Commands need a POSIX system: on Windows, run iterant inside WSL.")
 
 
 def _argv(command: str, folder: Path) -> list[str]:

@@ -24,6 +24,7 @@ from iterant.outcome import Outcome, RunWarning
 from iterant.paths import real
 from iterant.registry import OPEN_AGENT, worker_kind
 from iterant.sandbox import sandbox_kind
+from iterant.sandbox.advice import how_to_get_a_sandbox
 from iterant.store.opening import open_store
 from iterant.store.runs import STARTED_IN, Record, Store
 from iterant.strategies.iterate.attended import attend
@@ -256,7 +257,7 @@ def _require_confinement(store: Store, request: Request) -> None:
     if not request.settings.no_sandbox and sandbox_kind() is None:
         raise UsageError(
             "No sandbox works here. Inside an agent's sandbox, ask the user to approve this same "
-            "command outside it. Otherwise install bubblewrap, or ask the user whether "
+            f"command outside it. Otherwise {how_to_get_a_sandbox()}, or ask the user whether "
             "--no-sandbox may run the checks with all their rights."
         )
 
