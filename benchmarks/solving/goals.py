@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from iterant.tools.files import file_tools
+from iterant.small_model.file_tools import PlainFileTools
 
 from .tasks import Task
 
@@ -43,7 +43,8 @@ def _lines(text: str) -> list[str]:
 class Folder:
     def __init__(self, path: Path, task: Task) -> None:
         self.path, self._check = path, task.criteria[0]
-        self.tools = {t.spec.name: t for t in file_tools(path, refuse_write=lambda _: None)}
+        tools = PlainFileTools(path, refuse_write=lambda _: None).tools()
+        self.tools = {tool.spec.name: tool for tool in tools}
 
     def result(self) -> str:
         files = sorted(path for path in self.path.iterdir() if path.is_file())

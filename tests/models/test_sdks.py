@@ -2,6 +2,7 @@
 
 import functools
 import json
+from dataclasses import replace
 
 import anthropic
 import jsonschema
@@ -89,7 +90,9 @@ async def test_every_part_of_a_request_is_of_the_sdks_types(provider):
     opening = [Message("system", "Be brief."), picture]
     async with talking(FORMATS[provider][0]([first, "{}", "ok"]), f"{provider}:o3") as talk:
         reply = await talk.ask(*opening, tools=[READ], reasoning_effort="high", seed=1)
-        await talk.ask(*opening, *answered(reply), schema=VERDICT, max_tokens=50)
+        turn, result = answered(reply)
+        seen = replace(result, images=picture.images)
+        await talk.ask(*opening, turn, seen, schema=VERDICT, max_tokens=50)
         await talk.ask(HELLO, Message("assistant", "Hi"), HELLO, tools=[READ], must_call=True)
     assert len(talk.server.requests) == 3
     request_types(provider).validate(talk.server.requests)

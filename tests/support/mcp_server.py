@@ -4,6 +4,7 @@ Over HTTP it prints its port, and wants the header `Authorization: Bearer open-s
 """
 
 import asyncio
+import base64
 import os
 import socket
 import subprocess
@@ -40,8 +41,8 @@ def flood(size: int) -> str:
 
 
 @server.tool()
-def picture() -> Image:
-    return Image(data=b"pixels", format="png")
+def picture(data: str = "cGl4ZWxz") -> Image:
+    return Image(data=base64.b64decode(data), format="png")
 
 
 @server.tool()

@@ -1,6 +1,7 @@
 import codecs
 import os
 import re
+import subprocess
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -20,14 +21,14 @@ def root(tmp_path, monkeypatch):
 @pytest.fixture
 def call(root):
     def use(name, **arguments):
-        tools = files.file_tools(
+        tools = files.FileTools(
             root,
             refuse_write=lambda path: (
                 f"{path} is protected." if path.startswith("tests/") else None
             ),
             hidden=[root / "store"],
             secrets=["given-key-123"],
-        )
+        ).tools()
         return next(tool for tool in tools if tool.spec.name == name).call(arguments)
 
     return use
@@ -43,8 +44,8 @@ async def test_write_edit_read(call, root):
     await call("write_file", path="a/b.py", content="one\ntwo\nthree\n")
     (root / "a/b.py").chmod(0o751)
     assert "line 2" in (await call("edit_file", path="a/b.py", old="two", new="2")).text
-    assert (await call("read_file", path=str(root / "a/b.py"))).text == "one\n2\nthree\n"
-    assert (await call("read_file", path="a/b.py", start_line=2, end_line=2)).text == "2\n"
+    assert (await call("read_file", path=str(root / "a/b.py"))).text == "1\tone\n2\t2\n3\tthree\n"
+    assert (await call("read_file", path="a/b.py", start_line=2, end_line=2)).text == "2\t2\n"
     assert (root / "a/b.py").stat().st_mode & 0o777 == 0o751
     assert os.listdir(root / "a") == ["b.py"]
 
@@ -58,7 +59,50 @@ async def test_a_long_file_is_read_in_pages(call, root):
         pages.append(page)
         start = note and int(re.search(r"start_line=(\d+)", note)[1])
     assert len(pages) > 1
-    assert "".join(pages) == text
+    assert "".join(pages) == "".join(f"{n + 1}\tline {n}\n" for n in range(5000))
+
+
+async def test_a_very_long_file_is_only_glanced_at_unless_a_range_is_given(call, root):
+    put(root / "f", "".join(f"value_{n} = {n}\n" for n in range(6000)).encode())
+    glance = (await call("read_file", path="f")).text
+    assert len(glance) < 3200 and glance.startswith("1\tvalue_0 = 0\n")
+    following = len(glance.splitlines())
+    assert glance.endswith(f"with search_files, or read on with start_line={following}]")
+    assert len((await call("read_file", path="f", end_line=700)).text.splitlines()) == 700
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "after"),
+    [
+        ("2\t\tx = 1\n3\t\n4\tb", "2\t\tx = 2\n3\t\n4\tB", "a\n\tx = 2\n\nB\n\tx = 1\n"),
+        ("     2→\tx = 1\n     3\n     4→b\n", "\ty\n404: gone\n", "a\n\ty\n404: gone\n\tx = 1\n"),
+        ("5\t\tx = 1", "5\t\tx = 2\n6\t\tz", "a\n\tx = 1\n\nb\n\tx = 2\n\tz\n"),
+        ("b\n5\t\tx = 1", "b\n5\t\tx = 2", "a\n\tx = 1\n\nb\n\tx = 2\n"),
+        ("9: b", "9: c", "a\n\tx = 1\n\nc\n\tx = 1\n"),
+    ],
+)
+async def test_an_edit_forgives_copied_line_numbers(call, root, old, new, after):
+    put(root / "f", b"a\n\tx = 1\n\nb\n\tx = 1\n")
+    assert not (await call("edit_file", path="f", old=old, new=new)).is_error
+    assert (root / "f").read_text() == after
+
+
+async def test_numbers_that_are_a_files_own_are_kept(call, root):
+    written = await call("write_file", path="f", content="1\tAnn\n2\tBo\n")
+    assert "starts with its number" in written.text
+    edited = await call("edit_file", path="f", old="2\tBo", new="2\tBob")
+    await call("edit_file", path="f", old="1\t1\tAnn", new="1\t7\tAnn")
+    assert (edited.text, (root / "f").read_text()) == ("Edited f at line 2.", "7\tAnn\n2\tBob\n")
+
+
+async def test_every_occurrence_can_be_replaced(call, root):
+    put(root / "f", b"old()\r\nx\nold() + old()\r\n")
+    edit = {"path": "f", "old": "old()", "new": "new(\n)"}
+    assert "or set replace_all" in (await call("edit_file", **edit)).text
+    done = await call("edit_file", **edit, replace_all=True)
+    assert done.text == "Edited f in 3 places, at lines 1, 3, 3."
+    assert (root / "f").read_bytes() == b"new(\r\n)\r\nx\nnew(\r\n) + new(\r\n)\r\n"
+    assert (await call("edit_file", **edit, replace_all=True)).is_error
 
 
 @pytest.mark.parametrize(
@@ -142,7 +186,7 @@ async def test_a_failed_edit_helps_and_changes_nothing(call, root):
 async def test_a_key_in_a_file_is_neither_shown_nor_lost(call, root):
     put(root / "f", b"key = given-key-123\n")
     shown = (await call("read_file", path="f")).text
-    assert shown == "key = [redacted]\n"
+    assert shown == "1\tkey = [redacted]\n"
     assert (await call("write_file", path="f", content=shown)).is_error
     assert "123" not in (await call("edit_file", path="f", old="key = given-key-9", new="")).text
 
@@ -193,6 +237,14 @@ def test_only_the_meant_bytes_change(root, before, after):
     assert path.read_bytes() == head + b"NEW" + tail
 
 
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
+@given(st.lists(PIECES, min_size=2, max_size=4))
+def test_only_the_meant_bytes_change_in_every_place(root, parts):
+    before = b"x" + b"OLD".join(map(b"".join, parts))
+    edit_source(put(root / "f", before), "OLD", "NEWER", every=True)
+    assert (root / "f").read_bytes() == before.replace(b"OLD", b"NEWER")
+
+
 async def test_listing_and_searching(call, root):
     for name in ("a.py", "src/b.py", "src/c.txt", "node_modules/d.py", "env/pyvenv.cfg", ".git/e"):
         put(root / name, b"first\r\nparse(x)\r\n")
@@ -202,6 +254,17 @@ async def test_listing_and_searching(call, root):
     assert found.text == "a.py:2: parse(x)\nsrc/b.py:2: parse(x)"
     found = await call("search_files", pattern="^f.*t$", path="node_modules")
     assert found.text == "node_modules/d.py:1: first"
+
+
+async def test_a_search_shows_context_as_grep_does(call, root):
+    put(root / "a", b"hit\nhit\nc\nd\nhit\nf\ng\nh\nhit\n")
+    put(root / "b", b"a\nhit\nc\n")
+    grep = subprocess.run(["grep", "-nC1", "hit", "a", "b"], cwd=root, capture_output=True)
+    found = await call("search_files", pattern="hit", context=1)
+    assert found.text.replace(" ", "") == grep.stdout.decode().rstrip()
+    put(root / "b", (b"hit\n" + b"a line of some length\n" * 30) * 90)
+    found = await call("search_files", pattern="hit", context=10**9)
+    assert len(found.text) <= 16_000 and found.text.endswith("narrow the search]")
 
 
 async def test_a_search_is_bounded(call, root, monkeypatch):

@@ -75,6 +75,9 @@ async def test_a_stdio_server_from_start_to_stop(tmp_path, monkeypatch, capfd):
         assert len(flood) <= 16_000
         assert (flood[:5], flood[-3:], "characters cut" in flood) == ("start", "end", True)
         assert (await tools["picture"].call({})).text == "[image/png content, not shown]"
+        dot = "R0lGODlhAQABAIAAAP///wAAACwAAAAAAQABAAACAkQBADs="
+        seen = await tools["picture"].call({"data": dot})
+        assert (seen.text, len(seen.images)) == ("This is an image of 1 x 1 pixels.", 1)
         pids = (await tools["spawn"].call({})).text.split()
     await assert_gone(pids)
     assert capfd.readouterr() == ("", "")

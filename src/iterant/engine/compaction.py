@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from iterant.models.base import Message, estimate_message, estimate_prompt
+from iterant.models.history import without_images
 
 STUB = 30  # enough of an old result to remember what it was
+MOST_IMAGES = 8  # in a history; each is sent again at every turn
+IMAGE_DROPPED = "[The image is no longer shown. Ask for it again if you need it.]"
 
 
 def middle_cut(text: str, tokens: int) -> str:
@@ -17,6 +20,18 @@ def middle_cut(text: str, tokens: int) -> str:
     return f"{text[:head]}\n[{len(text) - head - tail} characters cut]\n{text[len(text) - tail :]}"
 
 
+def with_few_images(messages: Sequence[Message]) -> list[Message]:
+    """Past the limit, half go at once, so that the prefix cache hits for several more."""
+    if sum(len(message.images) for message in messages if message.images) <= MOST_IMAGES:
+        return list(messages)
+    kept, count, last_turn = list(messages), 0, _turn_starts(messages)[-1]
+    for at in reversed(range(len(kept))):
+        count += len(kept[at].images)
+        if count > (MOST_IMAGES if at > last_turn else MOST_IMAGES // 2):
+            kept[at] = without_images(kept[at], IMAGE_DROPPED)
+    return kept
+
+
 def prune(messages: Sequence[Message], target: int) -> list[Message]:
     """Cut tool output down to stubs, oldest first and never the last turn's, until it fits."""
     pruned = list(messages)
@@ -25,7 +40,8 @@ def prune(messages: Sequence[Message], target: int) -> list[Message]:
         if size <= target:
             break
         if message.call_id:
-            pruned[index] = replace(message, text=middle_cut(message.text, STUB))
+            stub = replace(message, text=middle_cut(message.text, STUB))
+            pruned[index] = without_images(stub, IMAGE_DROPPED)
             size -= estimate_message(message) - estimate_message(pruned[index])
     return pruned
 
@@ -40,7 +56,11 @@ def split(messages: Sequence[Message], recent: int) -> tuple[list[Message], list
 def clip(messages: Sequence[Message], target: int) -> list[Message]:
     """The last resort, for when one turn is too large: cut every long text in it."""
     share = max(target // max(len(messages), 1), STUB)
-    return [_clipped(message, share) for message in messages]
+    clipped = (_clipped(message, share) for message in messages)
+    return [
+        each if estimate_message(each) <= 2 * share else without_images(each, IMAGE_DROPPED)
+        for each in clipped
+    ]
 
 
 def transcript(messages: Sequence[Message], tokens: int) -> str:

@@ -8,6 +8,7 @@ from iterant.engine.codec import History
 from iterant.engine.run import Run
 from iterant.engine.state import Stop
 from iterant.models.base import Message, ModelError, Reply, ToolSpec, estimate_prompt
+from iterant.models.history import CANNOT_SEE, without_images
 
 EMPTY_REPLIES = 3
 OVERFLOWS = 4
@@ -52,6 +53,7 @@ class Conversation:
         `keep` is what the model must still know if older turns have to be dropped.
         """
         empty = overflows = 0
+        await self._limit_images(run)
         await self._fit(run, tools, keep)
         while True:
             estimate = estimate_prompt(self.messages, tools)
@@ -86,6 +88,14 @@ class Conversation:
                 advice = "raise --max-output-tokens" if reply.cut_off else "try another --model"
                 reason = f"The model gave {EMPTY_REPLIES} empty replies in a row"
                 run.stop_once(Stop("stuck", reason, advice))
+
+    async def _limit_images(self, run: Run) -> None:
+        if not any(message.images for message in self.messages):
+            return
+        if (await run.traits()).images:
+            self.messages = compaction.with_few_images(self.messages)
+        else:  # they were shown to the model that the run had before
+            self.messages = [without_images(message, CANNOT_SEE) for message in self.messages]
 
     def _learn(self, limit: int | None, estimate: int) -> None:
         """Take in that a prompt of this estimated size was too large."""

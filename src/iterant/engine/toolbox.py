@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -12,6 +13,8 @@ from iterant import events
 from iterant.engine.commands import Commands
 from iterant.engine.run import Run
 from iterant.models.base import Message, ToolCall, ToolSpec
+from iterant.models.history import CANNOT_SEE
+from iterant.registry import Profile
 from iterant.tools.base import Tool, ToolResult
 
 if TYPE_CHECKING:  # a run with no files or commands starts without these
@@ -38,23 +41,30 @@ class Toolbox:
         self._guard = guard
         self._commands = commands
         self._given = given
+        self._profile = Profile()
+
+    async def fit_model(self) -> None:
+        """Before a model is shown `specs`. Its file tools go with it, and a run may escalate."""
+        if (profile := await self._run.profile()) != self._profile:
+            self._profile = profile
+            vars(self).pop("_tools", None)
 
     @cached_property
     def _tools(self) -> dict[str, Tool]:
         built_in = []
         if guard := self._guard:
-            from iterant.tools.files import file_tools
+            from iterant.tools.files import FileTools
             from iterant.tools.shell import shell_tool
 
             built_in = [
                 shell_tool(self._commands.shell, timeout=self._run.settings.check_timeout),
-                *file_tools(
+                *self._profile.adapt(FileTools)(
                     self._commands.folder,
                     refuse_write=guard.refuse_write,
                     refuse_content=guard.refuse_content,
                     hidden=self._commands.hidden,
                     secrets=self._run.dependencies.secrets,
-                ),
+                ).tools(),
             ]
         return {tool.spec.name: tool for tool in (*built_in, *self._given)}
 
@@ -72,6 +82,7 @@ class Toolbox:
 
     async def use(self, calls: Sequence[ToolCall]) -> list[Message]:
         """A result for each call, in order. Read-only calls that stand together run at once."""
+        await self.fit_model()
         results: list[Message] = []
         for read_only, group in groupby(calls, lambda call: self.is_read_only(call.name)):
             jobs = [partial(self._use, call) for call in group]
@@ -91,10 +102,14 @@ class Toolbox:
             self._guard.refused += [path for path in refused if path not in self._guard.refused]
         run.state.fetched += [url for url in result.fetched if url not in run.state.fetched]
         run.emit(events.ToolReturned(name=call.name, text=result.text, is_error=result.is_error))
-        return Message("tool", result.text, call_id=call.id, is_error=result.is_error)
+        return Message(
+            "tool", result.text, result.images, call_id=call.id, is_error=result.is_error
+        )
 
     async def _call(self, call: ToolCall) -> tuple[ToolResult, list[str]]:
         result = await self._result(call)
+        if result.images and not (await self._run.traits()).images:
+            result = replace(result, text=f"{result.text}\n{CANNOT_SEE}", images=())
         if not self.is_read_only(call.name):
             await self._persist()
         # Stored with the result, so that a replay also knows which writes were refused.

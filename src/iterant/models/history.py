@@ -7,11 +7,12 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from iterant.models.base import Message, Request, ToolCall
+from iterant.models.base import Image, Message, Request, ToolCall
 from iterant.models.providers import Quirks
 
 NO_RESULT = "No result was recorded for this call, so its outcome is unknown."
 NO_OUTPUT = "(no output)"
+CANNOT_SEE = "[You cannot be shown images, so check this one in another way, as with a command.]"
 
 as_json = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -19,13 +20,23 @@ as_json = json.JSONEncoder(ensure_ascii=False).encode
 def sendable(request: Request, quirks: Quirks) -> list[Message]:
     """The request's messages, with whatever the server cannot take natively put into words."""
     messages = list(_paired(request.messages, re.compile(quirks.call_ids, re.DOTALL)))
+    if not quirks.tool_images:
+        messages = [without_images(m, CANNOT_SEE) if m.role == "tool" else m for m in messages]
     if not quirks.native_tools:
         messages = _calls_as_text(messages)
+    elif quirks.adapter in ("chat", "ollama"):
+        messages = list(_images_after_results(messages))
     if instructions := _instructions(request, quirks):
         if messages and messages[0].role == "system":
             instructions = f"{messages.pop(0).text}\n\n{instructions}"
         messages.insert(0, Message("system", instructions))
     return _alternating(messages, quirks)
+
+
+def without_images(message: Message, note: str) -> Message:
+    if not message.images:
+        return message
+    return replace(message, text=f"{message.text}\n{note}", images=())
 
 
 def native_of(message: Message, model: str, quirks: Quirks) -> dict[str, Any]:
@@ -117,6 +128,19 @@ def _exchange(
     if tuple(calls) != turn.tool_calls:
         turn = replace(turn, tool_calls=tuple(calls))
     return [turn, *answers]
+
+
+def _images_after_results(messages: list[Message]) -> Iterator[Message]:
+    """Where a result is text alone, its images follow the turn's last result, as the user's."""
+    images: tuple[Image, ...] = ()
+    for message, following in zip(messages, [*messages[1:], None], strict=False):
+        if message.role == "tool" and message.images:
+            images += message.images
+            message = replace(message, images=())
+        yield message
+        if images and not (following and following.role == "tool"):
+            yield Message("user", "These are the images of the results above, in order.", images)
+            images = ()
 
 
 def _calls_as_text(messages: list[Message]) -> list[Message]:

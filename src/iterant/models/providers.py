@@ -36,6 +36,8 @@ class Quirks:
     native_tools: bool = True
     system_role: bool = True
     user_after_tool: bool = True
+    # Without them the work can go on. A judge's images are its evidence, and are always sent.
+    tool_images: bool = True
     # The call ids that the server takes, as a regular expression.
     call_ids: str = r".+"
     # "nested" is OpenRouter's object; "budget" is Claude's before it took an effort.

@@ -208,6 +208,7 @@ def corrections(refused: Refused) -> Iterator[Quirks]:
     # Many servers do not say what they disliked.
     if error.kind == "refused":
         yield _looser_shape(refused)
+        yield _set(tool_images=False)(refused)
 
 
 def correction_notices(before: Quirks, after: Quirks, model: str) -> Iterator[str]:
@@ -217,6 +218,8 @@ def correction_notices(before: Quirks, after: Quirks, model: str) -> Iterator[st
             yield f"{model} refuses {_MISSED[field]}, so none is sent."
     if before.native_tools and not after.native_tools:
         yield f"{model} has no native tool calls, so its tools are described in the prompt."
+    if before.tool_images and not after.tool_images:
+        yield f"{model} refuses the images that tools return, so it is told that it cannot see."
     for name in sorted(after.refused_tools - before.refused_tools):
         yield f"{model} refuses the schema of the tool {name}, so that tool is left out."
 
@@ -310,6 +313,7 @@ _TOOL_SCHEMA = (
 # A rule that leaves the request as it was is passed over.
 _RULES: list[tuple[str, Change]] = [
     (r"(use|only supported in) (the )?/?(v1/)?responses|not a chat model", _to_responses),
+    (r"image|multi-?modal", _set(tool_images=False)),
     (_TOOL_SCHEMA, _set(plain_tools=True)),
     (_TOOL_SCHEMA, _without_tool),
     (

@@ -73,6 +73,7 @@ class SmallGoalAgent(GoalAgent):
         return [criterion for criterion in self.board.criteria if criterion.kind != "command"]
 
     async def plan(self, setback: str = "") -> None:
+        await self.tools.fit_model()
         progress, folder = self.progress, await self._look()
         # Content that a check refused is no reason for a shell; a tool that failed may be.
         plain = not self.state.plan or (bool(progress.refused) and not progress.may_give_up)
@@ -121,6 +122,7 @@ class SmallGoalAgent(GoalAgent):
 
     async def request(self) -> Turn:
         """From the next task to its one call."""
+        await self.tools.fit_model()
         progress, current = self.progress, planning.current(self.state.plan)
         # The plan may be another model's, or be over and the run resumed.
         if progress.setback or current is None or current.text not in (*progress.tools, FINISH):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from iterant.models.base import ToolSpec
+from iterant.models.base import Image, ToolSpec
 
 # An entry point's name, or a module or a file with a function's name.
 TOOL_REFERENCE = re.compile(r"[\w.-]+(?<!\.py)|(?:[\w.]+|.+\.py):[\w.]+")
@@ -18,6 +18,7 @@ class ToolResult:
     text: str
     is_error: bool = False
     fetched: tuple[str, ...] = ()  # the addresses of the web page that the text is from
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)

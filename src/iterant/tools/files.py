@@ -16,35 +16,21 @@ from iterant import keys, paths
 from iterant.errors import UsageError
 from iterant.paths import real
 from iterant.sandbox.secrets import credential_paths
-from iterant.tools import text_edit
-from iterant.tools.base import Tool
+from iterant.text_files import read_file_bytes
+from iterant.tools import images, text_edit
+from iterant.tools.base import Tool, ToolResult
 from iterant.tools.functions import LIMIT, function_tool
+from iterant.wording import some
 
 _PAGE = LIMIT - 200  # leaves room for the note on how to go on
+# Whoever opens a file of many pages mostly wants one part, and pays for the page at every turn.
+_LONG_FILE, _GLANCE = 3 * _PAGE, 3000
+_MOST_CONTEXT = 50  # lines on each side
 _MOST_LISTED, _MOST_MATCHES, _MATCH_WIDTH = 300, 100, 200
 _SEARCH_SECONDS = 10.0
 _MOST_REPEATS = 100_000
 _CLUTTER = {"node_modules", "__pycache__", ".hg", ".svn", ".tox", ".hypothesis"}
 _CLUTTER_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
-
-
-def file_tools(
-    root: Path,
-    *,
-    refuse_write: Callable[[str], str | None],
-    refuse_content: Callable[[str, bytes], str | None] = lambda path, content: None,
-    hidden: Sequence[Path] = (),
-    secrets: Sequence[str] = (),
-) -> list[Tool]:
-    """Each `refuse_` gets a resolved path relative to `root`, and returns a reason or None."""
-    files = _Files(real(root), refuse_write, refuse_content, hidden, keys.known_secrets(*secrets))
-    return [
-        dataclasses.replace(function_tool(files.read_file), read_only=True),
-        function_tool(files.write_file),
-        function_tool(files.edit_file),
-        dataclasses.replace(function_tool(files.list_files), read_only=True),
-        dataclasses.replace(function_tool(files.search_files), read_only=True),
-    ]
 
 
 class OffLimits:
@@ -69,28 +55,45 @@ class OffLimits:
         return is_env and not os.path.isdir(self._root / name)
 
 
-class _Files:
-    """The docstrings of the public methods are what the model reads."""
+class FileTools:
+    """The docstrings of the tools' methods are what the model reads."""
+
+    plain = False  # no line numbers, and no word of replace_all
 
     def __init__(
         self,
         root: Path,
+        *,
         refuse_write: Callable[[str], str | None],
-        refuse_content: Callable[[str, bytes], str | None],
-        hidden: Sequence[Path],
-        secrets: Sequence[str],
+        refuse_content: Callable[[str, bytes], str | None] = lambda path, content: None,
+        hidden: Sequence[Path] = (),
+        secrets: Sequence[str] = (),
     ) -> None:
-        self._root = root
+        """Each `refuse_` gets a resolved path relative to `root`, and returns a reason or None."""
+        self._root = real(root)
         self._refuse_write = refuse_write
         self._refuse_content = refuse_content
-        self._secrets = secrets
+        self._secrets = keys.known_secrets(*secrets)
         self._off_limits = OffLimits(root, hidden)
         self._writing = threading.Lock()
 
-    def read_file(self, path: str, start_line: int = 1, end_line: int = -1) -> str:
-        """Read a text file, or a range of its lines."""
+    def tools(self) -> list[Tool]:
+        return [
+            dataclasses.replace(function_tool(self.read_file), read_only=True),
+            function_tool(self.write_file),
+            function_tool(self.edit_file),
+            dataclasses.replace(function_tool(self.list_files), read_only=True),
+            dataclasses.replace(function_tool(self.search_files), read_only=True),
+        ]
+
+    def read_file(self, path: str, start_line: int = 1, end_line: int = -1) -> str | ToolResult:
+        """Read a text file or a range of its lines, each after its number and a tab. \
+In a long file, search first. Also shows an image (PNG, JPEG, GIF, WebP)."""
         with _explained(path):
-            text = self._read(self._resolve(path))
+            file = self._resolve(path)
+            if file.suffix.lower() in images.SUFFIXES and file.is_file():
+                return images.image_result(read_file_bytes(file, limit=images.LARGEST), path)
+            text = self._read(file)
         if not text:
             return "(the file is empty)"
         lines = text_edit.split_lines(text)
@@ -98,15 +101,18 @@ class _Files:
         last = len(lines) if end_line < 1 else min(end_line, len(lines))
         if first > last:
             raise UsageError(f"That range is empty: {path} has {len(lines)} lines.")
-        wanted = lines[first - 1 : last]
-        fitting = sum(size <= _PAGE for size in itertools.accumulate(map(len, wanted)))
-        if fitting == len(wanted):
-            return "".join(wanted)
-        page = "".join(wanted[:fitting]) or f"{wanted[0][:_PAGE]}[... line cut]\n"
+        wanted = lines[first - 1 : min(last, first + _PAGE)]
+        if not self.plain:
+            wanted = [f"{number}\t{line}" for number, line in enumerate(wanted, first)]
+        glance = first == 1 and end_line < 1 and len(text) > _LONG_FILE
+        room = _GLANCE if glance else _PAGE
+        fitting = sum(size <= room for size in itertools.accumulate(map(len, wanted)))
+        page = "".join(wanted[:fitting]) or f"{wanted[0][:room]}[... line cut]\n"
         following = first + max(fitting, 1)
         if following > last:
             return page
-        return f"{page}[{len(lines)} lines in all; read on with start_line={following}]"
+        search = "find the part you need with search_files, or " if glance else ""
+        return f"{page}[{len(lines)} lines in all; {search}read on with start_line={following}]"
 
     def write_file(self, path: str, content: str) -> str:
         """Create a file, or replace all of it."""
@@ -117,18 +123,31 @@ class _Files:
                 if any(secret in current for secret in self._secrets):
                     raise UsageError(f"That would replace a key with {keys.MASK}: use edit_file.")
             text_edit.write_source(target, content, self._vet)
-        return f"Wrote {path}."
+        return f"Wrote {path}.{self._if_numbered(content, 1)}"
 
-    def edit_file(self, path: str, old: str, new: str) -> str:
-        """Replace `old`, which must occur exactly once in the file, with `new`."""
-        if old == new:
-            raise UsageError("`old` and `new` are the same, so nothing would change.")
+    def edit_file(self, path: str, old: str, new: str, replace_all: bool = False) -> str:
+        """Replace `old` with `new`, both without line numbers. \
+`old` must occur exactly once in the file, unless `replace_all` is set."""
         with _explained(path), self._writing:
+            target = self._resolve_for_writing(path)
             try:
-                line = text_edit.edit_source(self._resolve_for_writing(path), old, new, self._vet)
+                lines = text_edit.edit_source(target, old, new, self._vet, every=replace_all)
+            except text_edit.SeveralMatches as error:
+                otherwise = "" if self.plain else ", or set replace_all"
+                raise UsageError(f"{error}{otherwise}.") from None
             except UsageError as error:  # it may quote the file
                 raise UsageError(keys.redact(str(error), self._secrets)) from None
-        return f"Edited {path} at line {line}."
+        if len(lines) > 1:
+            return f"Edited {path} in {len(lines):,} places, at lines {some([*map(str, lines)])}."
+        note = "" if "\t" in old else self._if_numbered(new, lines[0])
+        return f"Edited {path} at line {lines[0]}.{note}"
+
+    def _if_numbered(self, text: str, first: int) -> str:
+        """Only the model knows whether the numbers are meant, as a table's first column is."""
+        lines = enumerate(text_edit.split_lines(text), first)
+        if text and not self.plain and all(line.startswith(f"{at}\t") for at, line in lines):
+            return " Each line now starts with its number: if that is not meant, take them out."
+        return ""
 
     def list_files(self, path: str = ".") -> str:
         """List the files under a folder."""
@@ -139,23 +158,23 @@ class _Files:
             names.append("[there are more: list a folder to see them]")
         return "\n".join(names) or "(no files)"
 
-    def search_files(self, pattern: str, path: str = ".", glob: str = "*") -> str:
-        """Find lines that match a regular expression."""
-        matches: list[str] = []
+    def search_files(self, pattern: str, path: str = ".", glob: str = "*", context: int = 0) -> str:
+        """Find lines that match a regular expression, with `context` lines before and after."""
+        around, found, size = min(max(context, 0), _MOST_CONTEXT), [], 0
         with _explained(path):
             try:
-                for match in self._search(pattern, self._resolve(path), glob):
-                    if len(matches) == _MOST_MATCHES:
-                        matches.append("[there are more: narrow the search]")
+                for match in self._search(pattern, self._resolve(path), glob, around):
+                    size += len(match) + 1
+                    if len(found) == _MOST_MATCHES or (found and size > _PAGE):
+                        found.append("[there are more: narrow the search]")
                         break
-                    matches.append(match)
+                    found.append(match)
             except TimeoutError:
-                matches.append(
-                    "[the search took too long: simplify the pattern or narrow the path]"
-                )
-        return "\n".join(matches) or "No matches."
+                found.append("[the search took too long: simplify the pattern or narrow the path]")
+        return "\n".join(found).removeprefix("--\n") or "No matches."
 
-    def _search(self, pattern: str, top: Path, glob: str) -> Iterator[str]:
+    def _search(self, pattern: str, top: Path, glob: str, around: int) -> Iterator[str]:
+        """Each match with its context, as grep prints it."""
         import regex
 
         # Compiling has no time limit, and unrolls counted repeats.
@@ -179,10 +198,14 @@ class _Files:
                 if file == top:
                     raise
                 continue
-            for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
+            lines = text.removesuffix("\n").split("\n")
+            hits: dict[int, int] = {}
+            for at, line in enumerate(lines):
                 if found := compiled.search(line, timeout=_time_left(deadline), concurrent=True):
-                    start = max(found.start() - 50, 0) if len(line) > _MATCH_WIDTH else 0
-                    yield f"{name}:{number}: {line[start : start + _MATCH_WIDTH]}"
+                    hits[at] = max(found.start() - 50, 0) if len(line) > _MATCH_WIDTH else 0
+                    if len(hits) > _MOST_MATCHES:
+                        break
+            yield from _with_context(name, lines, hits, around)
 
     def _walk(self, top: Path) -> Iterator[Path]:
         """Files and folders, nearest first. Links, dependencies and caches are not entered."""
@@ -231,6 +254,19 @@ class _Files:
 
     def _is_hidden(self, path: Path) -> bool:
         return self._off_limits.covers(self._name(path))
+
+
+def _with_context(name: str, lines: list[str], hits: dict[int, int], around: int) -> Iterator[str]:
+    """`hits` has, for the index of each line that matches, the column to show it from."""
+    shown = -1  # the index after the last line that was shown
+    for hit, following in itertools.pairwise([*hits, len(lines)]):
+        start, end = max(hit - around, shown, 0), min(hit + around + 1, following)
+        rows = ["--"] if around and start > shown else []
+        for at in range(start, end):
+            mark, column = (":", hits[at]) if at == hit else ("-", 0)
+            rows.append(f"{name}{mark}{at + 1}{mark} {lines[at][column : column + _MATCH_WIDTH]}")
+        shown = end
+        yield "\n".join(rows)
 
 
 def _is_clutter(folder: Path) -> bool:

@@ -9,6 +9,7 @@ import json
 import re
 import typing
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from inspect import Parameter
 from typing import Annotated, Any
 
@@ -62,7 +63,7 @@ def function_tool(function: Callable[..., Any], *, name: str | None = None) -> T
             result = ToolResult(_describe(error), is_error=True)
         text = shorten(keys.redact(result.text, keys.known_secrets()), LIMIT)
         storable = text.encode(errors="replace").decode().replace("\0", "\ufffd")
-        return ToolResult(storable, result.is_error)
+        return replace(result, text=storable)
 
     spec = ToolSpec(name, signature.description or name.replace("_", " "), signature.schema)
     return Tool(spec, call, read_only=getattr(function, "read_only", False) is True)

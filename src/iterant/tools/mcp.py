@@ -1,6 +1,7 @@
 """Tools from an MCP server. Whatever the server does, a call comes back as a result."""
 
 import asyncio
+import base64
 import contextlib
 import json
 import logging
@@ -10,6 +11,7 @@ import shutil
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Collection
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -26,11 +28,14 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
+from iterant.errors import UsageError
 from iterant.keys import known_secrets, redact
 from iterant.models.base import ToolSpec
 from iterant.sandbox.process import shorten
+from iterant.threads import in_thread
 from iterant.tools.base import McpServer, Tool, ToolResult
 from iterant.tools.functions import LIMIT
+from iterant.tools.images import image_result
 
 MAX_TOOLS = 1000
 MAX_RESTARTS = 3
@@ -86,7 +91,7 @@ class Connection:
         async def call(arguments: dict[str, Any]) -> ToolResult:
             result = await self._call(tool.name, arguments)
             text = shorten(redact(result.text, self._secrets), LIMIT)
-            return ToolResult(text.replace("\0", "\ufffd"), result.is_error)
+            return replace(result, text=text.replace("\0", "\ufffd"))
 
         spec = ToolSpec(tool.name, tool.description or tool.title or "", tool.input_schema)
         return Tool(spec, call, bool(tool.annotations and tool.annotations.read_only_hint))
@@ -110,7 +115,7 @@ class Connection:
         except Exception as error:
             failure = f"failed: {_describe(error)}"
         else:
-            return ToolResult(_text(result), bool(result.is_error))
+            return await in_thread(lambda: _result(result))
         return ToolResult(f"{self._label} {failure}.", is_error=True)
 
     async def _live_session(self) -> "_Session":
@@ -228,12 +233,24 @@ async def _all_tools(client: Client) -> list[types.Tool]:
     return tools
 
 
-def _text(result: types.CallToolResult) -> str:
-    parts = [_block_text(block) for block in result.content]
+def _result(result: types.CallToolResult) -> ToolResult:
+    blocks = [
+        _image(block) if isinstance(block, types.ImageContent) else ToolResult(_block_text(block))
+        for block in result.content
+    ]
+    parts = [block.text for block in blocks]
     has_text = any(isinstance(block, types.TextContent) for block in result.content)
     if result.structured_content is not None and not has_text:
         parts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    return "\n".join(parts) or "(no output)"
+    images = tuple(image for block in blocks for image in block.images)
+    return ToolResult("\n".join(parts) or "(no output)", bool(result.is_error), images=images)
+
+
+def _image(block: types.ImageContent) -> ToolResult:
+    try:
+        return image_result(base64.b64decode(block.data), "This")
+    except (UsageError, ValueError):
+        return ToolResult(_block_text(block))
 
 
 def _block_text(block: types.ContentBlock) -> str:

@@ -4,14 +4,16 @@ Callers see text with "\\n" line ends and no BOM. A file that is not text, or is
 UsageError; the system's own refusals raise OSError.
 """
 
+import bisect
 import contextlib
 import difflib
 import errno
+import itertools
 import os
 import re
 import stat
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,12 +22,17 @@ from iterant.text_files import CRLF, Decoded, declared_encoding, decode, normali
 
 LARGEST = 10_000_000  # bytes
 _MOST_LINES_COMPARED = 2_000
+_LINE_NUMBER = re.compile(r" *(\d{1,9})(?:\t|→|[:|] ?|$)")  # as this tool and others show it
 
 Vet = Callable[[Path, bytes], str | None]  # why a file may not be given this content
 
 
 class NotText(UsageError):
     """A file that is binary or too large to be read as text."""
+
+
+class SeveralMatches(UsageError):
+    """The text to replace is not unique. The sentence is left open for more advice."""
 
 
 def read_source(path: Path) -> str:
@@ -45,20 +52,49 @@ def write_source(path: Path, text: str, vet: Vet | None = None) -> None:
     _save(path, source, text, vet)
 
 
-def edit_source(path: Path, old: str, new: str, vet: Vet | None = None) -> int:
-    """Replace the one occurrence of `old`, and return the number of the line where it starts."""
+def edit_source(
+    path: Path, old: str, new: str, vet: Vet | None = None, *, every: bool = False
+) -> list[int]:
+    """Replace the one occurrence of `old`, or `every` one. Returns the lines where they start."""
     source = _load_to_write(path)
-    line_end = source.line_end
-    text = normalized(source.raw, line_end)
+    raw, line_end = source.raw, source.line_end
+    text = normalized(raw, line_end)
     old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
-    start = _find_once(text, old)
+    line = None
+    if old not in text and (copied := _without_numbers(old, new)):
+        line, old, new = copied
+    if old == new:
+        raise UsageError("`old` and `new` are the same, so nothing would change.")
+    places = _find(text, old, every=every, line=line)
     same = _shared_start(old, new)
     same_end = _shared_start(old[same:][::-1], new[same:][::-1])
-    first = _raw_index(source.raw, start + same)
-    last = _raw_index(source.raw, start + len(old) - same_end)
-    middle = _restyle(source.raw[first:last], new[same : len(new) - same_end], line_end)
-    _save(path, source, source.raw[:first] + middle + source.raw[last:], vet)
-    return text.count("\n", 0, start) + 1
+    raw_index, pieces, last = _raw_indexes(raw), [], 0
+    for start, _ in places:
+        first, end = raw_index(start + same), raw_index(start + len(old) - same_end)
+        middle = _restyle(raw[first:end], new[same : len(new) - same_end], line_end)
+        pieces += [raw[last:first], middle]
+        last = end
+    _save(path, source, "".join([*pieces, raw[last:]]), vet)
+    return [number for _, number in places]
+
+
+def _without_numbers(old: str, new: str) -> tuple[int, str, str] | None:
+    """The first line's number and both texts, where `old` was copied with its lines' numbers."""
+    lines = split_lines(old)
+    found = [(at, match) for at, line in enumerate(lines) if (match := _LINE_NUMBER.match(line))]
+    firsts = {int(match[1]) - at for at, match in found}
+    # A copy may begin in the middle of a line, after its number.
+    if len(firsts) != 1 or sum(at > 0 for at, _ in found) < len(lines) - 1:
+        return None
+    (first,) = firsts
+    # A line that was added may have no number, or may itself start with one, as in "404: ...".
+    near = range(first, first + len(lines) + len(split_lines(new)))
+
+    def bare(line: str) -> str:
+        match = _LINE_NUMBER.match(line)
+        return line[match.end() :] if match and int(match[1]) in near else line
+
+    return first, "".join(map(bare, lines)), "".join(map(bare, split_lines(new)))
 
 
 def _shared_start(one: str, other: str) -> int:
@@ -66,20 +102,31 @@ def _shared_start(one: str, other: str) -> int:
     return next(differing, min(len(one), len(other)))
 
 
-def _find_once(text: str, old: str) -> int:
+def _find(text: str, old: str, *, every: bool, line: int | None) -> list[tuple[int, int]]:
+    """The position and the line of each occurrence to replace. A `line` says which is meant."""
     if not old and text:
         raise UsageError("`old` is empty: give the text to replace, or use write_file.")
-    starts: list[int] = []
-    while len(starts) < 6 and (at := text.find(old, starts[-1] + 1 if starts else 0)) >= 0:
-        starts.append(at)
-    if len(starts) > 1:
-        lines = ", ".join(str(text.count("\n", 0, at) + 1) for at in starts)
-        raise UsageError(
-            f"`old` occurs more than once (lines {lines}): add nearby lines to make it unique."
+    found = _occurrences(text, old, overlapping=not every)
+    if line and not every:  # an earlier edit may have moved it from there
+        places = [p for p in itertools.takewhile(lambda p: p[1] <= line, found) if p[1] == line]
+        found = iter(places) if places else _occurrences(text, old, overlapping=True)
+    places = list(found if every else itertools.islice(found, 6))
+    if len(places) > 1 and not every:
+        lines = ", ".join(str(number) for _, number in places)
+        raise SeveralMatches(
+            f"`old` occurs more than once (lines {lines}): add nearby lines to make it unique"
         )
-    if not starts:
+    if not places:
         raise UsageError(f"`old` is not in the file. It must match exactly.{_closest(text, old)}")
-    return starts[0]
+    return places
+
+
+def _occurrences(text: str, old: str, *, overlapping: bool) -> Iterator[tuple[int, int]]:
+    at, before, line = text.find(old), 0, 1
+    while at >= 0:
+        line += text.count("\n", before, at)
+        yield at, line
+        before, at = at, text.find(old, at + (1 if overlapping or not old else len(old)))
 
 
 def _closest(text: str, old: str) -> str:
@@ -94,13 +141,13 @@ def _closest(text: str, old: str) -> str:
     return f" The closest text starts at line {first + 1}:\n{excerpt}"
 
 
-def _raw_index(raw: str, index: int) -> int:
-    """Where a position in the view lies in the raw text, whose line ends are longer."""
+def _raw_indexes(raw: str) -> Callable[[int], int]:
+    """From a position in the view to that in the raw text, whose line ends are longer."""
+    ends, extra = [], [0]
     for crlf in CRLF.finditer(raw):
-        if crlf.start() >= index:
-            break
-        index += len(crlf[0]) - 1
-    return index
+        ends.append(crlf.start() - extra[-1])
+        extra.append(extra[-1] + len(crlf[0]) - 1)
+    return lambda index: index + extra[bisect.bisect_left(ends, index)]
 
 
 def _restyle(raw: str, text: str, line_end: str) -> str:

@@ -73,11 +73,15 @@ class LoopDetector:
 def _fingerprint(calls: Sequence[ToolCall], results: Sequence[Message]) -> str:
     if not calls:
         return ""
-    pairs = list(zip(calls, (_DURATION.sub("", each.text) for each in results), strict=True))
+    pairs = list(zip(calls, map(_content, results), strict=True))
     # The same complaint is the same failure, whatever was tried. A bare exit code says too little.
     if all(result.is_error and len(result.text) > 24 for result in results):
         return "!" + _digest([[call.name, text] for call, text in pairs])
     return _digest([[call.name, call.arguments, text] for call, text in pairs])
+
+
+def _content(result: Message) -> str:
+    return _DURATION.sub("", result.text) + "".join(image.base64 for image in result.images)
 
 
 def _digest(parts: Sequence[object]) -> str:

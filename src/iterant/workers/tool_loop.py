@@ -38,6 +38,7 @@ class ToolLoop:
         return turn
 
     async def request(self) -> Turn:
+        await self.tools.fit_model()
         reply = await self.conversation.reply(
             self.run,
             tools=self.offered(),

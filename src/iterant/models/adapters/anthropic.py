@@ -103,9 +103,6 @@ def _block(slot: dict[str, Any], part: str | ToolCall | None) -> dict[str, Any]:
 
 
 def _user_blocks(message: Message) -> list[dict[str, Any]]:
-    if message.role == "tool":
-        result = {"tool_use_id": message.call_id, "content": message.text}
-        return [{"type": "tool_result", **result, "is_error": message.is_error}]
     blocks: list[dict[str, Any]] = [
         {
             "type": "image",
@@ -113,7 +110,12 @@ def _user_blocks(message: Message) -> list[dict[str, Any]]:
         }
         for i in message.images
     ]
-    return [*blocks, {"type": "text", "text": message.text}] if message.text.strip() else blocks
+    if message.text.strip():
+        blocks.append({"type": "text", "text": message.text})
+    if message.role != "tool":
+        return blocks
+    result = {"tool_use_id": message.call_id, "content": blocks if message.images else message.text}
+    return [{"type": "tool_result", **result, "is_error": message.is_error}]
 
 
 class Accumulator(BaseAccumulator):

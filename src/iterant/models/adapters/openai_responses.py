@@ -46,23 +46,26 @@ def encode(request: Request, model: str, quirks: Quirks) -> dict[str, Any]:
 
 def _items(message: Message, model: str, quirks: Quirks) -> list[dict[str, Any]]:
     if message.role == "tool":
-        return [
-            {"type": "function_call_output", "call_id": message.call_id, "output": message.text}
-        ]
+        output = _content(message)
+        return [{"type": "function_call_output", "call_id": message.call_id, "output": output}]
     if message.role == "assistant":
         layout = native_of(message, model, quirks).get("items", ())
         items = [_item(slot, part) for slot, part in laid_out(message, layout)]
         while items[-1].get("type") == "reasoning":  # it is refused without what it led to
             items.pop()
         return items
+    return [{"role": message.role, "content": _content(message)}]
+
+
+def _content(message: Message) -> str | list[dict[str, str]]:
     if not message.images:
-        return [{"role": message.role, "content": message.text}]
+        return message.text
     parts = [{"type": "input_text", "text": message.text}] if message.text else []
     parts += [
         {"type": "input_image", "image_url": data_url(image), "detail": "auto"}
         for image in message.images
     ]
-    return [{"role": message.role, "content": parts}]
+    return parts
 
 
 def _item(slot: dict[str, Any], part: str | ToolCall | None) -> dict[str, Any]:
