@@ -163,6 +163,17 @@ def test_a_dry_run_needs_no_worker_and_no_store(tmp_path, iterant_home):
     assert re.findall("→ (.*)", ran.out) == ["covered by `pytest`", "runs `sh lint.sh`", "judged"]
 
 
+def test_a_kind_of_check_is_the_projects_own_command_or_the_plan_does_not_start(tmp_path):
+    project = PlanProject(tmp_path, {"PLAN.md": "- [ ] alpha\n  - Acceptance: Lint passes\n"})
+    with pytest.raises(iterant.UsageError, match=r'No lint command.*"Lint passes" of task 1'):
+        project.plan()
+    assert project.calls == []
+    (project.root / "Makefile").write_text("lint:\n\ttest -e alpha.txt\n")
+    outcome = project.plan()
+    assert outcome.verified
+    assert "passes: make lint" in [each.text for each in outcome.tasks[0].criteria]
+
+
 def test_only_a_tasks_own_words_lift_a_protection(tmp_path):
     text = "Fix check.sh when needed.\n\n" + checklist("alpha", "beta", "gamma: fix check.sh")
     project = PlanProject(tmp_path, {"PLAN.md": text, "check.sh": "true\n"})

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from iterant.agents import agent_for
-from iterant.checks.criteria import is_command, means_tests_pass, read_words
+from iterant.checks.criteria import names_command, read_words
 from iterant.errors import UsageError
 from iterant.registry import worker_kind
 
@@ -50,7 +50,7 @@ def checks_in(options: Mapping[str, Any]) -> tuple[str, ...]:
     spelt = [
         read_words(words, allow_commands=True, folder=None).spec["command"]
         for words in options.get("criteria", ())
-        if is_command(words) and not means_tests_pass(words)
+        if names_command(words)
     ]
     measures = filter(None, map(options.get, ("minimize", "maximize")))
     return (*options.get("checks", ()), *options.get("final_check", ()), *spelt, *measures)

@@ -1,24 +1,17 @@
 """Making `Criterion`s of what a caller gives, with no model, and telling what each one needs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from iterant.checks import command, rules
 from iterant.checks.base import Criterion
+from iterant.checks.command_words import commands_asked
 from iterant.checks.functions import function_criterion
 from iterant.errors import UsageError
 from iterant.outcome import Basis
-
-_COMMAND = re.compile(r"\s*passes\s*:\s*(?:`(?P<quoted>[^`]+)`|(?P<bare>.*?))\s*", re.I | re.S)
-_TESTS = r"(?:all )?(?:of )?(?:the )?(?:existing |unit |project'?s )?(?:tests|test suite)"
-_TESTS_PASS = re.compile(
-    rf"{_TESTS} (?:(?:must|should|still) )?(?:pass(?:es|ing)?|(?:are|is) (?:green|passing))"
-    rf"|pass(?:es)? {_TESTS}|every test passes|no (?:failing|failed) tests|no tests? fails?",
-    re.I,
-)
 
 
 def read_criteria(
@@ -50,35 +43,53 @@ def read_words(words: str, *, allow_commands: bool, folder: str | None) -> Crite
     words = words.strip()
     if not words:
         raise UsageError("A criterion is empty; say what must be true of the result.")
-    if found := _COMMAND.fullmatch(words):
-        if not allow_commands:
-            raise UsageError(
-                f"{words!r} would run a command; pass allow_commands=True or use checks.command()."
-            )
-        return command(found["quoted"] or found["bare"])
-    if means_tests_pass(words):
-        if tests := folder and tests_criterion(Path(folder), words):
-            return tests
-        lacking = f"No test command was found in {folder}" if folder else "There is no workspace"
-        raise UsageError(f'{lacking}, so "{words}" cannot be run; name the command with --check.')
-    return read_rule(words) or Criterion(words)
+    if (asked := commands_asked(words)) is None:
+        return read_rule(words) or Criterion(words)
+    if asked.commands and not allow_commands:
+        raise UsageError(
+            f"{words!r} would run a command; pass allow_commands=True or use checks.command()."
+        )
+    # Who chose a command decides where it may run, so the two sorts cannot be joined into one.
+    if asked.commands and asked.kinds:
+        raise UsageError(f"{words!r} names a command and asks for another; make it two criteria.")
+    read = _all_of(asked.commands or [_own_command(folder, kind, words) for kind in asked.kinds])
+    return read if asked.spelt_out else replace(read, text=words, meaning=read.text)
 
 
 def is_command(words: str) -> bool:
-    return bool(_COMMAND.fullmatch(words)) or means_tests_pass(words)
+    return commands_asked(words) is not None
 
 
-def means_tests_pass(words: str) -> bool:
-    return bool(_TESTS_PASS.fullmatch(" ".join(words.split()).rstrip(".")))
+def names_command(words: str) -> bool:
+    """Whether the command is in the words themselves, and is not one found in the project."""
+    asked = commands_asked(words)
+    return bool(asked and asked.commands)
 
 
-def tests_criterion(folder: Path, words: str = "all tests pass") -> Criterion | None:
-    from iterant.runners import find_test_command
-
-    found = find_test_command(folder)
-    if found is None:
+def tests_criterion(folder: Path) -> Criterion | None:
+    try:
+        return read_words("all tests pass", allow_commands=False, folder=str(folder))
+    except UsageError:
         return None
-    return replace(command(found), text=words, meaning=f"passes: {found}")
+
+
+def _own_command(folder: str | None, kind: str, words: str) -> str:
+    from iterant.runners.project import find_command
+
+    if found := folder and find_command(Path(folder), kind):
+        return found
+    lacking = f"No {kind.removesuffix('s')} command was found in {folder}"
+    raise UsageError(
+        f"{lacking if folder else 'There is no workspace'}, "
+        f'so "{words}" cannot be run; name the command with --check.'
+    )
+
+
+def _all_of(commands: Sequence[str]) -> Criterion:
+    if len(commands := list(dict.fromkeys(commands))) == 1:
+        return command(commands[0])
+    # Alone in a subshell, one command's `||` or `cd` cannot reach the next.
+    return command(" && ".join(f"({c})" if re.search(r"[;&|\n]", c) else c for c in commands))
 
 
 def basis(criterion: Criterion) -> Basis:

@@ -13,7 +13,7 @@ def has_nothing_to_run(
     workspace: Workspace, snapshot: str | None, command: str, found: Evaluation
 ) -> bool:
     """Never for the files as they began: work that changed nothing gets no such leave."""
-    from iterant import plans
+    from iterant.runners.project import kinds_of
     from iterant.workspace.protection import is_test
 
     files, report = workspace.files, found.report
@@ -23,5 +23,5 @@ def has_nothing_to_run(
     paths = files.snapshots.files(snapshot)
     if not files.changed_by_run(snapshot) or any(map(is_test, paths)):
         return False
-    kinds = plans.kinds_of(command, paths, lambda path: workspace.read_text(snapshot, path) or "")
+    kinds = kinds_of(command, paths, lambda path: workspace.read_text(snapshot, path) or "")
     return "tests" in kinds or bool(_TEST_SCRIPT.match(command))

@@ -4,7 +4,7 @@ Nothing here runs a command or writes a file.
 """
 
 from iterant.plans.base import Plan, Step, Task
-from iterant.plans.criteria import TaskCriterion, kinds_of, named_commands, task_criteria
+from iterant.plans.criteria import TaskCriterion, named_commands, task_criteria
 from iterant.plans.marking import Changes, compare, marked
 from iterant.plans.reading import is_plan, parse_plan, read_plan
 
@@ -16,7 +16,6 @@ __all__ = [
     "TaskCriterion",
     "compare",
     "is_plan",
-    "kinds_of",
     "marked",
     "named_commands",
     "parse_plan",

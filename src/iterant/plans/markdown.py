@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from iterant import yaml_tree
+from iterant.checks.shell_lines import CODE_SPAN, commands_in, is_command
 from iterant.plans.base import Edit, ParsedPlan, ParsedTask, Step
 from iterant.plans.labels import (
     criteria_label,
@@ -18,7 +19,6 @@ from iterant.plans.labels import (
 )
 from iterant.plans.outline import BOX, Block, Outline
 from iterant.plans.records import shared_commands
-from iterant.plans.shell_lines import CODE_SPAN, commands_in, is_command
 
 _SHELLS = ("", "sh", "bash", "shell", "zsh", "console")
 _FINISHED = re.compile(r"[✅✔✓]|\b(?:DONE|COMPLETED?)\b|[(\[](?i:done|completed?)[)\]]")

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from iterant.checks.shell_lines import commands_in, is_command
 from iterant.plans.base import ParsedPlan, ParsedTask, Step
 from iterant.plans.fields import as_text, bullets, fields, first_text, labelled, members, plain
 from iterant.plans.ordering import PRIORITIES, priority_of
-from iterant.plans.shell_lines import commands_in, is_command
 from iterant.plans.status import FLAGS, STATUS, Marker, is_done, skip_reason
 from iterant.wording import one_line
 from iterant.yaml_tree import Entries, Entry, Items, Node, Problem, Scalar

@@ -26,27 +26,38 @@ _DATA_TOOLS = re.compile(r"wc|[efz]?grep|rg|gzip|bzip2|xz|zstd|brotli|jq|sort|un
 _ONLY_PARSES = {"node": "-c --check", "ruby": "-c", "perl": "-c", "php": "-l", "sh": "-n"}
 _EXPECTED = re.compile(r"(?i)expected|golden")
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
-_PACKAGE_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock*": "bun run"}
+_PACKAGE_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock*": "bun"}
 # The ways in which a script names its own folder.
 _OWN_FOLDER = re.compile(r"""\$\(dirname [^()]*\)|`dirname [^`]*`|\$\{0%/\*\}""")
 
 
-def make_test_command(root: Path) -> str | None:
+def make_command(root: Path, target: str) -> str | None:
+    """The call of that target, if the project's Makefile has it."""
     texts = (project_text(root / name) for name in MAKEFILES)
     rules = re.findall(r"(?m)^([\w -]+)::?(?![:=])", next(filter(None, texts), ""))
-    targets = " ".join(rules).split()
-    return next((f"make {name}" for name in ("test", "tests", "check") if name in targets), None)
+    return f"make {target}" if target in " ".join(rules).split() else None
 
 
-def npm_test_command(root: Path) -> str | None:
+def npm_command(root: Path, name: str) -> str | None:
+    """The call of that script by the project's package manager, if package.json has it."""
     try:
-        script = json.loads(project_text(root / "package.json"))["scripts"]["test"]
+        script = json.loads(project_text(root / "package.json"))["scripts"][name]
     except (ValueError, KeyError, TypeError):
         return None
     if not isinstance(script, str) or not script.strip() or "no test specified" in script:
         return None
-    tools = (tool for lock, tool in _PACKAGE_MANAGERS.items() if any(root.glob(lock)))
-    return f"{next(tools, 'npm')} test"
+    tool = next((tool for lock, tool in _PACKAGE_MANAGERS.items() if any(root.glob(lock))), "npm")
+    # `bun test` would be Bun's own runner.
+    return f"{tool} test" if name == "test" and tool != "bun" else f"{tool} run {name}"
+
+
+def make_test_command(root: Path) -> str | None:
+    found = (make_command(root, target) for target in ("test", "tests", "check"))
+    return next(filter(None, found), None)
+
+
+def npm_test_command(root: Path) -> str | None:
+    return npm_command(root, "test")
 
 
 def _simple_commands(script: str) -> Iterator[tuple[list[str], str]]:

@@ -15,7 +15,7 @@ from iterant.api.request import Caller, criteria_of, new_request, require_provab
 from iterant.api.workspaces import names_files, reads_files
 from iterant.checks import schema as schema_criterion
 from iterant.checks.base import Criterion
-from iterant.checks.criteria import is_command, means_tests_pass, read_words
+from iterant.checks.criteria import is_command, names_command, read_words
 from iterant.checks.functions import is_model_class
 from iterant.config import load_config
 from iterant.errors import UsageError
@@ -44,9 +44,7 @@ class TaskDefaults:
         options.setdefault("allow_commands", False)
         if folder or ("criteria" in options and given.get("criteria") is None):
             # The user's own `passes:` must run without every row's being allowed to.
-            options |= commands_as_checks(
-                options, lambda words: is_command(words) and not means_tests_pass(words)
-            )
+            options |= commands_as_checks(options, names_command)
         if (schema := options.get("schema")) is not None and not is_model_class(schema):
             schema_criterion(schema)  # names its faults by the file
             options["schema"] = schema if isinstance(schema, Mapping) else _read_schema(schema)

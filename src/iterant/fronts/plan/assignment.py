@@ -3,14 +3,17 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from iterant import checks, plans
 from iterant.checks.base import Criterion
-from iterant.checks.criteria import is_final, is_holdout, tests_criterion
+from iterant.checks.criteria import is_final, is_holdout
 from iterant.engine.compaction import middle_cut
+from iterant.errors import UsageError
 from iterant.outcome import Outcome, TaskOutcome
 from iterant.runners.base import project_text
+from iterant.runners.project import find_command, kinds_of
 from iterant.wording import one_line, some
 from iterant.workers import feedback
 
@@ -88,17 +91,25 @@ def commands_in(criteria: Sequence[Criterion]) -> list[str]:
 def readings(
     task: plans.Task, shared: Sequence[Criterion], root: Path
 ) -> list[plans.TaskCriterion]:
-    """What each of its criteria becomes. "Tests pass" runs the project's tests, as if typed."""
+    """What each of its criteria becomes. "Lint passes" runs the project's linter, as if typed."""
     shown = commands_in([each for each in shared if not (is_holdout(each) or is_final(each))])
     files = os.listdir(root) if task.criteria else []
+    found = plans.task_criteria(
+        task, shown, files, lambda path: project_text(root / path), partial(find_command, root)
+    )
+    return [_covered_once_written(each, shown, files) for each in found]
 
-    def read(commands: Sequence[str]) -> list[plans.TaskCriterion]:
-        return plans.task_criteria(task, commands, files, lambda path: project_text(root / path))
 
-    found = [_covered_once_written(each, shown, files) for each in read(shown)]
-    if any("tests" in each.lacks for each in found) and (tests := tests_criterion(root)):
-        return read([*shown, tests.spec["command"]])
-    return found
+def require_commands(tasks: Sequence[plans.Task], shared: Sequence[Criterion], root: Path) -> None:
+    """A judge cannot tell that a check passes, so a kind that nothing runs is refused."""
+    for task in tasks:
+        for reading in readings(task, shared, root):
+            if reading.lacks:
+                raise UsageError(
+                    f"No {reading.lacks[0].removesuffix('s')} command was found in {root}, so "
+                    f'"{one_line(reading.text, 80)}" of task {task.number} cannot be run; give one '
+                    "with --check, or name it there, as in: `make check` passes."
+                )
 
 
 def _covered_once_written(
@@ -140,7 +151,7 @@ def has_own_evidence(task: plans.Task, plan: plans.Plan, passed: Sequence[Criter
     for each in plan.tasks:
         named[each is task].update(c for found in plans.task_criteria(each) for c in found.commands)
     own = (named[True] - named[False]).intersection(commands_in(passed))
-    return any(not plans.kinds_of(command) for command in own)
+    return any(not kinds_of(command) for command in own)
 
 
 def is_empty(root: Path, plan_file: Path) -> bool:

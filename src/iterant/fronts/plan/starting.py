@@ -232,7 +232,7 @@ async def _drive(
     runs = replace(runs, caller=replace(runs.caller, pool=pool))
     async with AsyncExitStack() as last, AsyncExitStack() as stack:
         stack.push_async_callback(close_models, pool)
-        notices = list(dict.fromkeys([*notices, *_try_out(runs, plan)]))
+        notices = list(dict.fromkeys([*notices, *_try_out(runs, plan, begun=record is not None)]))
         branch = None
         if settings.branch is not None:
             branch = Branch.stored(store.folder, run_id)
@@ -293,11 +293,14 @@ def _write_report(run: Run, target: str | None) -> None:
         run.deliver(events.Notice(text=str(error)))
 
 
-def _try_out(runs: TaskRuns, plan: plans.Plan) -> list[str]:
+def _try_out(runs: TaskRuns, plan: plans.Plan, *, begun: bool) -> list[str]:
     settings = runs.settings
     shared = assignment.shared_criteria(settings.criteria, plan)
-    waiting = (task for task in plan.tasks if not (task.done or task.skip))
+    waiting = [task for task in plan.tasks if not (task.done or task.skip)]
     root = Path(settings.dir or "")
+    # A new project's tasks may be the ones to write its commands.
+    if not (runs.options.for_goal or begun or assignment.is_empty(root, Path(runs.options.file))):
+        assignment.require_commands(waiting, shared, root)
     own = (each for task in waiting for each in assignment.own_criteria(task, shared, root))
     kinds = list({each.kind: each for each in (*shared, *own) if each.kind != "function"}.values())
     require_provable(settings.prove, kinds)
