@@ -1,11 +1,15 @@
 import contextlib
+from itertools import takewhile
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import iterant
+from iterant import events
 from iterant.errors import UsageError
 from iterant.task.parse import MAX_CHARACTERS, TaskLine, parse_task_line, split_criteria
+from iterant.testing import ScriptedModel
 
 TASKS = [
     "Write a poem, then a title",
@@ -192,3 +196,40 @@ def test_criteria_split_as_meant(text, criteria):
 @pytest.mark.parametrize("text", ["passes: make &&\n  make test", "passes:\n  make test"])
 def test_a_command_that_runs_on_to_the_next_line_is_kept_whole(text):
     assert split_criteria(text) == (" ".join(text.split()),)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("make parse() accept str", "None"),
+        ("let find() return User", "null when there is none"),
+        ("type it as int", "float in a.py"),
+        ("accept list[str]", "tuple[str]"),
+        ("speed up cat log", "grep ERROR"),
+        ("explain ls", "sort -r"),
+    ],
+)
+def test_code_is_not_cut_at_its_bar(before, after):
+    for bar in (" | ", "|"):
+        with pytest.raises(UsageError, match="either the one task") as refused:
+            parse_task_line(f"{before}{bar}{after} | max:2")
+        assert f'"{before} | {after}"' in str(refused.value)
+        assert f'"{before}" with the criterion "{after}"' in str(refused.value)
+
+
+@pytest.mark.parametrize(
+    ("line", "told"),
+    [
+        ("Support Cat | Dog", True),
+        ("Write a poem | None of the lines rhyme", True),
+        ("Write a list | list of three fruits", True),
+        ("Write a list | under 5 words, is kind", False),
+        ("Accept `str | None` | no commas", False),
+    ],
+)
+def test_a_cut_is_told_before_any_work_unless_a_rule_follows_it(line, told):
+    seen = []
+    iterant.iterate(line, model=ScriptedModel([]), on_event=seen.append)
+    before = takewhile(lambda event: not isinstance(event, events.Working), seen)
+    notices = " ".join(event.text for event in before if isinstance(event, events.Notice))
+    assert (f'ends at the | after "{line.partition(" | ")[0]}"' in notices) is told

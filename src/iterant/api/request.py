@@ -35,7 +35,7 @@ from iterant.models.registry import base_url_in_use, default_model
 from iterant.options import OPTIONS, STORED, STRATEGIES, RunOptions, limits_behind
 from iterant.spec import RunSpec
 from iterant.store.runs import Record
-from iterant.task.parse import parse_task_line
+from iterant.task.parse import TaskLine, parse_task_line
 from iterant.tools.base import Tool, ToolSources
 
 if TYPE_CHECKING:
@@ -74,8 +74,10 @@ def new_request(strategy: str, text: str, given: Mapping[str, Any], caller: Call
     """What is given beats the task line, the environment and the config, in that order."""
     given, task = normalize(strategy, given), text_of(text, "task")
     # A program that passes criteria has said where its task ends, whatever bars are in it.
+    cut = None
     if strategy == "iterate" and (caller.folder or not given.keys() & _DONE_MEANS):
-        task, given = split_task_line(task, given)
+        line = parse_task_line(task)
+        task, given, cut = line.task, with_task_line(line, given), line.notice
     if STRATEGIES[strategy].works:
         require_task(task)
     config = _config_for(given, caller)
@@ -91,6 +93,7 @@ def new_request(strategy: str, text: str, given: Mapping[str, Any], caller: Call
     criteria, functions = criteria_of(options)
     request = _assemble(strategy, task, options, criteria, functions, config, caller)
     request.notices[:0] = config.left_out(strategy, chosen) if config else ()
+    request.notices[:0] = [cut] if cut else ()
     return request
 
 
@@ -126,14 +129,14 @@ def resumed_request(record: Record, given: Mapping[str, Any], caller: Caller) ->
     return request
 
 
-def split_task_line(text: str, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-    """The task of a "TASK | CRITERIA | max:N", and the options with the rest of it."""
-    line, options = parse_task_line(text), dict(given)
+def with_task_line(line: TaskLine, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options, with what follows the task in a "TASK | CRITERIA | max:N"."""
+    options = dict(given)
     if line.criteria:
         options["criteria"] = (*line.criteria, *given.get("criteria", ()))
     if line.max_iterations is not None:
         options.setdefault("max_iterations", line.max_iterations)
-    return line.task, options
+    return options
 
 
 def criteria_of(options: RunOptions) -> tuple[list[Criterion], list[Any]]:

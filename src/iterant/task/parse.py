@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
+from iterant.checks.criteria import is_command
 from iterant.checks.rules.base import quote
 from iterant.errors import UsageError
 
@@ -25,6 +26,17 @@ _SOUNDS_LIKE_CRITERION = re.compile(
     r"(?i)(?:and )?(?:[a-z'’-]+ ){0,4}?(?:is|are|has|have|must|should|no|not|does|uses|mentions"
     r"|includes|contains|explains|handles|looks|sounds|reads|keeps|avoids|follows) \S"
 )
+# What stands beside a | in a union of types, and after one in a pipeline.
+_TYPE = (
+    r"(?:str|int|float|bool|bytes|list|dict|tuple|string|number|boolean|void|Any|Path"
+    r"|[\w.]+(?:\[.*\]|<.*>))"
+)
+_ENDS_WITH_TYPE = re.compile(rf"(?<!\w)(?:{_TYPE}|None|null)$")
+_STARTS_WITH_TYPE = re.compile(rf"{_TYPE}(?![\w-]| of\b)")
+_ONLY_CODE_STARTS_SO = re.compile(
+    r"(?:None|null|nil|undefined)(?:$|[.,;:)]| (?:for|in|as|when|if|instead|and|too|to)\b)"
+    r"|(?:grep|wc|jq|xargs|tee|sed|awk|uniq)(?: |$)|(?:sort|head|tail|cut|tr) -"
+)
 _QUOTES = "\"'`“”‘’"
 _LONGEST_LIST = 12
 _LIST_END = r"(?i)\b(?:and|or|each)\b|^\s*(?:case|ignoring|including)\b"
@@ -35,6 +47,16 @@ class TaskLine:
     task: str
     criteria: tuple[str, ...]
     max_iterations: int | None
+
+    @property
+    def notice(self) -> str | None:
+        """What to tell the user, unless code can read what follows the task as a criterion."""
+        if not self.criteria or _is_decided(self.criteria[0]):
+            return None
+        return (
+            f"The task ends at the | after {_ending(self.task)}. "
+            "A | that is part of the task needs backticks around it."
+        )
 
 
 def parse_task_line(line: str) -> TaskLine:
@@ -52,6 +74,8 @@ def parse_task_line(line: str) -> TaskLine:
         else:
             for item in _peel_limit(split_criteria(segment)):
                 (limits if _is_limit(item) else criteria).append(item)
+    if criteria:
+        _refuse_cut_code(task, criteria[0])
     if len(limits) > 1:
         raise UsageError(
             f"There are two limits, {quote(limits[0])} and {quote(limits[1])}; keep one."
@@ -143,6 +167,26 @@ def _unwrap(text: str) -> str:
         return text
     inner = found[found.lastindex or 0].strip()
     return inner.replace('\\"', '"') if text[0] == '"' else inner
+
+
+def _is_decided(criterion: str) -> bool:
+    from iterant.checks.phrases import read_rule
+
+    return is_command(criterion) or read_rule(criterion) is not None
+
+
+def _ending(task: str) -> str:
+    return quote(task if len(task) <= 60 else f"…{task[-59:]}")
+
+
+def _refuse_cut_code(task: str, after: str) -> None:
+    is_union = _ENDS_WITH_TYPE.search(task[-80:]) and _STARTS_WITH_TYPE.match(after[:80])
+    if (is_union or _ONLY_CODE_STARTS_SO.match(after)) and not _is_decided(after):
+        raise UsageError(
+            f"This is either the one task {_ending(f'{task} | {after[:30]}')}, or the task "
+            f"{_ending(task)} with the criterion {quote(after)}. For the first, put backticks "
+            "around the code, as in `str | None`; for the second, use --criterion."
+        )
 
 
 def _refuse_cut_commands(pieces: list[str]) -> None:

@@ -10,7 +10,7 @@ from iterant import keys
 from iterant.api.arguments import text_of
 from iterant.api.launch import Job
 from iterant.api.policy import NO_KEY, Policy
-from iterant.api.request import criteria_of, require_provable, require_task, split_task_line
+from iterant.api.request import criteria_of, require_provable, require_task, with_task_line
 from iterant.config import find_config
 from iterant.config.file import Config
 from iterant.config.settings import Serving
@@ -18,6 +18,7 @@ from iterant.errors import UsageError
 from iterant.fronts.server.auth import TOKEN_VARIABLE, Keys, Principal, is_loopback, read_keys
 from iterant.options import RunOptions
 from iterant.store.runs import Store
+from iterant.task.parse import parse_task_line
 
 
 class ServerPolicy(Policy):
@@ -115,7 +116,8 @@ def new_job(
         raise UsageError(f"The strategy must be one of: {', '.join(policy.strategies)}.")
     require_task(text_of(text, "task"))
     if strategy == "iterate" and "criteria" not in asked:
-        text, asked = split_task_line(text, asked)
+        line = parse_task_line(text)
+        text, asked = line.task, with_task_line(line, asked)
     options = policy.options(strategy, asked, capped=capped)
     # So that a bad criterion is refused now, and not after a wait in the queue.
     criteria, _ = criteria_of(RunOptions.of(strategy, options))
