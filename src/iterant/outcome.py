@@ -167,6 +167,7 @@ class StopDetail:
     answers: Sequence[str] = ()  # the set answers to a question, such as "yes"
     throttled: bool = False  # the service refused calls, and fewer at once may get through
     from_worker: bool = False  # the worker asks, so the answer is guidance for its next attempt
+    from_judge: bool = False  # it lacked the evidence
     check: str = ""  # the command that cannot run
     flags: str = ""  # without which a resume would stop in the same way
 

@@ -6,7 +6,7 @@ import shlex
 from click.testing import CliRunner
 
 import iterant
-from iterant.cli.stored import COMMANDS
+from iterant.cli.app import app
 
 # The score is the number of these that pass: `echo 1 > score` is better than 0, and 2 is done.
 CHECKS = ["grep -q '[12]' score", "grep -q 2 score"]
@@ -27,9 +27,8 @@ def work(root, *attempts, checks=CHECKS, **options):
 
 def command(line):
     """One of the commands on stored runs, in this process."""
-    name, *arguments = shlex.split(line.removeprefix("iterant "))
-    chosen = next(each for each in COMMANDS if each.name == name)
-    return CliRunner().invoke(chosen, arguments, catch_exceptions=False)
+    arguments = shlex.split(line.removeprefix("iterant "))
+    return CliRunner().invoke(app, arguments, catch_exceptions=False)
 
 
 def losses(outcome):

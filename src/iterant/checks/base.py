@@ -36,6 +36,7 @@ class Evaluation:
     timed_out: bool = False
     cause: str = ""  # on a failure: why the work misses, where a judge said
     at_risk: tuple[str, ...] = ()  # the criteria that it said `fix` could break
+    undecided: bool = False  # it did not pass for want of evidence, which is no fault of the work
 
     @property
     def failing(self) -> list[str]:

@@ -24,7 +24,8 @@ def _flattened(data: Any) -> Any:
     return data | data["finding"] if isinstance(data, dict) and "finding" in data else data
 
 
-StoredEvaluation = Annotated[Evaluation, BeforeValidator(_flattened)]
+AS_RELEASED = BeforeValidator(_flattened)
+StoredEvaluation = Annotated[Evaluation, AS_RELEASED]
 
 
 def stored_as(name: str) -> Any:

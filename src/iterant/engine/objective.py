@@ -13,6 +13,7 @@ from iterant.reports import Report
 
 NOT_TRIED = Evaluation(False, "no attempt has been kept")
 NOT_RUN = Evaluation(False, "not run until the other criteria pass")
+NOT_JUDGED = Evaluation(False, "the run ended before this was judged", undecided=True)
 NOT_CHECKED = Evaluation(False, "not checked on the files as they are now")
 
 
@@ -118,6 +119,8 @@ class Scoreboard:
     told_idle: bool = False  # the worker has been told that it changed nothing
     # By criterion, the tests that must run once the work has edited those that the user freed.
     still_required: dict[int, Report] = field(default_factory=dict)
+    rulings: dict[str, Evaluation] = field(default_factory=dict)  # by a digest of the work judged
+    told_judge: list[str] = field(default_factory=list)  # the user's answers when it could not tell
 
     @property
     def objective(self) -> Objective:
@@ -190,7 +193,7 @@ class Scoreboard:
         return [
             (c, found)
             for c, found in pairs
-            if not found.passed and found not in (NOT_TRIED, NOT_RUN)
+            if not (found.passed or found.undecided) and found not in (NOT_TRIED, NOT_RUN)
         ]
 
     def result_of(self, reply: str) -> str:

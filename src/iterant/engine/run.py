@@ -215,10 +215,19 @@ class Run:
             self.tell(events.Notice(text=text))
 
     async def once(
-        self, name: str, kind: Any, make: Callable[[], Awaitable[T]], about: object = None
+        self,
+        name: str,
+        kind: Any,
+        make: Callable[[], Awaitable[T]],
+        about: object = None,
+        *,
+        key: str = "",
     ) -> T:
-        """Do something with an effect or a chancy result. After a resume it is not done again."""
-        key = self.journal.next_key(name)
+        """Do something with an effect or a chancy result. After a resume it is not done again.
+
+        `key` is for steps that are counted in one order and taken in another.
+        """
+        key = key or self.journal.next_key(name)
         if self.journal.has(key):
             data = self.journal.recall(key)
         else:

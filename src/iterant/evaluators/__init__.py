@@ -21,7 +21,7 @@ EVALUATORS = {
 
 
 async def evaluate(
-    run: Run, workspace: Workspace, criterion: Criterion, candidate: Candidate
+    run: Run, workspace: Workspace, criterion: Criterion, candidate: Candidate, key: str = ""
 ) -> Evaluation:
     """One journaled step."""
 
@@ -31,4 +31,4 @@ async def evaluate(
         kind: type[Evaluator] = pkgutil.resolve_name(EVALUATORS[criterion.kind])
         return await kind(run, workspace, criterion).evaluate(candidate)
 
-    return await run.once("check", StoredEvaluation, step, about=criterion)
+    return await run.once("check", StoredEvaluation, step, about=criterion, key=key)

@@ -94,6 +94,7 @@ class Traits:
     images: bool = False
     context: int | None = None  # tokens, where known
     agent: bool = False  # a coding agent, whose calls are recorded and charged as they go
+    keyed: bool = False  # a script that picks its reply by what the prompt names
 
 
 class Listener:

@@ -17,6 +17,7 @@ from iterant.tools.files import FileTools
 PROFILE = Profile(
     structured_temperature=0.2,  # they drift when they sample freely
     terse=True,
+    plain_judge=True,
     subclasses={
         RetryPolicy: SmallRetryPolicy,
         GoalAgent: SmallGoalAgent,

@@ -6,18 +6,19 @@ chance, an edited test, a suppression, or the check's own changes to the files.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from iterant import events
 from iterant.checks.base import Evaluation
 from iterant.checks.criteria import is_final
-from iterant.engine.objective import NOT_RUN, Attempt, Scoreboard
+from iterant.engine.objective import NOT_JUDGED, NOT_RUN, Attempt, Scoreboard
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
 from iterant.evaluators import Candidate, evaluate
 from iterant.reports import Report
+from iterant.strategies.judging import Judging
 from iterant.wording import some
 
 if TYPE_CHECKING:  # a run with no files or commands starts without these
@@ -30,22 +31,45 @@ CONFIRMATIONS = 2  # further runs of a check that began to pass with no change
 Contents = Mapping[str, bytes | None]  # None for a file that is not to be there
 
 
-async def evaluated(run: Run, workspace: Workspace, board: Scoreboard, attempt: Attempt) -> Attempt:
-    """With every criterion tried once. The final checks wait until the others pass."""
-    best, found = board.best, [NOT_RUN] * len(board.criteria)
-    same = best is not None and (best.text, best.snapshot) == (attempt.text, attempt.snapshot)
+async def evaluated(
+    run: Run,
+    workspace: Workspace,
+    board: Scoreboard,
+    attempt: Attempt,
+    hand_back: Callable[[Attempt], None] | None = None,
+) -> Attempt:
+    """With every criterion tried once: by code, by the judge, and if all pass, the final checks.
+
+    `hand_back` gets the attempt if the run ends at the judge, as it does where that cannot tell.
+    """
+    judging, kinds = Judging(run, workspace, board), [each.kind for each in board.criteria]
     final = [at for at, criterion in enumerate(board.criteria) if is_final(criterion)]
-    for at in sorted(range(len(found)), key=final.__contains__):
-        criterion = board.criteria[at]
-        if at in final and any(not e.passed for n, e in enumerate(found) if n not in final):
-            break
-        if best and best.evaluations and same and criterion.kind == "judged":
-            # Asking a judge again about the same work would only wait for it to slip.
-            found[at] = best.evaluations[at]
+    found, steps = [NOT_RUN] * len(kinds), dict[int, str]()
+    for at in (at for at in range(len(kinds)) if at not in final):
+        if kinds[at] == "judged" and (earlier := judging.earlier(at, attempt)):
+            found[at] = earlier
         else:
-            candidate = _candidate(board, at, attempt.text, attempt.snapshot)
-            found[at] = await evaluate(run, workspace, criterion, candidate)
-    return replace(attempt, evaluations=found)
+            found[at], steps[at] = NOT_JUDGED, run.journal.next_key("check")
+
+    async def by_code(at: int) -> Evaluation:
+        candidate = _candidate(board, at, attempt.text, attempt.snapshot)
+        return await evaluate(run, workspace, board.criteria[at], candidate, steps.pop(at, ""))
+
+    for at in [at for at in steps if kinds[at] != "judged"]:
+        found[at] = await by_code(at)
+    attempt = replace(attempt, evaluations=found)
+    try:
+        attempt = await judging.judged(attempt, steps) if steps else attempt
+        while hand_back and judging.is_open(attempt):
+            attempt = await judging.with_the_users_help(attempt)
+    except BaseException:  # a cancel or a time limit too
+        if hand_back:
+            hand_back(attempt)
+        raise
+    if attempt.passes + len(final) == len(kinds):
+        for at in final:
+            attempt = attempt.with_evaluation(at, await by_code(at))
+    return attempt
 
 
 @dataclass(frozen=True)

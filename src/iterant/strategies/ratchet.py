@@ -117,7 +117,7 @@ class Ratchet:
 
     async def _judged(self, attempt: Attempt) -> Attempt:
         run, board, files, guard = self.run, self.board, self.workspace.files, self.workspace.guard
-        attempt = await evaluated(run, self.workspace, board, attempt)
+        attempt = await evaluated(run, self.workspace, board, attempt, self.hand_back)
         if not (files and guard and board.baseline):
             return attempt
         evidence = Evidence(run, self.workspace, board, files, guard)
@@ -150,9 +150,18 @@ class Ratchet:
         self.publish()
         return kept
 
+    def hand_back(self, unjudged: Attempt) -> None:
+        """The run is ending on an attempt that is paid for. A resume will take it up again."""
+        best = self.board.best
+        if (best is None or best.evaluations) and not self.board.is_regression(unjudged):
+            self._end_on(unjudged)
+
     def publish(self) -> None:
         """Have the run end on the current attempt, should anything end it now."""
-        attempt, state = self.board.current, self.run.state
+        self._end_on(self.board.current)
+
+    def _end_on(self, attempt: Attempt | None) -> None:
+        state = self.run.state
         state.criteria = self.board.results(attempt)
         if attempt:
             data = (found.data for found in attempt.evaluations if found.data is not None)

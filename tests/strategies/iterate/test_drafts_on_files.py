@@ -151,7 +151,7 @@ def test_a_check_that_failed_while_a_worker_held_what_it_needs_is_run_again(proj
 
 def test_the_users_edits_stay_and_one_that_a_draft_replaces_is_named(project):
     edit = f"echo more >> {project.root}/notes.md; echo mine > {project.root}/value.cfg"
-    outcome = project.run([f"{edit}; {FIX}", "true"])
+    outcome = project.run([f"{edit}; {FIX}", project.forever("other")])
     assert outcome.verified and project.text("notes.md") == "mine\nmore\n"
     project.restore(outcome, "Edits made in the folder")
     assert project.text("value.cfg") == "mine\n"

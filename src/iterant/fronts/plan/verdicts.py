@@ -34,7 +34,8 @@ def verdict(
 
 
 def is_blocked(record: Record) -> bool:
-    return record.status == "needs_input" and StopDetail.of(record.outcome).from_worker
+    detail = StopDetail.of(record.outcome)
+    return record.status == "needs_input" and (detail.from_worker or detail.from_judge)
 
 
 def stands(record: Record) -> bool:

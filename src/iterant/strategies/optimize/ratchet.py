@@ -84,6 +84,9 @@ class MetricRatchet(Ratchet):
         """A holdout that chose among attempts would no longer be held out."""
         return [each for each in self.run.settings.criteria if not is_holdout(each)]
 
+    def hand_back(self, unjudged: Attempt) -> None:
+        """An attempt with no number is never the result."""
+
     async def protect(self, commands: Sequence[str]) -> None:
         record = self.recorded()
         await self.protect_with(record.survey if record else None)
