@@ -130,7 +130,7 @@ def test_an_agent_run_resumes_without_repeating_a_finished_attempt(unpack, name,
 
 
 @pytest.mark.parametrize("unpack", VERSIONS[1:], indirect=True)  # 0.1.0 had none of these
-def test_a_plan_a_branch_a_search_and_a_hooks_run_go_on(unpack):
+def test_a_plan_a_branch_a_search_and_a_hooks_run_go_on(monkeypatch, unpack):
     def resume(name, *flags):
         return run_iterant("resume", stored[name]["run"], *flags, "--json", cwd=PLACE / name).json
 
@@ -152,6 +152,7 @@ def test_a_plan_a_branch_a_search_and_a_hooks_run_go_on(unpack):
     metric = resume("optimize", "--max", 4)["metric"]
     assert (metric["start"], metric["best"]) == (9, 2)
 
+    monkeypatch.setattr("iterant.api.attended.ABANDONED_AFTER", float("inf"))  # fixtures age
     printed("undo", stored["hook"]["run"], "--yes")
     assert (PLACE / "hook" / "a.cfg").read_text() == "wrong\n"
 
