@@ -20,7 +20,12 @@ from iterant.api.models import (
     provider_of,
     require_measurable_budget,
 )
-from iterant.api.web import require_searxng_address, require_usable_web, web_notices
+from iterant.api.web import (
+    require_a_way_to_fetch,
+    require_searxng_address,
+    require_usable_web,
+    web_notices,
+)
 from iterant.api.workspaces import wants_current_folder
 from iterant.checks.base import Criterion
 from iterant.checks.criteria import as_final, basis, read_criteria
@@ -282,6 +287,7 @@ def _assemble(
             f"sandbox. If you trust the checks in {config.path.name}, name that file with --config."
         )
     sources = _tool_sources(options, config, spec.tools) if model_works else None
+    require_a_way_to_fetch(criteria, sources, model_works=model_works)
     dependencies = Dependencies(
         choice.models,
         functions,

@@ -1,13 +1,14 @@
 """What `--web` needs before a run starts, and what the user is told of it."""
 
 import importlib.util
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from iterant.checks.base import Criterion
 from iterant.errors import UsageError
 from iterant.options import RunOptions
-from iterant.tools.base import WEB_TOOLS
+from iterant.tools.base import WEB_TOOLS, ToolSources
 
 if TYPE_CHECKING:
     from iterant.config.file import Config
@@ -43,6 +44,19 @@ def require_searxng_address(searxng: str | None) -> None:
             "The address of SearXNG must be a URL such as http://localhost:8888, "
             "with no user name, password or query."
         )
+
+
+def require_a_way_to_fetch(
+    criteria: Iterable[Criterion], sources: ToolSources | None, *, model_works: bool
+) -> None:
+    citing = next((each.text for each in criteria if each.kind == "sources"), None)
+    if citing is None or (sources and (sources.web or "fetch_url" in sources.references)):
+        return
+    remedy = "Add --web" if model_works else "Have a model do the work, with --web"
+    raise UsageError(
+        f'"{citing}" needs links to pages that iterant fetched, and this run cannot fetch any. '
+        f'{remedy}; or, for a judge to decide, write "says where its facts come from".'
+    )
 
 
 def web_notices(options: RunOptions) -> list[str]:

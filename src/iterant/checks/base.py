@@ -12,7 +12,7 @@ class Criterion:
 
     text: str  # as the user worded it
     # `words` has not been settled into one of the other kinds yet.
-    kind: Literal["words", "rule", "command", "function", "judged"] = "words"
+    kind: Literal["words", "rule", "sources", "command", "function", "judged"] = "words"
     spec: dict[str, Any] = field(default_factory=dict)  # JSON, in the kind's own form
     meaning: str = ""  # what the words became, for the user to see
     origin: str | None = None  # the vague words that this criterion makes concrete

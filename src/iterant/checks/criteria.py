@@ -10,6 +10,7 @@ from iterant.checks import command, rules
 from iterant.checks.base import Criterion
 from iterant.checks.command_words import commands_asked
 from iterant.checks.functions import function_criterion
+from iterant.checks.sources import sources_criterion
 from iterant.errors import UsageError
 from iterant.outcome import Basis
 
@@ -44,7 +45,7 @@ def read_words(words: str, *, allow_commands: bool, folder: str | None) -> Crite
     if not words:
         raise UsageError("A criterion is empty; say what must be true of the result.")
     if (asked := commands_asked(words)) is None:
-        return read_rule(words) or Criterion(words)
+        return sources_criterion(words) or read_rule(words) or Criterion(words)
     if asked.commands and not allow_commands:
         raise UsageError(
             f"{words!r} would run a command; pass allow_commands=True or use checks.command()."

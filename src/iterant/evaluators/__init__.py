@@ -14,6 +14,7 @@ __all__ = ["Candidate", "evaluate"]
 # By a criterion's kind. Each is imported when it is first used.
 EVALUATORS = {
     "rule": "iterant.evaluators.in_process:RuleEvaluator",
+    "sources": "iterant.evaluators.sources:SourcesEvaluator",
     "function": "iterant.evaluators.in_process:FunctionEvaluator",
     "command": "iterant.evaluators.command:CommandEvaluator",
     "judged": "iterant.evaluators.judge:JudgeEvaluator",

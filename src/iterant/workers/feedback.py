@@ -43,4 +43,6 @@ def guidance(answers: Sequence[str]) -> str:
 def _worded(criterion: Criterion) -> str:
     if criterion.kind == "command":
         return f"passes the check `{criterion.spec['command']}`"
+    if criterion.kind == "sources":
+        return f"{criterion.text} ({criterion.meaning})"
     return criterion.text
