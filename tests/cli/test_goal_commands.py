@@ -1,11 +1,13 @@
 """`goal`, `run`, `init`, `validate`, `memory` and `show`, as a user types them."""
 
+import shlex
 from datetime import date, timedelta
 
 import pytest
 from support.chat_server import ChatServer, call
 from support.command import model_flags, run_iterant
 from support.terminal import terminal
+from support.web_site import WebSite
 
 PLAN = {"tasks": ["Find the date"]}
 REFLECTION = {"progress": "Found it", "achieved": "partly", "insights": ["Dates need the tool"]}
@@ -50,10 +52,34 @@ def test_init_asks_at_a_terminal(tmp_path):
         screen.type("\x1b[B\r")
         screen.expect("Model")
         screen.type("\x15ollama:qwen3\r")
+        screen.expect("my own SearXNG")
+        screen.type("\x1b[B\x1b[B\r")
+        screen.expect("Its address")
+        screen.type("\r")
         screen.expect("To run it")
     config = run_iterant("validate", "--json", cwd=tmp_path).json["config"]
     assert (config["agent_type"], config["model"]) == ("reactive", "ollama:qwen3")
     assert config["iterative_config"]["max_iterations"] == 50
+    assert (config["web"], config["searxng"]) == (True, "http://localhost:8888")
+
+
+def test_the_research_command_that_init_prints_can_be_done(tmp_path):
+    with WebSite() as site:
+        made = run_iterant("init", "--model", "openai:x", "--searxng", site.url, cwd=tmp_path)
+        with (tmp_path / "iterant.yml").open("a") as config:
+            config.write("allow_private_hosts: [127.0.0.1]\n")
+        page = f"{site.url}/protocols"
+        turns = [call("web_search", query="AI agents"), call("fetch_url", url=page)]
+        turns.append(call("mark_goal_complete", summary="Read", result_content=page, confidence=1))
+
+        def reply(body):
+            return turns.pop(0) if body.get("tools") else PLAN | REFLECTION
+
+        with ChatServer(reply) as server:
+            command = shlex.split(made.out.splitlines()[-1])[1:]
+            ran = run_iterant(*command, "--base-url", server.url, "--json", cwd=tmp_path)
+    assert (ran.json["verified"], ran.json["result"]) == (True, page)
+    assert (len(site.searches), site.visits) == (1, ["/protocols"])
 
 
 def test_an_agentup_file_validates_and_its_settings_take_effect(tmp_path):

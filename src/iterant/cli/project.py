@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,11 @@ from iterant.errors import UsageError
 TYPES = {
     "iterative": "Iterative (plans, acts and reflects until a goal is reached)",
     "reactive": "Reactive (answers one request)",
+}
+WEB = {
+    "no": "No",
+    "public": "Yes (its queries go to public search engines; no key is needed)",
+    "searxng": "Yes, with my own SearXNG",
 }
 
 
@@ -35,35 +41,54 @@ TYPES = {
             meta="PROVIDER:NAME",
             help="Default: the provider whose key is set, or local.",
         ),
+        flags.switch("--web", help="Let it search and read the web."),
+        flags.value("--searxng", meta="URL", help="As --web, and search with your SearXNG."),
         flags.value("--dir", "folder", meta="DIR", help="Where to write. Default: NAME, or here."),
         flags.switch("--yes", "-y", help="Ask nothing, and take the defaults."),
     ]
 )
 def init(
-    name: str | None, agent_type: str | None, model: str | None, folder: str | None, yes: bool
+    name: str | None,
+    agent_type: str | None,
+    model: str | None,
+    web: bool | None,
+    searxng: str | None,
+    folder: str | None,
+    yes: bool,
 ) -> None:
     """Write a project that runs at once.
 
-    At a terminal it asks for the type and the model. It overwrites nothing.
+    At a terminal it asks for the type, the model and whether to use the web. It overwrites nothing.
     """
+    from iterant.api.web import require_searxng_address
     from iterant.cli.person import at_a_terminal
-    from iterant.config.scaffold import EXAMPLE, require_room, write_project
+    from iterant.config.scaffold import RESEARCH, first_command, require_room, write_project
 
     place = Path(folder or name or ".").expanduser()
     require_room(place)
-    asking = not yes and at_a_terminal()
+    require_searxng_address(searxng)
+    asking = not (yes or (agent_type and model)) and at_a_terminal()
     agent_type = agent_type or (_ask_type() if asking else "iterative")
     model = model or (_ask_model() if asking else _usual_model())
     if problem := _model_problem(model):
         raise UsageError(problem)
+    web = bool(web or searxng)
+    if asking and not web:
+        web, searxng = _ask_web()
     called = (Path(name).name if name else "") or place.resolve().name or "agent"
-    for path in write_project(place, name=called, agent_type=agent_type, model=model.strip()):
+    written = write_project(
+        place, name=called, agent_type=agent_type, model=model.strip(), web=web, searxng=searxng
+    )
+    for path in written:
         print(one_line(f"Wrote {path}"))
     print("\nTo run it:")
     if place.resolve() != Path.cwd().resolve():
         print(f"  {one_line(f'cd {shlex.quote(str(place))}')}")
-    print(f'  iterant run "{EXAMPLE}"', flush=True)
-    _say_what_is_lacking(model)
+    print(f"  {first_command(web=web)}")
+    if not web:
+        print(f'To let it search and read the web:\n  iterant run --web "{RESEARCH}"')
+    sys.stdout.flush()
+    _say_what_is_lacking(model, searches_publicly=web and not searxng)
 
 
 def _ask_type() -> str:
@@ -89,6 +114,26 @@ def _ask_model() -> str:
     return str(question.unsafe_ask())
 
 
+def _ask_web() -> tuple[bool, str | None]:
+    """Whether it may use the web, and the address of a SearXNG."""
+    import questionary
+
+    from iterant.api.web import require_searxng_address
+    from iterant.cli.person import on_stderr
+
+    choices = [questionary.Choice(title, name) for name, title in WEB.items()]
+    chosen = questionary.select("Search and read the web?", choices, **on_stderr()).unsafe_ask()
+    if chosen != "searxng":
+        return chosen == "public", None
+    question = questionary.text(
+        "Its address:",
+        "http://localhost:8888",
+        validate=lambda url: _problem(require_searxng_address, url.strip() or "none") or True,
+        **on_stderr(),
+    )
+    return True, str(question.unsafe_ask()).strip()
+
+
 def _usual_model() -> str:
     from iterant.models.registry import default_model
 
@@ -98,21 +143,25 @@ def _usual_model() -> str:
 def _model_problem(name: str) -> str | None:
     from iterant.models.registry import base_url_in_use
 
+    return _problem(base_url_in_use, name, None)
+
+
+def _problem(check: Callable[..., object], *arguments: object) -> str | None:
     try:
-        base_url_in_use(name, None)
+        check(*arguments)
     except UsageError as error:
         return str(error)
     return None
 
 
-def _say_what_is_lacking(model: str) -> None:
+def _say_what_is_lacking(model: str, *, searches_publicly: bool) -> None:
     """A key or an extra can come later, so its absence does not stop the project being written."""
+    from iterant.api.web import require_public_search
     from iterant.models.registry import open_model
 
-    try:
-        open_model(model)
-    except UsageError as error:
-        print(f"Before it can run: {one_line(str(error))}", file=sys.stderr)
+    problems = [_problem(open_model, model), searches_publicly and _problem(require_public_search)]
+    for problem in filter(None, problems):
+        print(f"Before it can run: {one_line(str(problem))}", file=sys.stderr)
 
 
 @click.command()

@@ -8,10 +8,11 @@ from pathlib import Path
 from iterant.config import find_config
 from iterant.errors import UsageError
 
-EXAMPLE = "What is the date 90 days from today?"
+_EXAMPLE = "What is the date 90 days from today?"
+RESEARCH = "Research and summarize the latest trends in AI agents"
 _TOOLS_FILE = "agent_tools.py"
 _CONFIG = """\
-# Run this agent:  iterant run "{example}"
+# Run this agent:  {command}
 # Check this file: iterant validate
 
 name: {name}
@@ -25,7 +26,12 @@ model: {model}
 # base_url: http://localhost:8080/v1
 # system: You are a careful assistant.
 
-# Functions that the model may call. Add fetch_url to let it read web pages.
+# Let it search and read the web: through public engines, or else your own SearXNG.
+# These two count only with --config iterant.yml, so that a stranger's file cannot set them.
+{web}
+{searxng}
+
+# Functions that the model may call.
 tools:
   - agent_tools.py:date_after
 
@@ -74,15 +80,33 @@ def require_room(folder: Path) -> None:
         raise UsageError(f"{existing} exists already; choose another folder, or move it away.")
 
 
-def write_project(folder: Path, *, name: str, agent_type: str, model: str) -> list[Path]:
+def first_command(*, web: bool) -> str:
+    if web:
+        return f'iterant run --config iterant.yml "{RESEARCH}" --criterion "cites its sources"'
+    return f'iterant run "{_EXAMPLE}"'
+
+
+def write_project(
+    folder: Path,
+    *,
+    name: str,
+    agent_type: str,
+    model: str,
+    web: bool = False,
+    searxng: str | None = None,
+) -> list[Path]:
     """Write all of the project's files, or none."""
     if agent_type.lower() not in ("iterative", "reactive"):
         raise UsageError(f"The agent's type must be iterative or reactive, not {agent_type!r}.")
     config = _CONFIG.format(
-        example=EXAMPLE,
+        command=first_command(web=web),
         name=_quoted("name", name),
         agent_type=agent_type.lower(),
         model=_quoted("model", model),
+        web="web: true" if web else "# web: true",
+        searxng=f"searxng: {_quoted('SearXNG', searxng)}"
+        if searxng
+        else "# searxng: http://localhost:8888",
     )
     files = {folder / "iterant.yml": config, folder / _TOOLS_FILE: _TOOLS}
     require_room(folder)
