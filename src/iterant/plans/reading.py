@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from iterant import yaml_tree
+from iterant import json_tree, yaml_tree
 from iterant.errors import UsageError
-from iterant.plans import json_tree
 from iterant.plans.base import ParsedPlan, Plan, Task
 from iterant.plans.markdown import read_markdown
 from iterant.plans.ordering import identify, in_working_order
