@@ -11,6 +11,7 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 PROVIDER_VARIABLES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "AZURE_", "OPENROUTER_")
+PROVIDER_VARIABLES += ("GROQ_", "DEEPSEEK_", "MISTRAL_", "XAI_", "AWS_", "CLOUDSDK_")
 SETTINGS = ("OLLAMA_", "ITERANT_MODEL", "ITERANT_STORE", "OTEL_", "TRACEPARENT")
 
 

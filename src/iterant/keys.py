@@ -21,6 +21,7 @@ _ABOUT_A_KEY = re.compile(r"_(?:FILE|PATH|DIR|SOCK|TYPE|MODE|METHOD|NAME|USER|HO
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@|[?&]password=([^&\s]+)")
 _KEY_SHAPE = re.compile(
     r"(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[abps]-|hf_|AIza|AKIA)[\w-]{16,}$"
+    r"|(?:gsk_|xai-|ABSK|bedrock-api-key-|ya29\.)[\w+/=.-]{40,}$"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY"
 )
 _TEMPLATES = {"example", "sample", "template", "dist", "defaults"}

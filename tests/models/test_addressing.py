@@ -4,7 +4,8 @@ import anthropic
 import openai
 import pytest
 from support.anthropic_server import AnthropicServer
-from support.chat_server import ChatServer
+from support.chat_server import ChatServer, Failure
+from support.responses_server import ResponsesServer
 from support.talk import Talk
 
 from iterant.models.registry import open_model
@@ -69,3 +70,22 @@ async def test_the_path_and_headers_are_the_sdks(monkeypatch, provider, variable
         for sent in server.headers
     )
     assert (server.paths[1], ours) == (server.paths[0], theirs)
+
+
+async def test_azures_dated_route_to_responses_is_the_sdks():
+    class Both(ResponsesServer):
+        route, base = ("/responses", "/chat/completions"), ""
+
+        def step(self, path, headers, body):
+            if "messages" in body:
+                return Failure(400, "This model is only supported in v1/responses.")
+            return super().step(path, headers, body)
+
+    with Both(["ok", "ok"]) as server:
+        named = {"azure_endpoint": server.url, "api_version": "2025-04-01", "api_key": "k"}
+        with openai.AzureOpenAI(**named) as client:
+            client.responses.create(model="test", input=[{"role": "user", "content": "Hello"}])
+        talk = Talk(open_model("azure:test", base_url=f"{server.url}?api-version=2025-04-01"))
+        await talk.ask()
+        await talk.model.close()
+    assert server.paths[1] == server.paths[0]

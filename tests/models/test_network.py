@@ -110,6 +110,16 @@ async def test_a_certificate_that_is_not_trusted_stops_the_call(server, monkeypa
     assert (caught.value.kind, server.requests) == ("refused", [])
 
 
+async def test_a_certificate_is_named_however_the_system_words_it(server, monkeypatch):
+    def as_truststore_does(_):
+        raise ssl.SSLCertVerificationError("Dem Zertifikat wird nicht vertraut")
+
+    monkeypatch.setattr(ssl.SSLObject, "do_handshake", as_truststore_does)
+    server._http.socket.do_handshake_on_connect = False
+    with pytest.raises(ModelError, match=r"certificate of .* is not trusted \(.*Dem Zertifikat"):
+        await answer(server.url)
+
+
 @pytest.mark.parametrize(
     ("variable", "value"),
     [

@@ -77,6 +77,18 @@ async def test_errors_inside_the_other_streams(waits):
         (Failure(429, "Check your plan", "insufficient_quota"), "quota", "add credit"),
         (Failure(400, "Your credit balance is too low"), "quota", "add credit"),
         (Failure(500, "image input is not supported"), "refused", "image"),
+        *(
+            (Failure(429, "No.", code), "quota", "add credit")
+            for code in (
+                "enforced_spend_limit_reached",
+                "credit_balance_exhausted",
+                "project_spend_limit_exceeded",
+                "organization_usage_limit_exceeded",
+                "billing_not_active",
+            )
+        ),
+        (Failure(402, "You requested up to 9 tokens, but can only afford 0."), "quota", "credit"),
+        (Failure(400, "Invalid 'tools': array too long."), "refused", "tool_scopes"),
         (Failure(402), "quota", "add credit"),
         (Failure(400, "No\x1b[2J\nway " + "x" * 9000), "refused", r"No \[2J way"),
         (Failure(307, headers={"Location": "/elsewhere"}), "refused", "307"),

@@ -155,3 +155,66 @@ async def test_a_model_that_only_speaks_responses_is_reached_there():
 
     async with talking(Both(["ok"])) as talk:
         assert (await talk.ask()).message.text == "ok"
+
+
+@pytest.mark.parametrize(
+    ("asked", "message", "sent"),
+    [
+        ("xhigh", "Unsupported effort 'xhigh'. Use 'low', 'medium' or 'high'.", "high"),
+        ("minimal", "Unsupported effort 'minimal'. Use 'none', 'low' or 'high'.", "low"),
+        ("low", "reasoning_effort must be one of none, high", "high"),
+        ("max", "Invalid reasoning effort: max", "xhigh"),
+        ("none", "Reasoning is mandatory for this endpoint and cannot be disabled.", "minimal"),
+        ("high", "`reasoning_effort` must be one of `none` or `default`", None),
+    ],
+)  # fmt: skip
+async def test_a_refused_effort_becomes_the_nearest_that_is_allowed(asked, message, sent):
+    async with talking(refusing(f'"{asked}"', 400, message)) as talk:
+        for _ in range(2):
+            await talk.ask(reasoning_effort=asked)
+    assert talk.sent.get("reasoning_effort") == sent and len(talk.server.requests) == 3
+    assert len(talk.notices) == 1 and f"so {sent or 'no effort'} is sent" in talk.notices[0]
+
+
+async def test_claude_keeps_thinking_adaptively_when_a_level_is_refused():
+    message = "This model does not support effort level 'xhigh'. Supported levels: high, low, max."
+    async with talking(refusing("xhigh", 400, message, AnthropicServer), "anthropic:x") as talk:
+        await talk.ask(reasoning_effort="xhigh")
+    assert talk.sent["thinking"] == {"type": "adaptive"}
+    assert talk.sent["output_config"] == {"effort": "high"}
+
+
+@pytest.mark.parametrize(
+    ("message", "thinking", "effort"),
+    [
+        (None, "disabled", None),
+        ('"disabled" is not supported. Use thinking.type "between_tools".', "between_tools", None),
+        ('"disabled" is not supported. Use "thinking.type.adaptive".', "adaptive", "low"),
+    ],
+)  # fmt: skip
+async def test_no_effort_turns_claudes_thinking_off_or_down(message, thinking, effort):
+    server = refusing('"disabled"' if message else "nothing", 400, message, AnthropicServer)
+    async with talking(server, "anthropic:x") as talk:
+        await talk.ask(reasoning_effort="none", tools=[READ], must_call=True)
+    assert talk.sent["thinking"] == {"type": thinking} and not server.refusals
+    assert talk.sent.get("output_config", {}).get("effort") == effort
+    assert ("tool_choice" in talk.sent) == (thinking == "disabled")
+
+
+async def test_a_call_is_sent_again_with_the_cap_that_the_credit_pays_for():
+    words = "Use fewer max_tokens. You requested up to 65536 tokens, but can only afford 3919."
+    async with talking(ChatServer([Failure(402, words), "ok", "ok"]), "openrouter:x") as talk:
+        await talk.ask()
+        await talk.ask()
+    assert [body.get("max_tokens") for body in talk.server.requests] == [None, 3919, None]
+
+
+async def test_more_tools_than_chat_completions_takes_are_never_sent():
+    tools = [ToolSpec(f"tool_{number}", "", {}) for number in range(129)]
+    async with talking(ChatServer(["ok"]), "openai:gpt-4o") as talk:
+        with pytest.raises(ModelError, match=r"at most 128 tools, and 129 .*tool_scopes"):
+            await talk.ask(tools=tools)
+        await talk.ask(tools=tools[:128])
+    assert len(talk.server.requests) == 1
+    async with talking(ChatServer(["ok"]), "openai:claude-behind-a-gateway") as talk:
+        assert (await talk.ask(tools=tools)).message.text == "ok"

@@ -123,3 +123,50 @@ def test_a_stronger_model_takes_over_from_one_that_is_stuck(desk, stuck):
     with ChatServer(lambda body: "Done." if body["model"] == "strong" else stuck) as server:
         outcome = desk.ask(server, escalate="openai:strong")
     assert (outcome.status, outcome.result) == ("done", "Done.")
+
+
+@pytest.mark.parametrize("provider", ["openai", "openai-responses"])
+def test_a_refusal_is_no_result(provider):
+    with SERVERS[provider]([Turn(refusal="I can't\x1b help.", usage=(40, 7))]) as server:
+        named = {"model": f"{provider}:test", "base_url": server.url}
+        outcome = iterant.iterate("Write a tagline | under 9 words", **named)
+    assert (outcome.status, outcome.verified, outcome.result) == ("error", False, "")
+    assert """gave a refusal ("I can't help.")""" in outcome.reason
+
+
+@pytest.mark.parametrize(
+    ("provider", "turn"),
+    [
+        ("openai", Turn(finish_reason="function_call_filter: MALFORMED_FUNCTION_CALL")),
+        ("anthropic", Turn(calls=[call("read", path="wrong")], finish_reason="malformed")),
+    ],
+)
+def test_a_call_that_the_provider_found_malformed_is_not_run(desk, provider, turn):
+    with SERVERS[provider]([turn, call("read", path="a"), "Done."]) as server:
+        outcome = desk.ask(server, provider)
+    assert (outcome.result, desk.paths, server.refusals) == ("Done.", ["a"], [])
+    assert "found it malformed" in json.dumps(server.requests[1]["messages"][-1])
+
+
+@pytest.mark.parametrize(
+    ("chosen", "status", "caps"),
+    [(None, "done", [32_000, 128_000, 64_000]), (32_000, "stuck", [32_000] * 3)],
+)
+def test_a_cap_that_thinking_filled_rises_unless_the_user_chose_it(desk, chosen, status, caps):
+    def script(body):
+        if body["max_tokens"] > 64_000:
+            return Failure(400, f"max_tokens: {body['max_tokens']} > 64000, which is the maximum")
+        return (
+            "Done." if body["max_tokens"] > 40_000 else Turn("", [], "Hm", finish_reason="length")
+        )
+
+    with AnthropicServer(script) as server:
+        outcome = desk.ask(server, "anthropic", max_output_tokens=chosen)
+    assert (outcome.status, [body["max_tokens"] for body in server.requests]) == (status, caps)
+
+
+def test_azures_variables_alone_ask_for_a_deployment(monkeypatch):
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", "http://server.invalid")
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", "k")
+    with pytest.raises(iterant.UsageError, match="--model azure:DEPLOYMENT"):
+        iterant.ask("Hello")

@@ -5,7 +5,11 @@ import re
 
 from support.loopback_server import LoopbackServer, check_tool, pieces, require
 
-STOP_REASONS = {"length": "max_tokens", "content_filter": "refusal"}
+STOP_REASONS = {
+    "length": "max_tokens",
+    "content_filter": "refusal",
+    "malformed": "schema_enforcement_failed",
+}
 
 
 class AnthropicServer(LoopbackServer):
@@ -27,7 +31,7 @@ class AnthropicServer(LoopbackServer):
             require(False, f"{field}: Extra inputs are not permitted")
         require("max_tokens" in body, "max_tokens: Field required")
         require(0 <= body.get("temperature", 1) <= 1, "temperature: range: 0..1")
-        if thinking := body.get("thinking"):
+        if (thinking := body.get("thinking")) and thinking["type"] != "disabled":
             require(body.get("temperature", 1) == 1, "`temperature` may only be 1 with thinking.")
             require("tool_choice" not in body, "Thinking may not be enabled with tool_choice.")
             if thinking["type"] == "enabled":

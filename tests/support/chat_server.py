@@ -68,6 +68,7 @@ class ChatServer(LoopbackServer):
     def events(self, turn, body):
         yield chunk(role="assistant", content="")
         yield from (chunk(reasoning_content=piece) for piece in pieces(turn.reasoning))
+        yield from (chunk(refusal=piece) for piece in pieces(turn.refusal))
         yield from (chunk(content=piece) for piece in pieces(turn.text))
         for index, (id_, name, arguments) in enumerate(self.identified(turn, "call")):
             function = {"name": name, "arguments": ""}

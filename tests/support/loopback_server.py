@@ -26,6 +26,7 @@ class Turn:
     text: str = ""
     calls: list[Call] = field(default_factory=list)
     reasoning: str = ""
+    refusal: str = ""  # in OpenAI's formats
     finish_reason: str | None = None  # in Chat Completions' words; "length" cuts the reply off
     usage: tuple[int, ...] | bool = True  # (input, output[, cached]); False reports none
     delay: float = 0  # seconds before the first byte

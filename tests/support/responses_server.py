@@ -50,7 +50,7 @@ class ResponsesServer(LoopbackServer):
             yield "output_item.added", {"output_index": index, "item": begun}
             place = {"output_index": index, "item_id": item["id"]}
             for part in item.get("content", ()):
-                for piece in pieces(part["text"]):
+                for piece in pieces(part.get("text", "")):
                     text = {"content_index": 0, "delta": piece, "logprobs": []}
                     yield "output_text.delta", place | text
             for piece in pieces(item.get("arguments", "")):
@@ -68,8 +68,9 @@ class ResponsesServer(LoopbackServer):
             output.append({"type": "reasoning", "id": f"rs_{number}", "summary": summary})
             if "reasoning.encrypted_content" in body.get("include", ()):
                 output[0]["encrypted_content"] = f"signature-{number}"
-        if turn.text:
+        if turn.text or turn.refusal:
             content = [{"type": "output_text", "text": turn.text, "annotations": []}]
+            content = [{"type": "refusal", "refusal": turn.refusal}] if turn.refusal else content
             message = {"id": f"msg_{number}", "role": "assistant", "content": content}
             output.append({"type": "message", "status": "completed", **message})
         for id_, name, arguments in self.identified(turn, "call"):

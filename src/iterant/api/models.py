@@ -8,8 +8,13 @@ from iterant.agents import agent_for
 from iterant.api.agents import require_reported
 from iterant.errors import UsageError
 from iterant.models.base import Model, Tokens
-from iterant.models.providers import PROVIDERS
-from iterant.models.registry import base_url_in_use, default_model, open_model
+from iterant.models.registry import (
+    base_url_in_use,
+    default_model,
+    open_model,
+    require_azure_deployment,
+    stated_provider,
+)
 from iterant.options import RunOptions
 
 ROLES = ("model", "judge", "escalate")
@@ -50,6 +55,8 @@ def choose_models(
         given["model"], why = default_model()
         if options.base_url and given["model"] == "local":
             raise UsageError("--base-url needs the server's model too; add --model openai:NAME.")
+        if given["model"] == "local":
+            require_azure_deployment()
         choice.notices.append(why)
     lead = given.get("model") or given.get("judge")
     opener = _Opener(options, lead if isinstance(lead, str) else None)
@@ -77,7 +84,7 @@ def _judging_agent(options: RunOptions, choice: ModelChoice) -> str | None:
     if not agent or options.model or options.base_url or default_model()[0] != "local":
         return None
     choice.notices.append(
-        f"A fresh, read-only call of {agent.name} judges, because no provider's key is set; "
+        f"A fresh, read-only call of {agent.name} judges, because no model is named; "
         "choose another judge with --judge."
     )
     return options.agent
@@ -122,8 +129,7 @@ def require_prices(models: Iterable[Model], flag: str, alternative: str) -> None
 
 def provider_of(model: object) -> str:
     """A name that states no provider is taken to be one of a compatible server's."""
-    prefix = str(model).partition(":")[0].lower()
-    return prefix if prefix in ("local", *PROVIDERS) else "openai"
+    return stated_provider(str(model), on_server=True) or "openai"
 
 
 class _Opener:
@@ -146,5 +152,5 @@ class _Opener:
 
     def _shares_provider(self, name: str, lead: str) -> bool:
         ours = open_model(lead, base_url=self._given, api_key=self._key).name.partition(":")[0]
-        theirs = name.partition(":")[0].lower()
-        return theirs == ours or (bool(self.url) and theirs not in ("local", *PROVIDERS))
+        theirs = stated_provider(name, on_server=bool(self.url))
+        return theirs == ours or (bool(self.url) and theirs is None)

@@ -8,12 +8,17 @@ from iterant.models.base import Listener, Message, ModelError, Reply, Request, T
 from iterant.models.history import fresh_id
 from iterant.models.replies import ReasoningSplitter, read_arguments, without_unopened_reasoning
 from iterant.models.text_calls import RawCall, recover
+from iterant.wording import one_line
 
 CUT_OFF = (
     "The reply hit the length limit before this call was complete, so it was not run. "
     "Send less in one call: write a long file in smaller pieces."
 )
 UNREADABLE = "This call was not run, because its arguments could not be read: {}. Send it again."
+MALFORMED = (
+    "This call was not run, because the provider found it malformed. "
+    "Send it again, with arguments that fit the tool's schema."
+)
 
 
 class BaseAccumulator(ABC):
@@ -28,6 +33,10 @@ class BaseAccumulator(ABC):
         self.cost: float | None = None
         self.cut_off = False
         self.ended = False  # the server said that the reply is over
+        # These take effect once the stream has ended, since its usage comes last.
+        self.filtered = False  # by the provider
+        self.refusal = ""  # the model's own words
+        self.malformed = False  # the provider says that the calls must not run
         self._splitter = ReasoningSplitter()
         self._text: list[str] = []
 
@@ -55,14 +64,18 @@ class BaseAccumulator(ABC):
             call.arguments = piece
             self.add_unseen(json.dumps(piece))
 
-    def filtered(self) -> ModelError:
-        return ModelError(
-            "refused",
-            f"The content filter of {self.model or 'the model'} stopped the reply; "
-            "reword the task or use another model.",
-        )
+    def add_refusal(self, piece: str) -> None:
+        self.refusal += piece
+        self.add_unseen(piece)
 
     def reply(self) -> Reply:
+        model, remedy = self.model or "the model", "reword the task or use another model."
+        if self.filtered:
+            raise ModelError(
+                "refused", f"The content filter of {model} stopped the reply; {remedy}"
+            )
+        if said := one_line("".join(c if c.isprintable() else " " for c in self.refusal)):
+            raise ModelError("refused", f'{model} gave a refusal ("{said}"); {remedy}')
         self._emit(*self._splitter.flush())
         streamed = "".join(self._text)
         text = without_unopened_reasoning(streamed)
@@ -73,6 +86,10 @@ class BaseAccumulator(ABC):
         text, raw = _whole_characters(text), self.calls
         if self.request.tools and not raw:
             text, raw = recover(text, self.request.tools)
+        if self.malformed and not raw and self.request.tools:
+            raw = [RawCall()]  # Gemini withholds the call, and this one's result tells the model
+        elif self.malformed and not raw and not text.strip():
+            raise ModelError("outage", f"{model} sent a malformed reply.")
         native = self.native()
         message = Message(
             "assistant",
@@ -109,6 +126,8 @@ class BaseAccumulator(ABC):
         # Some servers close a cut-off call's JSON themselves, so parsing well proves nothing.
         if self.cut_off and last:
             return {}, CUT_OFF
+        if self.malformed:
+            return {}, MALFORMED
         if call.unfinished:
             return {}, UNREADABLE.format("the call is incomplete or not well formed")
         try:

@@ -18,7 +18,7 @@ OLLAMA_WINDOW = 16_384  # Ollama's own default can be 4,096, and a model's limit
 
 # Not the 3 of 30b-a3b, which counts active parameters, nor the 1 of a context of 1m.
 _SIZE = re.compile(r"(?<![a-z\d.])e?(?:(\d+)x)?(?:(\d+(?:[._]\d)?\d*)b|(\d{2,3})m)(?![a-z\d])")
-_SEES = re.compile(r"vision|llava|pixtral|\dvl|[-_]vl|gemma-?[34](?!.*(\b1b|270m))|llama-?4")
+_SEES = re.compile(r"vision|llava|pixtral|\dvl|[-_]vl|gemma-?[34](?!.*(\b1b|270m))|llama-?4|grok-4")
 _BLIND = re.compile(r"gpt-3\.?5|gpt-4(-\d{4})?$|o[13]-mini")
 
 
@@ -148,6 +148,8 @@ def find_listing(endpoint: Endpoint) -> Listing | None:
 
         try:
             name = endpoint.model.removeprefix("models/")
+            if endpoint.provider == "vertex":
+                name = name.removeprefix("google/")
             return Listing(*get_snapshot().find_provider_model(name, None, provider_id, url))
         except LookupError:
             continue

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
@@ -9,6 +10,7 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 from iterant.errors import UsageError
 
 Structure = Literal["schema", "object", "words"]
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 ANTHROPIC_VERSION = "2026-10-21"
 _OPENAI_VARIABLES = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 
@@ -24,7 +26,10 @@ class Quirks:
     # Fields of the request body that the server refuses.
     dropped: frozenset[str] = frozenset()
     max_tokens_field: str = "max_tokens"
+    seed_field: str = "seed"
     max_output: int | None = None
+    # The limit to send where the format demands one and the request has none.
+    usual_output: int = 32_000
     # How a reply's shape is asked for: by schema, as any JSON object, or in words alone.
     structured: Structure = "schema"
     # Schemas that were refused by a server that takes others.
@@ -32,6 +37,7 @@ class Quirks:
     # Keep tools' schemas to the few keywords that every provider reads.
     plain_tools: bool = False
     refused_tools: frozenset[str] = frozenset()
+    most_tools: int | None = None  # on Chat Completions
     # Without native tools, they are described in the prompt and calls are read from the text.
     native_tools: bool = True
     system_role: bool = True
@@ -40,8 +46,12 @@ class Quirks:
     tool_images: bool = True
     # The call ids that the server takes, as a regular expression.
     call_ids: str = r".+"
-    # "nested" is OpenRouter's object; "budget" is Claude's before it took an effort.
-    effort: Literal["plain", "nested", "budget"] = "plain"
+    # "nested" is OpenRouter's object, "switch" is DeepSeek's `thinking` beside the effort, and
+    # "budget" is Claude's before it took an effort.
+    effort: Literal["plain", "nested", "switch", "budget"] = "plain"
+    refused_efforts: frozenset[str] = frozenset()
+    # The type of `thinking` that turns Claude's off.
+    no_thinking: Literal["disabled", "between_tools"] = "disabled"
     # Whether reasoning goes back at all, and what stands in for it on another model's turns.
     takes_reasoning: bool = True
     stand_in: Literal["signature", "reasoning"] | None = None
@@ -54,6 +64,14 @@ class Quirks:
         refused = self.structured == "schema" and schema in self.refused_schemas
         return "object" if refused else self.structured
 
+    def nearest_effort(self, asked: str | None) -> str | None:
+        """Of two that are as near, the lower. Reasoning is never turned off unasked."""
+        if asked not in self.refused_efforts:
+            return asked
+        allowed = [level for level in EFFORTS[1:] if level not in self.refused_efforts]
+        rank = EFFORTS.index
+        return min(allowed, key=lambda level: abs(rank(level) - rank(asked)), default=None)
+
 
 @dataclass(frozen=True)
 class Provider:
@@ -65,17 +83,43 @@ class Provider:
     price_list: str | None = None  # the provider's id in genai-prices
     own_names: str | None = None  # a pattern for the names that imply this provider
     default: str | None = None  # the model to use when only a key is set
+    under_root: tuple[str, str] | None = None  # a variable with the API's root, and the path there
+    cloud_url: Callable[[], str] | None = None  # builds the address from a cloud's variables
 
     @property
     def usual_key_variable(self) -> str:
-        return [name for name in self.key_variables if name.endswith("_API_KEY")][-1]
+        usual = [name for name in self.key_variables if name.endswith("_API_KEY")]
+        return usual[-1] if usual else self.key_variables[0]
+
+
+def _part_of_url(what: str, pattern: str, *variables: str) -> str:
+    """Checked, because the token goes to the address that it becomes part of."""
+    for variable in variables:
+        if value := os.environ.get(variable, "").strip():
+            if not re.fullmatch(pattern, value):
+                raise UsageError(f"{variable} does not hold the name of a {what}; correct it.")
+            return value
+    raise UsageError(f"The model's address needs a {what}; set {variables[0]} or give --base-url.")
+
+
+def _bedrock_url() -> str:
+    region = _part_of_url("region", r"[a-z0-9-]+", "AWS_REGION", "AWS_DEFAULT_REGION")
+    return f"https://bedrock-runtime.{region}.amazonaws.com/openai/v1"
+
+
+def _vertex_url() -> str:
+    project = _part_of_url("project", r"[a-zA-Z0-9][a-zA-Z0-9_.:-]*", "GOOGLE_CLOUD_PROJECT")
+    location = _part_of_url("location", r"[a-z0-9-]+", "GOOGLE_CLOUD_LOCATION")
+    host = "aiplatform" if location == "global" else f"{location}-aiplatform"
+    place = f"projects/{project}/locations/{location}"
+    return f"https://{host}.googleapis.com/v1/{place}/endpoints/openapi"
 
 
 _OPENAI = Provider(
     "https://api.openai.com/v1",
     ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
     ("OPENAI_API_KEY",),
-    Quirks(max_tokens_field="max_completion_tokens", call_ids=r".{1,40}"),
+    Quirks(max_tokens_field="max_completion_tokens", call_ids=r".{1,40}", most_tools=128),
     price_list="openai",
     own_names=r"(ft:)?(gpt-(?!oss)|chatgpt-|o\d+(-|$))",
     default="gpt-5.4-mini",
@@ -103,6 +147,7 @@ PROVIDERS = {
         price_list="google",
         own_names=r"gemini-",
         default="gemini-3.8-flash",
+        under_root=("GOOGLE_GEMINI_BASE_URL", "/v1beta/openai"),
     ),
     "openrouter": Provider(
         "https://openrouter.ai/api/v1",
@@ -125,6 +170,58 @@ PROVIDERS = {
         ("OLLAMA_API_KEY",),
         Quirks("ollama"),
         needs_key=False,
+    ),
+    # The rest have no default model: a key that is there for another program must not make a
+    # script that ran on the embedded model start to spend, and to send its files away.
+    "groq": Provider(
+        "https://api.groq.com/openai/v1",
+        ("GROQ_BASE_URL",),
+        ("GROQ_API_KEY",),
+        Quirks(max_tokens_field="max_completion_tokens", most_tools=128),
+        price_list="groq",
+        under_root=("GROQ_BASE_URL", "/openai/v1"),
+    ),
+    "deepseek": Provider(
+        "https://api.deepseek.com",
+        ("DEEPSEEK_API_BASE",),
+        ("DEEPSEEK_API_KEY",),
+        Quirks(structured="object", effort="switch", stand_in="reasoning"),
+        price_list="deepseek",
+    ),
+    "mistral": Provider(
+        "https://api.mistral.ai/v1",
+        ("MISTRAL_API_BASE",),
+        ("MISTRAL_API_KEY",),
+        Quirks(
+            dropped=frozenset({"stream_options"}),
+            seed_field="random_seed",
+            user_after_tool=False,
+            call_ids=r"[A-Za-z0-9]{9}",
+        ),
+        price_list="mistral",
+    ),
+    "xai": Provider(
+        "https://api.x.ai/v1",
+        ("XAI_API_BASE",),
+        ("XAI_API_KEY",),
+        Quirks(max_tokens_field="max_completion_tokens"),
+        price_list="x-ai",
+    ),
+    "bedrock": Provider(
+        None,
+        ("AWS_BEDROCK_BASE_URL",),
+        ("AWS_BEARER_TOKEN_BEDROCK",),
+        Quirks(max_tokens_field="max_completion_tokens", call_ids=r"[A-Za-z0-9_-]{1,40}"),
+        price_list="aws",
+        cloud_url=_bedrock_url,
+    ),
+    "vertex": Provider(
+        None,
+        (),
+        ("GOOGLE_OAUTH_ACCESS_TOKEN", "CLOUDSDK_AUTH_ACCESS_TOKEN"),
+        Quirks(plain_tools=True, stand_in="signature"),
+        price_list="google",
+        cloud_url=_vertex_url,
     ),
 }
 
@@ -182,12 +279,16 @@ class Endpoint:
         if self.provider == "openai" and self.compatible and not self.well_known:
             # A compatible server may ignore `max_completion_tokens` without a word.
             return Quirks()
+        if self.compatible and not re.match(str(_OPENAI.own_names), self.model):
+            return replace(self.row.quirks, most_tools=None)  # a gateway to another provider
+        if self.provider == "vertex" and not self.well_known:  # an open model, not Gemini
+            return Quirks()
         if self.provider == "openrouter" and self.model.startswith("anthropic/"):
             return replace(self.row.quirks, cache_marks=True)
         return self.row.quirks
 
 
-def address(endpoint: Endpoint) -> tuple[str, str]:
+def address(endpoint: Endpoint, route: str = "") -> tuple[str, str]:
     """What stands before and after a route's path. A test holds this to the providers' SDKs."""
     parts = urlsplit(endpoint.url)
     path, query = parts.path, dict(parse_qsl(parts.query))
@@ -200,8 +301,10 @@ def address(endpoint: Endpoint) -> tuple[str, str]:
         if dated:
             query["api-version"] = version
         if "/deployments/" not in path:
-            route = f"deployments/{quote(endpoint.model, safe='')}" if dated else "v1"
-            path = f"{path.removesuffix('/openai')}/openai/{route}"
+            under = f"deployments/{quote(endpoint.model, safe='')}" if dated else "v1"
+            path = f"{path.removesuffix('/openai')}/openai/{under}"
+        if route == "/responses":  # it takes the deployment in its body alone
+            path = path.partition("/deployments/")[0]
     return parts._replace(path=path, query="").geturl(), f"?{urlencode(query)}" if query else ""
 
 

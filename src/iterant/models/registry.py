@@ -11,7 +11,11 @@ from iterant.models.providers import PROVIDERS, Endpoint
 from iterant.models.retry import RetryingModel
 
 _KNOWN = ("local", *PROVIDERS)
-_OTHER_SPELLINGS = {"google": "gemini", "claude": "anthropic", "hf": "local"}
+_OTHER_SPELLINGS = {"google": "gemini", "claude": "anthropic", "hf": "local", "grok": "xai"}
+# Beside a base URL, names such as mistral:7b and deepseek-r1:8b have always been the server's own.
+# So there these providers count only when spelt exactly, and not before one of Ollama's tags.
+_ADDED = ("groq", "deepseek", "mistral", "xai", "bedrock", "vertex")
+_TAG = re.compile(r"$|v?\d|(latest|instruct|text)\b")
 
 
 def open_model(
@@ -49,7 +53,28 @@ def default_model() -> tuple[str, str]:
         if variable and row.default:
             name = f"{provider}:{row.default}"
             return name, f"Using {name}, because {variable} is set; choose another with --model."
+    for provider in _ADDED:
+        if variable := _first_set(PROVIDERS[provider].key_variables)[0]:
+            hint = f"to use {variable}, give --model {provider}:NAME"
+            return "local", f"Using the embedded model, because no model is named; {hint}."
     return "local", "Using the embedded model, because no provider's key is set; see --model."
+
+
+def require_azure_deployment() -> None:
+    """For where the embedded model would be the default. Only its owner knows a deployment."""
+    row = PROVIDERS["azure"]
+    if (variable := _first_set(row.key_variables)[0]) and _first_set(row.url_variables)[0]:
+        raise UsageError(
+            f"{variable} is set, but no deployment is named; give --model azure:DEPLOYMENT, "
+            "or --model local for the embedded model."
+        )
+
+
+def stated_provider(name: str, *, on_server: bool) -> str | None:
+    """The provider before a name's colon, or `local`. `on_server`: there is a base URL."""
+    prefix, _, rest = name.strip().lower().partition(":")
+    servers_own = on_server and prefix in _ADDED and _TAG.match(rest)
+    return prefix if prefix in _KNOWN and not servers_own else None
 
 
 def _split(name: str, base_url: str | None) -> tuple[str, str]:
@@ -60,11 +85,12 @@ def _split(name: str, base_url: str | None) -> tuple[str, str]:
     # A server's own names have slashes too, and there the whole is the name.
     if prefix.lower() not in _KNOWN and not base_url:
         prefix, mark, rest = re.split(r"([:/]|$)", name, maxsplit=1)
-    if prefix.lower() in _KNOWN:
+    if stated_provider(f"{prefix}:{rest}", on_server=bool(base_url)):
         if not rest.strip() and prefix.lower() != "local":
             raise UsageError(f"{name!r} names no model; write {prefix.lower()}:NAME.")
         return prefix.lower(), rest.strip()
-    misspelt = mark and "llama" not in prefix and difflib.get_close_matches(prefix, _KNOWN, 1, 0.8)
+    checked = [known for known in _KNOWN if known not in _ADDED]
+    misspelt = mark and "llama" not in prefix and difflib.get_close_matches(prefix, checked, 1, 0.8)
     if base_url and not misspelt:
         return "openai", name
     for provider, row in PROVIDERS.items():
@@ -79,6 +105,8 @@ def _unknown(name: str, prefix: str | None, rest: str) -> UsageError:
     cause = f"There is no provider {prefix!r}" if prefix else f"{name!r} names no provider"
     if near == "ollama" and word.startswith("llama"):  # one of its models, not a misspelling
         rest = name
+    elif near in _ADDED and _TAG.match(rest):  # a model too, such as mistral-large or mixtral:8x7b
+        near = None
     if near:
         return UsageError(f"{cause}; did you mean {f'{near}:{rest}' if rest else near}?")
     return UsageError(
@@ -89,13 +117,14 @@ def _unknown(name: str, prefix: str | None, rest: str) -> UsageError:
 
 def _endpoint(provider: str, model: str, base_url: str | None, api_key: str | None) -> Endpoint:
     row = PROVIDERS[provider]
-    url = _given_url(provider, base_url) or row.url
+    given = _given_url(provider, base_url)
+    url = given or (row.cloud_url() if row.cloud_url else row.url)
     if url is None:
         raise UsageError(
             f"{provider}:{model} has no address; set {row.url_variables[0]} or give --base-url."
         )
     variable, key = (None, api_key.strip()) if api_key else _first_set(row.key_variables)
-    if not key and row.needs_key and url == row.url:
+    if not key and row.needs_key and given in (None, row.url):
         raise UsageError(f"{provider}:{model} needs a key; set {row.usual_key_variable}.")
     if key and not re.fullmatch(r"[ -~]+", key):
         raise UsageError(
@@ -106,11 +135,8 @@ def _endpoint(provider: str, model: str, base_url: str | None, api_key: str | No
 
 
 def _given_url(provider: str, base_url: str | None) -> str | None:
-    source, url = (
-        ("--base-url", base_url.strip())
-        if base_url
-        else _first_set(PROVIDERS[provider].url_variables)
-    )
+    row = PROVIDERS[provider]
+    source, url = ("--base-url", base_url.strip()) if base_url else _first_set(row.url_variables)
     if url is None:
         return None
     if provider == "ollama" and "://" not in url:  # OLLAMA_HOST is a host, with or without a port
@@ -128,8 +154,8 @@ def _given_url(provider: str, base_url: str | None) -> str | None:
     if parts.password:  # a run stores its URL
         raise UsageError(f"{source} holds a password; give the secret as the API key instead.")
     path = re.sub(r"/(chat/completions|responses|messages)$", "", parts.path.rstrip("/"))
-    if source == "GOOGLE_GEMINI_BASE_URL" and not path.endswith("/openai"):  # the API's root
-        path += "/v1beta/openai"
+    if row.under_root and source == row.under_root[0] and not re.search("/openai(/v1)?$", path):
+        path += row.under_root[1]
     return parts._replace(path=path, fragment="").geturl()
 
 

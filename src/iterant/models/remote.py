@@ -35,6 +35,7 @@ from iterant.models.transport import DONE, Event, Transport, stall_seconds
 from iterant.threads import in_thread
 
 MOST_CORRECTIONS = 12
+LONGEST_REPLY = 128_000
 # Seconds to wait, once the reply is whole, for its usage and then for the response to close.
 LINGER_FOR_USAGE, LINGER_FOR_CLOSE = 10.0, 1.0
 # Pings show that a server is up, not that it is working, so they excuse only so much silence.
@@ -66,6 +67,7 @@ class RemoteModel(Model):
         while True:
             tool_names = self._tools(request, quirks)
             sent, body = self._encoded(request, quirks)
+            self._require_few_enough_tools(body, quirks)
             tried.append(body)
             adapter = ADAPTERS[quirks.adapter]
             accumulator = adapter.Accumulator(sent, listener, self.name)
@@ -79,12 +81,17 @@ class RemoteModel(Model):
                 listener.restart()
                 continue
             # A guess is kept only once it has worked.
-            for sentence in server_errors.correction_notices(self._quirks, quirks, self.name):
+            effort = request.reasoning_effort
+            for sentence in server_errors.correction_notices(
+                self._quirks, quirks, self.name, effort
+            ):
                 self._tell(listener, sentence)
             for name in tool_names.unusable:
                 self._tell(listener, f"The tool {name} has no valid schema, so it is left out.")
             if len(tried) > 1:
                 self._quirks = quirks
+            if accumulator.cut_off and not request.max_tokens:  # nobody chose that limit
+                self._quirks = replace(self._quirks, usual_output=LONGEST_REPLY)
             return tool_names.from_provider(accumulator.reply())
 
     def price(self, tokens: Tokens) -> float | None:
@@ -132,6 +139,12 @@ class RemoteModel(Model):
             self._names = ToolNames(request.tools, quirks.plain_tools)
         return self._names
 
+    def _require_few_enough_tools(self, body: dict[str, Any], quirks: Quirks) -> None:
+        offered, most = len(body.get("tools", ())), quirks.most_tools
+        if quirks.adapter == "chat" and most and offered > most:
+            fault = f"{self.name} takes at most {most} tools, and {offered} are offered"
+            raise ModelError("refused", f"{fault}; {server_errors.FEWER_TOOLS}")
+
     def _fitted(self, request: Request) -> Request:
         """The request without what earlier refusals have ruled out."""
         if self._stale:
@@ -148,6 +161,8 @@ class RemoteModel(Model):
 
     def _encoded(self, request: Request, quirks: Quirks) -> tuple[Request, dict[str, Any]]:
         sent = self._tools(request, quirks).to_provider(request, quirks.refused_tools)
+        if (effort := quirks.nearest_effort(sent.reasoning_effort)) != sent.reasoning_effort:
+            sent = replace(sent, reasoning_effort=effort)
         if sent.must_call and sent.tools and not quirks.native_tools:
             sent = replace(sent, schema=call_schema(sent.tools))  # the one way left to enforce it
         return sent, ADAPTERS[quirks.adapter].encode(sent, self.name, quirks)
@@ -162,6 +177,8 @@ class RemoteModel(Model):
             self.traits = replace(self.traits, context=error.context)
         if room := server_errors.room_for_reply(refused):
             self._shared_context = error.context
+            options = [(replace(request, max_tokens=room), refused.quirks)]
+        if room := server_errors.affordable_reply(refused):  # not kept: credit comes and goes
             options = [(replace(request, max_tokens=room), refused.quirks)]
         if server_errors.is_stale_reasoning(error):
             self._stale |= {_fingerprint(m) for m in request.messages if m.native}

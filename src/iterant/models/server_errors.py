@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from iterant.models.base import ErrorKind, ModelError, Request, estimate_prompt
-from iterant.models.providers import Endpoint, Quirks
+from iterant.models.providers import EFFORTS, Endpoint, Quirks
 
 # Errors inside a stream have a type or a code where a response would have a status.
 _STATUS_OF = {
@@ -24,8 +24,9 @@ _STATUS_OF = {
     "rate_limit_exceeded": 429,
 }
 _QUOTA = re.compile(
-    r"insufficient.(quota|credits?|balance|funds)|credit balance|billing.hard.limit"
-    r"|spend(ing)? limit|specified (workspace )?api usage limits|perday"
+    r"insufficient.(quota|credits?|balance|funds)|credit.balance|billing.(hard.limit|not.active)"
+    r"|spend(ing)?.limit|usage_limit_(exceeded|reached)|specified (workspace )?api usage limits"
+    r"|perday"
     # Gemini words its limits for each minute as a quota too, but says when to retry.
     r"|exceeded your current quota(?!.*retry)",
     re.I | re.S,
@@ -53,12 +54,16 @@ _LIMITS = re.compile(
 )
 LEAST_REPLY = 256  # tokens; with less room than this, it is the prompt that must shrink
 _A_REFUSAL = re.compile(r"support|jinja|template|alternate|chat model|schema|grammar", re.I)
+_TOO_MANY_TOOLS = re.compile(r"\btools'?\s?:.{0,30}(too long|maximum number)|too many tools", re.I)
+FEWER_TOOLS = "list those that the work needs in each MCP server's tool_scopes."
+_OTHER_SETTING = "change the setting that it names, or use another model."
 _OUTPUT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_EFFORT_FIELDS = ("reasoning_effort", "reasoning", "thinking", "think")
 # What the user asked for and will not get.
 _MISSED = {
     "temperature": "a temperature",
-    "seed": "a seed",
-    **dict.fromkeys(("reasoning_effort", "reasoning", "thinking", "think"), "a reasoning effort"),
+    **dict.fromkeys(("seed", "random_seed"), "a seed"),
+    **dict.fromkeys(_EFFORT_FIELDS, "a reasoning effort"),
 }
 
 
@@ -126,7 +131,7 @@ class ServerError(Exception):
             "shorten it or use a model with a larger context.",
             "outage": f"{name} is unavailable ({detail}).",
             "refused": f"{name} refused the request ({detail}); "
-            "change the setting that it names, or use another model.",
+            + (FEWER_TOOLS if _TOO_MANY_TOOLS.search(self.text) else _OTHER_SETTING),
         }
         return ModelError(
             self.kind,
@@ -202,6 +207,8 @@ def corrections(refused: Refused) -> Iterator[Quirks]:
     disguised = error.status in (404, 500, 501) and _A_REFUSAL.search(error.said)
     if not (error.status in (400, 422) or disguised) or error.kind in ("key", "quota", "overflow"):
         return
+    if _TOO_MANY_TOOLS.search(error.text):
+        return
     for pattern, change in _RULES:
         if re.search(pattern, error.text, re.I):
             yield change(refused)
@@ -211,8 +218,13 @@ def corrections(refused: Refused) -> Iterator[Quirks]:
         yield _set(tool_images=False)(refused)
 
 
-def correction_notices(before: Quirks, after: Quirks, model: str) -> Iterator[str]:
-    """What the user should know of a correction."""
+def correction_notices(
+    before: Quirks, after: Quirks, model: str, effort: str | None
+) -> Iterator[str]:
+    """What the user, who asked for this effort, should know of a correction."""
+    if effort in after.refused_efforts and after.dropped.isdisjoint(_EFFORT_FIELDS):
+        sent = after.nearest_effort(effort) or "no effort"
+        yield f"{model} refuses the reasoning effort {effort}, so {sent} is sent."
     for field in sorted(after.dropped - before.dropped):
         if field in _MISSED:
             yield f"{model} refuses {_MISSED[field]}, so none is sent."
@@ -249,6 +261,12 @@ def room_for_reply(refused: Refused) -> int | None:
     return room if LEAST_REPLY <= room < refused.output_limit else None
 
 
+def affordable_reply(refused: Refused) -> int | None:
+    """OpenRouter refuses a call whose longest reply the credit would not pay for."""
+    found = re.search(r"can only afford (\d{1,9})\b", refused.error.said)
+    return int(found[1]) if found and int(found[1]) >= LEAST_REPLY else None
+
+
 def _set(**changes: Any) -> Change:
     return lambda refused: replace(refused.quirks, **changes)
 
@@ -277,6 +295,17 @@ def _lower_limit(refused: Refused) -> Quirks:
 def _other_limit_field(refused: Refused) -> Quirks:
     old = refused.quirks.max_tokens_field == "max_tokens"
     return replace(refused.quirks, max_tokens_field=_OUTPUT_FIELDS[old])
+
+
+def _other_effort(refused: Refused) -> Quirks:
+    """Rule out the level that was sent, and with it those that a list in the error lacks."""
+    quirks, sent = refused.quirks, refused.request.reasoning_effort
+    named = set(re.findall(r"\w+", refused.error.said.lower())) & set(EFFORTS)
+    # Where reasoning cannot be turned off, the error seldom names a level.
+    if sent not in EFFORTS or not (named or sent == "none"):
+        return quirks
+    unlisted = set(EFFORTS) - named if named - {sent} else set()
+    return replace(quirks, refused_efforts=quirks.refused_efforts | unlisted | {sent})
 
 
 def _without_tool(refused: Refused) -> Quirks:
@@ -326,7 +355,7 @@ _RULES: list[tuple[str, Change]] = [
     (r"stream_options|include_usage", _drop("stream_options")),
     (r"to stream|\bstream(ing)?\W.{0,40}not support", _drop("stream", "stream_options")),
     (r"\btemperature\b", _drop("temperature")),
-    (r"\b(random_)?seed\b", _drop("seed")),
+    (r"\b(random_)?seed\b", _drop("seed", "random_seed")),
     (r"cache_control", _drop("cache_control")),
     (r"encrypted.content is not supported|\"param\": \"include", _drop("include")),
     (rf"(?s)^(?=.*max_(completion_)?tokens)(?=.*({_UNKNOWN}))", _other_limit_field),
@@ -335,8 +364,10 @@ _RULES: list[tuple[str, Change]] = [
      _set(stand_in="reasoning")),
     (r"missing a.{0,3}thought.signature", _set(stand_in="signature")),
     (r"reasoning_(content|details)|messages.{0,40}\breasoning\b", _set(takes_reasoning=False)),
+    (r"between_tools", _set(no_thinking="between_tools")),
+    (r"reasoning|think|effort", _other_effort),
     (r"adaptive|effort", _set(effort="budget")),
-    (r"reasoning|think|effort", _drop("reasoning_effort", "reasoning", "thinking", "think")),
+    (r"reasoning|think|effort", _drop(*_EFFORT_FIELDS)),
     (r"call.id.{0,120}length|(tool_calls\[\d+\]|tool_use)\.id", _set(call_ids=r"[A-Za-z0-9]{9}")),
     (r"role 'user' after role 'tool'", _set(user_after_tool=False)),
     (

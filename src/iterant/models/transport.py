@@ -32,8 +32,8 @@ class UnreadableError(Exception):
 
 
 def stall_seconds() -> float:
-    """A reasoning model, or a long prompt on a CPU, can be silent for minutes."""
-    value = os.environ.get("ITERANT_STALL_SECONDS") or "300"
+    """A reasoning model, or a long prompt on a CPU, can be silent for minutes. The SDKs wait 10."""
+    value = os.environ.get("ITERANT_STALL_SECONDS") or "600"
     if not re.fullmatch(r"\d+(\.\d+)?", value) or not float(value):
         raise UsageError("ITERANT_STALL_SECONDS must be a number of seconds above 0.")
     return float(value)
@@ -48,7 +48,6 @@ class Transport:
         self._endpoint = endpoint
         self._stall = stall
         self._answered = False
-        self._base, self._query = providers.address(endpoint)
         self._urls: dict[str, httpx2.URL] = {}  # slow to parse
         self._headers = httpx2.Headers(providers.request_headers(endpoint))
         self._timeout = httpx2.Timeout(stall, connect=CONNECT_SECONDS).as_dict()
@@ -101,7 +100,8 @@ class Transport:
         import httpx2
 
         if path not in self._urls:
-            self._urls[path] = httpx2.URL(self._base * path.startswith("/") + path + self._query)
+            base, query = providers.address(self._endpoint, path)
+            self._urls[path] = httpx2.URL(base * path.startswith("/") + path + query)
         return httpx2.Request(
             "GET" if body is None else "POST",
             self._urls[path],
@@ -126,7 +126,7 @@ class Transport:
 
         name, host = self._endpoint.name, self._endpoint.host
         reason = printable(str(cause), self._endpoint) or type(cause).__name__
-        if "CERTIFICATE_VERIFY_FAILED" in reason:  # trying again would not help
+        if _is_untrusted(cause):  # trying again would not help
             return ModelError(
                 "refused",
                 f"The certificate of {host} is not trusted ({reason}); "
@@ -140,6 +140,15 @@ class Transport:
         if isinstance(cause, httpx2.TimeoutException):
             return ModelError("outage", f"{name} sent nothing for {self._stall:g} s.")
         return ModelError("outage", f"The connection to {name} broke ({reason}).")
+
+
+def _is_untrusted(error: BaseException | None) -> bool:
+    """By type, since macOS and Windows word it themselves, in the user's language."""
+    import ssl
+
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def _client(endpoint: Endpoint) -> "httpx2.AsyncClient":

@@ -29,7 +29,15 @@ _NO_FAILURE = ("done", "needs_input", "cancelled")
 Attributes = dict[str, Any]
 
 # The conventions' names, where they differ from ours.
-_PROVIDERS = {"openai-responses": "openai", "gemini": "gcp.gemini", "azure": "azure.ai.openai"}
+_PROVIDERS = {
+    "openai-responses": "openai",
+    "gemini": "gcp.gemini",
+    "azure": "azure.ai.openai",
+    "mistral": "mistral_ai",
+    "xai": "x_ai",
+    "bedrock": "aws.bedrock",
+    "vertex": "gcp.vertex_ai",
+}
 
 
 class Spans(Trace):

@@ -12,8 +12,6 @@ from iterant.models.schemas import closed
 from iterant.models.text_calls import RawCall
 
 PATH = "/v1/messages"
-# The field is required. Thinking counts towards it, and a model with a lower limit says so.
-USUAL_MAX_TOKENS = 32_000
 LEAST_BUDGET = 1024
 _BUDGETS = {"minimal": LEAST_BUDGET, "low": 2048, "medium": 8192}
 _CACHE = {"type": "ephemeral"}
@@ -22,7 +20,7 @@ _CACHE = {"type": "ephemeral"}
 def encode(request: Request, model: str, quirks: Quirks) -> dict[str, Any]:
     shape = _shape(request, quirks)
     messages = sendable(request, quirks if shape else replace(quirks, structured="words"))
-    limit = request.max_tokens or USUAL_MAX_TOKENS
+    limit = request.max_tokens or quirks.usual_output  # thinking counts towards it
     limit = min(limit, quirks.max_output or limit)
     caching = quirks.cache_marks and "cache_control" not in quirks.dropped
     body: dict[str, Any] = {
@@ -41,14 +39,15 @@ def encode(request: Request, model: str, quirks: Quirks) -> dict[str, Any]:
     body["output_config"] = {k: v for k, v in {"format": shape, "effort": effort}.items() if v}
     body["output_config"] = body["output_config"] or None
     # Thinking rules out both a temperature and a forced call.
-    if request.temperature is not None and not thinking:
+    thinks = thinking is not None and thinking["type"] != "disabled"
+    if request.temperature is not None and not thinks:
         body["temperature"] = min(request.temperature, 1)
     if request.tools and quirks.native_tools:
         body["tools"] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
             for tool in request.tools
         ]
-        body["tool_choice"] = {"type": "any"} if request.must_call and not thinking else None
+        body["tool_choice"] = {"type": "any"} if request.must_call and not thinks else None
     return accepted(body, quirks)
 
 
@@ -64,11 +63,13 @@ def _thinking(
     request: Request, quirks: Quirks, limit: int, turns: list[dict[str, Any]]
 ) -> tuple[dict[str, Any] | None, str | None]:
     effort = request.reasoning_effort
-    if effort in (None, "none") or "thinking" in quirks.dropped:
+    if effort is None or "thinking" in quirks.dropped:
         return None, None
+    if effort == "none":  # newer models think unless they are told not to
+        return {"type": quirks.no_thinking}, None
     if quirks.effort != "budget":
         return {"type": "adaptive"}, "low" if effort == "minimal" else effort
-    budget = min(_BUDGETS.get(str(effort), 16_384), limit // 2)
+    budget = min(_BUDGETS.get(effort, 16_384), limit // 2)
     # With a budget, a tool loop has to have begun with thinking.
     loop_start = None
     for turn in turns:
@@ -175,9 +176,9 @@ class Accumulator(BaseAccumulator):
         self.add_unseen(delta.get("thinking", ""))
 
     def _stop(self, reason: str | None, usage: dict[str, Any] | None) -> None:
-        if reason == "refusal":
-            raise self.filtered()
         self._read_usage(usage)
+        self.filtered |= reason == "refusal"
+        self.malformed |= reason == "schema_enforcement_failed"
         self.cut_off |= reason in ("max_tokens", "model_context_window_exceeded")
         self.ended |= reason is not None
 

@@ -1,6 +1,7 @@
 """The Chat Completions format as plain dicts, with no SDK and no I/O."""
 
 import json
+import re
 from typing import Any
 
 from iterant.models.accumulator import BaseAccumulator, count
@@ -8,12 +9,15 @@ from iterant.models.base import Image, Listener, Message, ModelError, Request, T
 from iterant.models.history import native_of, sendable
 from iterant.models.providers import Quirks
 from iterant.models.schemas import is_strict
+from iterant.models.server_errors import ServerError
 from iterant.models.text_calls import RawCall
 
 PATH = "/chat/completions"
 PLAIN = Quirks()
 # Gemini's documented value for a call that another model made.
 NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_MALFORMED = re.compile(r"malformed_|unexpected_tool_call|schema_enforcement_failed", re.I)
+USD_PER_TICK = 1e-10  # xAI's unit
 
 
 def encode(request: Request, model: str = "", quirks: Quirks = PLAIN) -> dict[str, Any]:
@@ -24,7 +28,7 @@ def encode(request: Request, model: str = "", quirks: Quirks = PLAIN) -> dict[st
         "stream": True,
         "stream_options": {"include_usage": True},
         "temperature": request.temperature,
-        "seed": request.seed,
+        quirks.seed_field: request.seed,
         quirks.max_tokens_field: output_limit(request, quirks),
         "response_format": reply_format(request, quirks),
     }
@@ -33,8 +37,11 @@ def encode(request: Request, model: str = "", quirks: Quirks = PLAIN) -> dict[st
         body["tool_choice"] = "required" if request.must_call else None
     if request.reasoning_effort and quirks.effort == "nested":
         body["reasoning"] = {"effort": request.reasoning_effort}
-    else:
+    elif request.reasoning_effort == "none" and quirks.effort == "switch":
+        body["thinking"] = {"type": "disabled"}
+    elif request.reasoning_effort:
         body["reasoning_effort"] = request.reasoning_effort
+        body["thinking"] = {"type": "enabled"} if quirks.effort == "switch" else None
     if quirks.cache_marks:
         body["cache_control"] = {"type": "ephemeral"}
     return accepted(body, quirks)
@@ -83,6 +90,8 @@ def _message(message: Message, model: str, quirks: Quirks) -> dict[str, Any]:
 
 def _assistant(message: Message, native: dict[str, Any], quirks: Quirks) -> dict[str, Any]:
     turn = {"role": "assistant", "content": message.text or None, **native.get("message", {})}
+    if thoughts := native.get("thoughts"):
+        turn["content"] = thoughts + [{"type": "text", "text": message.text}] * bool(message.text)
     calls: list[dict[str, Any]] = [
         {
             "id": call.id,
@@ -112,19 +121,25 @@ class Accumulator(BaseAccumulator):
     def __init__(self, request: Request, listener: Listener, model: str = "") -> None:
         super().__init__(request, listener, model)
         self._fields: dict[str, Any] = {}
+        self._thoughts: list[dict[str, Any]] = []
         self._by_index: dict[Any, RawCall] = {}
         self._extras: dict[int, Any] = {}  # by the identity of the call
 
     def feed(self, event: dict[str, Any]) -> None:
-        if usage := event.get("usage"):
+        groq = event.get("x_groq") or {}
+        if usage := event.get("usage") or groq.get("usage"):
             self._read_usage(usage)
+        if groq.get("error"):
+            raise ServerError(200, groq)
         for choice in (event.get("choices") or ())[:1]:
             whole = not choice.get("delta") and bool(choice.get("message"))
             if not (whole and (self._text or self.calls)):  # some streams end with a full copy
                 self._read_delta(choice["message"] if whole else choice.get("delta") or {}, whole)
             reason = str(choice.get("finish_reason") or "").lower()
-            if reason.startswith("content_filter"):
-                raise self.filtered()
+            self.filtered |= reason.startswith("content_filter")
+            # OpenRouter calls it an error, and keeps the provider's word in a field of its own.
+            if reason and _MALFORMED.search(f"{reason} {choice.get('native_finish_reason')}"):
+                self.malformed, reason = True, "stop"
             if reason in ("error", "abort", "insufficient_system_resource"):
                 raise ModelError("outage", f"{self.model} broke off its reply ({reason}).")
             self.cut_off |= reason in ("length", "max_tokens", "model_length")
@@ -132,7 +147,11 @@ class Accumulator(BaseAccumulator):
 
     def native(self) -> dict[str, Any]:
         extras = [self._extras.get(id(call)) for call in self.calls]
-        found = {"message": self._fields, "calls": extras if any(extras) else None}
+        found = {
+            "message": self._fields,
+            "calls": extras if any(extras) else None,
+            "thoughts": self._thoughts,
+        }
         return {key: value for key, value in found.items() if value}
 
     def _read_usage(self, usage: dict[str, Any]) -> None:
@@ -148,6 +167,8 @@ class Accumulator(BaseAccumulator):
         )
         if self.model.startswith("openrouter:") and isinstance(usage.get("cost"), int | float):
             self.cost = float(usage["cost"])
+        elif ticks := count(usage, "cost_in_usd_ticks"):
+            self.cost = ticks * USD_PER_TICK
 
     def _read_delta(self, delta: dict[str, Any], whole: bool) -> None:
         for field in ("reasoning_content", "reasoning"):
@@ -159,14 +180,27 @@ class Accumulator(BaseAccumulator):
             self._add_detail(detail)
         if extra := delta.get("extra_content"):
             self._fields["extra_content"] = extra
-        content = delta.get("content") or delta.get("refusal") or ""
+        self.add_refusal(delta.get("refusal") or "")
+        content = delta.get("content") or ""
         for part in content if isinstance(content, list) else [{"text": content}]:
+            if isinstance(part.get("thinking"), list):
+                self._add_thought(part)
             self.add_text(part.get("text") or "")
         parts = delta.get("tool_calls") or []
         if not parts and delta.get("function_call"):
             parts = [{"function": delta["function_call"]}]
         for position, part in enumerate(parts):
             self._read_call({**part, "index": position} if whole else part)
+
+    def _add_thought(self, part: dict[str, Any]) -> None:
+        """Mistral streams reasoning as parts of the content, and a signature ends each block."""
+        if not self._thoughts or "signature" in self._thoughts[-1]:
+            self._thoughts.append({"type": "thinking", "thinking": [{"type": "text", "text": ""}]})
+        piece = "".join(each.get("text") or "" for each in part["thinking"])
+        self._thoughts[-1]["thinking"][0]["text"] += piece
+        if part.get("signature"):
+            self._thoughts[-1]["signature"] = part["signature"]
+        self.add_unseen(piece)
 
     def _add_detail(self, detail: dict[str, Any]) -> None:
         """OpenRouter streams one signed block as many parts, and wants the whole block back."""

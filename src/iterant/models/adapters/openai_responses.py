@@ -95,7 +95,7 @@ class Accumulator(BaseAccumulator):
 
     def feed(self, event: dict[str, Any]) -> None:
         kind = event.get("type", "")
-        if kind in ("response.output_text.delta", "response.refusal.delta"):
+        if kind == "response.output_text.delta":
             self._streamed = True
             self.add_text(event["delta"])
         elif kind.endswith(".delta"):
@@ -114,8 +114,7 @@ class Accumulator(BaseAccumulator):
     def _finish(self, response: dict[str, Any]) -> None:
         if response.get("status") in ("failed", "cancelled"):
             raise ServerError(200, {"error": response.get("error") or "the response failed"})
-        if (response.get("incomplete_details") or {}).get("reason") == "content_filter":
-            raise self.filtered()
+        self.filtered = (response.get("incomplete_details") or {}).get("reason") == "content_filter"
         self.cut_off, self.ended = response.get("status") == "incomplete", True
         for item in response.get("output") or self._done:
             self._read_item(item)
@@ -129,7 +128,8 @@ class Accumulator(BaseAccumulator):
 
     def _read_item(self, item: dict[str, Any]) -> None:
         if item["type"] == "message":
-            text = "".join(p.get("text") or p.get("refusal") or "" for p in item["content"])
+            text = "".join(part.get("text") or "" for part in item["content"])
+            self.refusal += "".join(part.get("refusal") or "" for part in item["content"])
             if not self._streamed:
                 self.add_text(text)
             kept = {key: item[key] for key in ("id", "phase") if item.get(key)}
