@@ -13,6 +13,7 @@ from typing import Any
 from iterant.checks.base import Criterion
 from iterant.checks.criteria import reply_schema
 from iterant.engine import codec
+from iterant.engine.objective import Attempt
 from iterant.events import PlanTask
 from iterant.models.base import Message, ModelError, Reply, ToolCall, ToolSpec
 from iterant.models.replies import read_json
@@ -23,6 +24,7 @@ from iterant.small_model.goal_choices import Folder, Step
 from iterant.strategies.goal import planning
 from iterant.strategies.goal.agent import GoalAgent
 from iterant.strategies.goal.completion import COMPLETE, GIVE_UP
+from iterant.strategies.goal.prompts import PASSING, WORSE, put_back
 from iterant.strategies.goal.state import State, latest
 from iterant.strategies.ratchet import Ratchet
 from iterant.task import heuristics
@@ -71,6 +73,14 @@ class SmallGoalAgent(GoalAgent):
     def shown_criteria(self) -> Sequence[Criterion]:
         """Shown a check's command, it answers about the command."""
         return [criterion for criterion in self.board.criteria if criterion.kind != "command"]
+
+    def failing_at_start(self) -> str:
+        return ""
+
+    def report(self, attempt: Attempt, worse: bool) -> str:
+        """Told what failed, it often writes about the failure."""
+        passing = PASSING if self.files_pass(attempt) else ""
+        return paragraphs(put_back(attempt.blocked), passing, WORSE if worse else "")
 
     async def plan(self, setback: str = "") -> None:
         await self.tools.fit_model()

@@ -1,9 +1,11 @@
 """What agents have learnt, kept apart for each agent and caller, and found by relevance."""
 
+import json
 import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 from iterant.store.database import Database, Statement
 
@@ -29,6 +31,7 @@ class Lesson:
     run: str  # where it was learnt; either can outlive the other
     created: float
     expires: float
+    tools: list[str] | None  # that the agent had; not known of what 0.1.0 stored
 
 
 _COLUMNS = ", ".join(f"lessons.{column.name}" for column in fields(Lesson))
@@ -47,6 +50,10 @@ _SEARCH = {
 }
 
 
+def _lesson(row: dict[str, Any]) -> Lesson:
+    return Lesson(**row | {"tools": json.loads(row["tools"])})
+
+
 class Lessons:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -59,19 +66,21 @@ class Lessons:
         run: str,
         goal: str,
         texts: Sequence[str],
+        tools: Sequence[str] | None = None,
         ttl_hours: float,
         max_entries: int,
     ) -> None:
         """Learning a lesson again renews it. Past `max_entries`, the oldest go."""
         now, own = time.time(), "agent = ? AND caller = ?"
+        expires = now + ttl_hours * 3600
         steps: list[Statement] = [("DELETE FROM lessons WHERE expires <= ?", (now,))]
         for text in texts:
             steps += [
                 (f"DELETE FROM lessons WHERE {own} AND text = ?", (agent, caller, text)),
                 (
-                    "INSERT INTO lessons (agent, caller, goal, text, run, created, expires)"
-                    " VALUES (?, ?, ?, ?, ?, ?, ?)",
-                    (agent, caller, goal, text, run, now, now + ttl_hours * 3600),
+                    "INSERT INTO lessons (agent, caller, goal, text, run, created, expires, tools)"
+                    " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                    (agent, caller, goal, text, run, now, expires, json.dumps(tools)),
                 ),
             ]
         trim = (
@@ -96,11 +105,11 @@ class Lessons:
             f" AND expires > ? AND created > ? ORDER BY {rank}, number DESC LIMIT ?",
             (wanted, agent, caller, now, now - ttl_hours * 3600, limit),
         )
-        return [Lesson(**row) for row in rows]
+        return list(map(_lesson, rows))
 
     def newest(self, agent: str | None = None) -> list[Lesson]:
         sql = f"SELECT {_COLUMNS} FROM lessons WHERE expires > ? ORDER BY number DESC"
-        lessons = [Lesson(**row) for row in self._database.query(sql, (time.time(),))]
+        lessons = map(_lesson, self._database.query(sql, (time.time(),)))
         return [lesson for lesson in lessons if agent in (None, lesson.agent)]
 
     def forget(self, numbers: Sequence[int]) -> None:

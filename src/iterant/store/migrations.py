@@ -160,6 +160,7 @@ MIGRATIONS: tuple[dict[str, tuple[str, ...]], ...] = (
             "CREATE INDEX tasks_of_request ON tasks (request)",
         ),
     },
+    {"both": ("ALTER TABLE lessons ADD tools TEXT NOT NULL DEFAULT 'null'",)},  # as JSON
 )
 
 

@@ -1,7 +1,7 @@
 import time
 
 import pytest
-from support.goals import Agent, claim, looks, pursue
+from support.goals import Agent, claim, look, looks, pursue
 
 import iterant
 from iterant.testing import tool_call
@@ -76,3 +76,46 @@ def test_a_run_that_is_cut_short_leaves_its_lessons():
     assert pursue(model, criteria=['contains "7"'])[0].status == "error"
     (lesson,) = recalled()
     assert lesson.startswith('A completion failed on contains "7"')
+
+
+def web_search(query: str) -> str:
+    """Search the web."""
+    return "found"
+
+
+def give_up(reason):
+    insights = [{"insights": ["Lamps are in the attic"]}]
+    pursue(Agent(looks(1), tool_call("give_up", reason=reason), reflections=insights))
+
+
+@pytest.mark.parametrize(
+    "reason",
+    ["There is no tool for it", "I can't reach the internet", "Nothing here searches for lamps"],
+)
+def test_a_lesson_that_a_new_tool_contradicts_is_not_recalled(reason):
+    give_up(reason)
+    assert f"The agent gave up: {reason}" in recalled()
+    assert recalled(tools=[look, web_search]) == ["Lamps are in the attic"]
+
+
+def test_nor_is_one_about_a_tool_that_is_gone():
+    pursue(Agent(looks(1), claim()))
+    assert (len(recalled(tools=[look, web_search])), recalled(tools=[])) == (1, [])
+
+
+def test_a_tool_that_is_added_to_the_config_counts(tmp_path):
+    (tmp_path / "mine.py").write_text("def climb() -> str:\n    return 'up'\n")
+    (config := tmp_path / "iterant.yml").write_text("agent_type: iterative\n")
+    learn(config=config)
+    assert any("no tool 'climb'" in lesson for lesson in recalled(config=config))
+    config.write_text("agent_type: iterative\ntools: ['mine.py:climb']\n")
+    lessons = recalled(config=config)
+    assert len(lessons) == 2 and not any("climb" in lesson for lesson in lessons)
+
+
+def test_a_run_that_is_resumed_with_the_tool_does_not_learn_its_lack_again():
+    give_up("There is no tool for it")
+    model = Agent(claim())
+    iterant.resume("last", model=model, tools=[look, web_search])
+    assert "may be possible: web_search" in model.prompts[0]
+    assert not any("no tool" in lesson for lesson in recalled(tools=[look, web_search]))

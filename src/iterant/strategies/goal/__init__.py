@@ -4,11 +4,14 @@ from iterant.engine import memory
 from iterant.engine.run import Run
 from iterant.engine.state import Stop
 from iterant.engine.workspace import Workspace
-from iterant.strategies.goal import planning
+from iterant.outcome import StopDetail
+from iterant.strategies.goal import planning, prompts
 from iterant.strategies.goal.agent import GoalAgent
 from iterant.strategies.goal.completion import threshold
 from iterant.strategies.goal.state import State
 from iterant.strategies.loop import Iteration, Loop
+from iterant.wording import one_line
+from iterant.workers import handover
 from iterant.workers.loop_detection import Repetition
 from iterant.workers.tool_loop import Turn
 
@@ -19,7 +22,7 @@ async def goal(run: Run, workspace: Workspace) -> None:
     try:
         await GoalLoop(run, workspace, state).drive()
     finally:  # a run that is cut short has often learnt the most
-        memory.remember(run, state.lessons(run))
+        memory.remember(run, state.lessons(run), state.tools)
 
 
 class GoalLoop(Loop[State]):
@@ -33,22 +36,36 @@ class GoalLoop(Loop[State]):
         self.state.accepted = self.state.finished
 
     async def set_up(self) -> None:
-        if not self.state.plan:
-            self.state.recalled = await memory.recall(self.run)
+        run, state = self.run, self.state
+        self.limit = state.limit(run)
+        tools = [spec.name for spec in self.workspace.tools.specs]
+        added = state.change_tools(tools)
+        if not state.plan:
+            state.recalled = await memory.recall(run, tools)
             await (await self._agent()).plan()
-            self.run.checkpoint(self.state)
+            run.checkpoint(state)
+        elif added:
+            state.conversation.say(prompts.new_tools(added))
 
     async def step(self, number: int) -> Iteration:
         run, state, agent = self.run, self.state, await self._agent()
         turn = await agent.turn()
         await agent.observe(turn)
-        gave_up = agent.completion.gave_up
-        if number % run.settings.reflection_interval == 0 and not (state.accepted or gave_up):
+        gave_up, question = agent.completion.gave_up, agent.question
+        ends = state.accepted or gave_up or question
+        if number % run.settings.reflection_interval == 0 and not ends:
             await agent.reflect(turn)
-        run.state.log.append(_log_line(number, turn, accepted=state.accepted))
+        run.state.log.append(_log_line(number, turn, accepted=state.accepted, asked=bool(question)))
         if state.accepted:
             still_open = [n for n, task in enumerate(state.plan, 1) if task.state != "failed"]
             agent.set_plan(planning.revised(state.plan, done=still_open))
+            if question:
+                run.warn("blocked", f"The agent finished, but said: {one_line(question, 400)}")
+        elif question:
+            asked = handover.Question(number, question, len(run.guidance))
+            state.questions = [*state.questions, asked][-handover.REMEMBERED :]
+            detail = StopDetail(question, from_worker=True)
+            return Iteration(Stop("needs_input", question, detail=detail))
         elif gave_up:
             state.note_failure(f"The agent gave up: {gave_up}")
             return Iteration(Stop("gave_up", f"The agent gave up: {gave_up}"))
@@ -66,12 +83,15 @@ class GoalLoop(Loop[State]):
 
     async def _agent(self) -> GoalAgent:
         """A new one each time: a resume or an escalation can change what it is, and is told."""
-        return (await self.run.profile()).adapt(GoalAgent)(self.ratchet, self.state)
+        agent = (await self.run.profile()).adapt(GoalAgent)(self.ratchet, self.state)
+        await agent.open()
+        return agent
 
 
-def _log_line(number: int, turn: Turn, *, accepted: bool) -> str:
+def _log_line(number: int, turn: Turn, *, accepted: bool, asked: bool) -> str:
     calls = [
         call.name + " (failed)" * result.is_error
         for call, result in zip(turn.calls, turn.results, strict=True)
     ]
-    return f"#{number}: {', '.join(calls) or 'no tool call'}{' → completion accepted' * accepted}"
+    ending = " → completion accepted" if accepted else " → asked the user" * asked
+    return f"#{number}: {', '.join(calls) or 'no tool call'}{ending}"

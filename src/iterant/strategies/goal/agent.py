@@ -7,20 +7,25 @@ from typing import Any
 
 from iterant import events
 from iterant.checks.base import Criterion
+from iterant.engine.compaction import middle_cut
+from iterant.engine.objective import Attempt
 from iterant.events import PlanTask
 from iterant.models.base import Message, ModelError, Reply, ToolSpec, estimate_prompt
 from iterant.outcome import Completion
-from iterant.strategies.goal import completion, planning, prompts
+from iterant.strategies.goal import completion, planning, prompts, record
 from iterant.strategies.goal.completion import ENDINGS, CompletionCheck
 from iterant.strategies.goal.state import State, latest
 from iterant.strategies.ratchet import Ratchet
 from iterant.wording import one_line
+from iterant.workers import handover, statements
 from iterant.workers.base import CUT_OFF
 from iterant.workers.feedback import guidance, listed, paragraphs, requirements
 from iterant.workers.loop_detection import Repetition
 from iterant.workers.tool_loop import ToolLoop, Turn
 
 RECORD_TOKENS = 3000  # so that a reflection costs no more late in a run than early
+GLANCE_TOKENS = 400  # the same, where nothing is new
+START_TOKENS = 1000  # of the failures at the start, which are never dropped
 KEPT_INSIGHTS = 6
 
 
@@ -33,8 +38,13 @@ class GoalAgent(ToolLoop):
         self.workspace, self.board, self.state = ratchet.workspace, ratchet.board, state
         self.number = run.state.iterations + 1
         self.completion = CompletionCheck(ratchet, state)
+        self.question: str | None = None  # that this iteration has for the user
+
+    async def open(self) -> None:
+        """Bring the conversation's start, and the user's guidance in it, up to date."""
+        run, state, conversation = self.run, self.state, self.conversation
         system = paragraphs(run.settings.system or "", self.instructions())
-        opening = [Message("system", system), Message("user", self.brief())]
+        opening = [Message("system", system), Message("user", await self.briefing())]
         conversation.messages[: conversation.pinned], conversation.pinned = opening, len(opening)
         if news := run.guidance[state.guided :]:
             conversation.say(guidance(news))
@@ -42,21 +52,37 @@ class GoalAgent(ToolLoop):
 
     def instructions(self) -> str:
         on_files = prompts.ON_FILES if self.workspace.files else ""
-        return paragraphs(prompts.WORK, on_files, self.workspace.briefing())
+        checked = prompts.CHECKED if self.board.on_files else ""
+        return paragraphs(prompts.WORK, f"{on_files} {checked}".strip(), self.workspace.briefing())
+
+    async def briefing(self) -> str:
+        """What the plan and the work start from."""
+        overview, recalled = await self.workspace.overview(), prompts.recalled(self.state.recalled)
+        return paragraphs(overview, recalled, self.brief(), self.failing_at_start())
+
+    def failing_at_start(self) -> str:
+        failing = self.completion.findings(self.board.baseline, detailed=True)
+        return failing and f"Before the work, these fail:\n{middle_cut(failing, START_TOKENS)}"
 
     def brief(self) -> str:
-        return paragraphs(
-            prompts.recalled(self.state.recalled),
-            f"Goal: {self.run.settings.task}",
-            requirements(self.shown_criteria()),
-        )
+        return paragraphs(f"Goal: {self.run.settings.task}", requirements(self.shown_criteria()))
 
     def shown_criteria(self) -> Sequence[Criterion]:
         return self.board.criteria
 
     def reminder(self) -> str:
         plan, insights = prompts.plan(self.state.plan), listed("Insights:", self.state.insights)
-        return paragraphs(guidance(self.run.guidance), plan, insights)
+        return paragraphs(self._dialogue(), plan, insights)
+
+    def _dialogue(self) -> str:
+        return handover.dialogue(self.state.questions, self.run.guidance)
+
+    async def request(self) -> Turn:
+        last = self.state.questions[-1] if self.state.questions else None
+        if last and (last.attempt, last.guided) == (self.number - 1, len(self.run.guidance)):
+            self.conversation.say(handover.NO_ANSWER)
+        self.conversation.say(prompts.iterations_left(self.number, self.state.limit(self.run)))
+        return await super().request()
 
     def offered(self) -> Sequence[ToolSpec]:
         tools = [spec for spec in self.tools.specs if spec.name not in ENDINGS]
@@ -68,7 +94,8 @@ class GoalAgent(ToolLoop):
         again = f"The agent {setback}. Plan what remains, by another way." if setback else ""
         reply = await self._consider(
             "plan",
-            paragraphs(prompts.PLAN, prompts.tools(self.tools.specs)),
+            paragraphs(prompts.PLAN, prompts.tools(self.tools.specs), self.workspace.briefing()),
+            await self.briefing(),
             paragraphs(prompts.plan(plan) if plan else "", again),
             planning.PLAN,
         )
@@ -108,12 +135,35 @@ class GoalAgent(ToolLoop):
                 state.note_failure(f"{call.name}({arguments}) failed: {result.text}")
             elif call.name not in state.used:
                 state.used.append(call.name)
-        if not turn.calls:
+        self.question = self._asked(paragraphs(turn.text, self.completion.gave_up or ""))
+        if not (turn.calls or self.question):
             await self._take_plain_reply(turn)
-        elif state.accepted or not self.has_effects(actions):
-            return
-        elif news := await self.completion.measure_files():
-            self.conversation.say(news)
+        elif self.has_effects(actions) and not state.accepted:
+            measured = await self.completion.measure_files()
+            if news := measured and self.report(*measured):
+                self.conversation.say(news)
+
+    def _asked(self, words: str) -> str | None:
+        """A line that the model only repeats, from the goal or a result, is no question."""
+        if not words:
+            return None
+        given = (each.text for each in self.conversation.messages if each.role != "assistant")
+        return statements.question(words) and statements.question(words, "\n".join(given))
+
+    def report(self, attempt: Attempt, worse: bool) -> str:
+        """What the model is told of its files. Output that it has seen is not sent again."""
+        failing = self.completion.findings(attempt, detailed=True)
+        if any(failing in each.text for each in self.conversation.messages if each.role == "user"):
+            failing = self.completion.findings(attempt)
+        return paragraphs(
+            prompts.put_back(attempt.blocked),
+            prompts.PASSING if self.files_pass(attempt) else "",
+            failing and f"On the files as they are now, these fail:\n{failing}",
+            prompts.WORSE if worse else "",
+        )
+
+    def files_pass(self, attempt: Attempt) -> bool:
+        return bool(self.board.on_files) and self.board.files_pass(attempt) and not attempt.flaw
 
     async def _take_plain_reply(self, turn: Turn) -> None:
         run, flaw = self.run, CUT_OFF if turn.cut_off else ""
@@ -127,16 +177,14 @@ class GoalAgent(ToolLoop):
     async def reflect(self, turn: Turn) -> None:
         """Where no explicit completion is required, a reflection can amount to a claim."""
         state, may_finish = self.state, not self.run.settings.require_explicit_completion
-        reply = await self._consider(
-            "reflection",
-            f"{prompts.REFLECT}\n{prompts.REFLECT_RESULT}" if may_finish else prompts.REFLECT,
-            paragraphs(
-                prompts.plan(state.plan),
-                state.progress and f"The last review: {state.progress}",
-                listed("Known already:", state.insights),
-            ),
-            planning.reflection_shape(with_result=may_finish),
-        )
+        turns = self.conversation.messages[self.conversation.pinned :]
+        since = record.latest_turns(turns, self.run.settings.reflection_interval)
+        # What the file tools return is news only to a reflection that may have to give the result.
+        sources = {"shell", *(tool.spec.name for tool in self.workspace.given_tools)}
+        sources |= {spec.name for spec in self.tools.specs if may_finish}
+        in_full = state.findings_changed or record.has_news(turns, since, sources)
+        state.findings_changed = False
+        reply = await (self._review(may_finish) if in_full else self._review_briefly(turns[since:]))
         fields = planning.read_fields(reply)
         seen = self.take_reflection(fields)
         plan = planning.revised(
@@ -146,7 +194,7 @@ class GoalAgent(ToolLoop):
             remaining=planning.tasks(fields.get("new_tasks")),
         )
         if news := paragraphs(
-            seen.progress and f"A review of your work so far: {seen.progress}",
+            f"A review of your work so far: {seen.progress}" if in_full and seen.progress else "",
             listed("Insights:", seen.insights),
             listed("Challenges:", seen.challenges),
             prompts.plan(plan) if self.set_plan(plan) else "",
@@ -158,6 +206,35 @@ class GoalAgent(ToolLoop):
             claim = Completion(seen.progress, result, seen.confidence, done, seen.challenges)
             if rejection := await self.completion.judge_claim(claim):
                 self.conversation.say(f"The goal is not reached yet. {rejection}")
+
+    async def _review(self, may_finish: bool) -> Reply:
+        state, checks = self.state, ""
+        if state.findings is not None and self.board.on_files:
+            checks = f"The checks, run since the last change:\n{state.findings or 'They pass.'}"
+        return await self._consider(
+            "reflection",
+            f"{prompts.REFLECT}\n{prompts.REFLECT_RESULT}" if may_finish else prompts.REFLECT,
+            self.brief(),
+            paragraphs(
+                checks,
+                prompts.plan(state.plan),
+                state.progress and f"The last review: {state.progress}",
+                listed("Known already:", state.insights),
+            ),
+            planning.reflection_shape(with_result=may_finish),
+        )
+
+    async def _review_briefly(self, turns: Sequence[Message]) -> Reply:
+        """It only keeps the plan up to date."""
+        request = paragraphs(
+            f"Goal: {middle_cut(self.run.settings.task, GLANCE_TOKENS)}",
+            record.written(turns, GLANCE_TOKENS, record.GLIMPSE_TOKENS),
+            prompts.plan(self.state.plan),
+        )
+        reply = await self._ask_aside(
+            "reflection", prompts.REFLECT_BRIEFLY, request, planning.BRIEF_REFLECTION
+        )
+        return reply or Reply(Message("assistant"))
 
     def take_reflection(self, fields: dict[str, Any]) -> events.Reflected:
         state, seen = self.state, planning.reflection(self.number, fields)
@@ -182,11 +259,11 @@ class GoalAgent(ToolLoop):
         run, pattern, before = self.run, repetition.pattern, completion.threshold(self.run)
         completion.lower_threshold(run, pattern)
         self.conversation.say(prompts.stuck(pattern, before, completion.threshold(run)))
-        if repetition.stage == "new" and self.number < run.settings.max_iterations:
+        if repetition.stage == "new" and self.number < self.state.limit(run):
             await self.plan(setback=pattern)
 
     async def _consider(
-        self, purpose: str, system: str, question: str, schema: dict[str, Any]
+        self, purpose: str, system: str, brief: str, question: str, schema: dict[str, Any]
     ) -> Reply:
         """One call about the work, outside its conversation.
 
@@ -194,22 +271,28 @@ class GoalAgent(ToolLoop):
         prefix anyway, and a history of calls would tempt the model to make another.
         """
         run, conversation, room = self.run, self.conversation, RECORD_TOKENS
-        brief = paragraphs(self.brief(), guidance(run.guidance))
+        brief = paragraphs(brief, self._dialogue())
         if context := conversation.context or (await run.traits()).context:
             rest = estimate_prompt([Message("user", system + brief + question)])
             room = min(room, max(int(context * 0.7 / conversation.scale) - rest, 0))
         for tokens in (room, room // 4):
-            record = prompts.record(conversation.messages[conversation.pinned :], tokens)
-            messages = [
-                Message("system", paragraphs(run.settings.system or "", system)),
-                Message("user", paragraphs(brief, record, question)),
-            ]
-            try:
-                return await run.reply(
-                    purpose, messages, schema=schema, variation=run.state.iterations
-                )
-            except ModelError as error:
-                if error.kind != "overflow":
-                    raise
-                conversation.context = error.context or conversation.context
+            turns = record.written(conversation.messages[conversation.pinned :], tokens)
+            request = paragraphs(brief, turns, question)
+            if reply := await self._ask_aside(purpose, system, request, schema):
+                return reply
         return Reply(Message("assistant"))
+
+    async def _ask_aside(
+        self, purpose: str, system: str, request: str, schema: dict[str, Any]
+    ) -> Reply | None:
+        """None if the request does not fit the model's context."""
+        run = self.run
+        system = paragraphs(run.settings.system or "", system)
+        messages = [Message("system", system), Message("user", request)]
+        try:
+            return await run.reply(purpose, messages, schema=schema, variation=run.state.iterations)
+        except ModelError as error:
+            if error.kind != "overflow":
+                raise
+            self.conversation.context = error.context or self.conversation.context
+            return None

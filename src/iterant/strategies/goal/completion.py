@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from iterant import events
+from iterant.checks.base import Criterion
 from iterant.checks.criteria import is_holdout
 from iterant.engine.objective import Attempt
 from iterant.engine.run import Run
@@ -104,29 +105,43 @@ class CompletionCheck:
         """The same for a plain reply, where one may finish the goal."""
         return await self._decide(await self._evaluate(text, flaw), None, [])
 
-    async def measure_files(self) -> str:
-        """Try the criteria on files that have changed. Returns what the model should hear of it.
+    async def measure_files(self) -> tuple[Attempt, bool] | None:
+        """Try the criteria on files that have changed. Returns them, and whether they are worse.
 
         A limit can end the run at any moment, and it ends on the best files that were measured.
         """
-        files, guard, board = self.ratchet.workspace.files, self.ratchet.workspace.guard, self.board
+        files, guard = self.ratchet.workspace.files, self.ratchet.workspace.guard
         if files is None or guard is None:
-            return ""
+            return None
         now = await self.run.once("look", str, files.take)
         if now == (self.state.measured or files.start) and not guard.refused:
-            return ""
+            return None
         attempt = await self._evaluate(self.run.state.result)
         # Work that is under way may have to get worse first, so it is not rolled back yet.
         kept = await self.ratchet.keep(replace(attempt, changed=[]))
-        passing = board.on_files and board.files_pass(attempt)
-        blocked = ", ".join(attempt.blocked)
-        return feedback.paragraphs(
-            blocked and f"These files are protected, and are as they were: {blocked}.",
-            "The checks pass now." if passing and not attempt.flaw else "",
-            "The checks do worse than they did before. Mend that, or your changes will be lost."
-            if not kept and not attempt.flaw
-            else "",
-        )
+        return attempt, not (kept or attempt.flaw)
+
+    def findings(self, attempt: Attempt | None, *, detailed: bool = False) -> str:
+        """What the files fail. Criteria that can only be about the result wait for a claim."""
+        if attempt is None or not self.board.criteria:
+            return ""
+        failures = [
+            (criterion, found if detailed else replace(found, detail=""))
+            for criterion, found in self.board.failures(attempt)
+            if criterion.kind == "judged" or self._may_be_about_files(criterion)
+        ]
+        return feedback.what_failed(replace(attempt, blocked=[]), failures)
+
+    def _may_be_about_files(self, criterion: Criterion) -> bool:
+        if criterion.kind == "rule":
+            return bool(self.ratchet.workspace.product)
+        on_files = self.board.criteria.index(criterion) in self.board.on_files
+        return on_files or criterion.kind == "function"
+
+    def _note_findings(self, attempt: Attempt | None) -> None:
+        state, now = self.state, self.findings(attempt)
+        before = self.findings(self.board.baseline) if state.findings is None else state.findings
+        state.findings, state.findings_changed = now, state.findings_changed or now != before
 
     async def _answer_claim(self, call: ToolCall, doubt: str) -> str:
         try:
@@ -151,6 +166,7 @@ class CompletionCheck:
             self.ratchet.publish()
         elif not await self.ratchet.keep(attempt) and attempt.changed:
             state.measured = board.current.snapshot if board.current else None
+            self._note_findings(board.current)
             reasons.append(
                 f"That was worse than before, so {', '.join(attempt.changed)} went back."
             )
@@ -165,10 +181,11 @@ class CompletionCheck:
         for criterion, found in board.failures(attempt):
             if criterion.kind == "rule" and product:
                 faults.append(f"{product}: {found.evidence}")
-            elif criterion.kind == "function" or board.criteria.index(criterion) in board.on_files:
+            elif self._may_be_about_files(criterion):
                 faults.append(f"{found.evidence} {found.detail}".strip())
         state.measured, state.faults = attempt.snapshot, "\n".join(faults)
         state.files_fail = not board.files_pass(attempt)
+        self._note_findings(attempt)
         return attempt
 
     def _report(self, confidence: float | None, rejection: str) -> None:

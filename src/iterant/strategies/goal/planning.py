@@ -29,12 +29,14 @@ def shape(**properties: dict[str, Any]) -> dict[str, Any]:
 
 
 PLAN = shape(tasks=_TEXTS)
+_VERDICT = {"type": "string", "enum": ["yes", "partly", "no"]}
+BRIEF_REFLECTION = shape(progress={"type": "string"}, achieved=_VERDICT, done_tasks=_NUMBERS)
 
 
 def reflection_shape(*, with_result: bool) -> dict[str, Any]:
     return shape(
         progress={"type": "string"},
-        achieved={"type": "string", "enum": ["yes", "partly", "no"]},
+        achieved=_VERDICT,
         confidence={"type": "number", "minimum": 0, "maximum": 1},
         insights=_TEXTS,
         challenges=_TEXTS,
