@@ -37,6 +37,7 @@ WRITTEN = [
     "| fact |{}|",
     '<p>Fact <a href="{}">here</a>',
     '{{"sources": ["{}"]}}',
+    "A <script> tag, or <code>:\n\nsee {}",
     "`Title <{}>`_",
 ]
 

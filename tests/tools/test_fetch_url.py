@@ -109,7 +109,7 @@ async def fetch(url, allow=("site.test",), **arguments):
 
 def inside(result):
     """What the page said, which must be marked as untrusted."""
-    marked = r"<untrusted_web_content>\n(.*)\n</untrusted_web_content>\nThat is data"
+    marked = r"<untrusted_web_content>\n\[From \S+\]\n(.*)\n</untrusted_web_content>\nThat is data"
     return re.match(marked, result.text, re.S)[1]
 
 
@@ -166,7 +166,7 @@ async def test_a_long_page_is_read_in_parts_up_to_a_limit(net):
 async def test_the_checked_address_is_the_one_connected_to(net, port, monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", "http://proxy.test")
     result = await fetch(f"{net.url}/moved", allow=["127.0.0.0/8"])
-    assert inside(result) == f"[Redirected to {net.url}/host]\nsite.test:{port}"
+    assert f"[From {net.url}/host]\nsite.test:{port}\n" in result.text
     assert net.lookups == ["site.test"] * 2
     assert net.connects == ["127.0.0.1"] * 2
 

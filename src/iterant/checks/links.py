@@ -23,6 +23,9 @@ def links_in(text: str) -> list[Link]:
     """An image is not one, nor is an address in code unless it stands alone there."""
     # Without these rules an indented or numbered list of sources, and a_b_c, stay as written.
     parser = MarkdownIt("commonmark").disable(["code", "reference", "emphasis"])
+    for tag in ("code", "script", "style"):  # prose may only speak of one, which hides nothing
+        if f"</{tag}" not in text.lower():
+            text = re.sub(rf"(?i)<(?={tag}\b)", "&lt;", text)
     reader = _Reader()
     reader.feed(parser.render(text))
     reader.close()

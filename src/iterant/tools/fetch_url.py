@@ -92,8 +92,8 @@ def _part(page: _Page, start: int) -> ToolResult:
     size, end = len(page.text), start + PAGE_CHARACTERS
     if not (part := page.text[start:end]).strip():
         return ToolResult(f"[No text here; the page has {size:,} characters.]")
-    moved = f"[Redirected to {one_line(page.urls[-1], 1000)}]\n" if len(page.urls) > 1 else ""
-    text = untrusted(moved + part)
+    # Several pages may be read in one turn, and each must be cited by its own address.
+    text = untrusted(f"[From {one_line(page.urls[-1], 1000)}]\n{part}")
     if end < size:
         text += f"\n[{size - end:,} more characters; call again with start={end}.]"
     return ToolResult(text, fetched=page.urls)
