@@ -17,6 +17,8 @@ from iterant.checks import schema as schema_criterion
 from iterant.checks.base import Criterion
 from iterant.checks.criteria import is_command, names_command, read_words
 from iterant.checks.functions import is_model_class
+from iterant.checks.rules import rule_criterion
+from iterant.checks.rules.schemas import read_schema, schema_spec
 from iterant.config import load_config
 from iterant.errors import UsageError
 from iterant.fronts.batch.tasks import Task
@@ -74,7 +76,7 @@ class TaskDefaults:
 
     def examine(self, task: Task) -> None:
         """Raise if the row's own criteria cannot be used."""
-        own = [self._read(words) for words in task.criteria]
+        own = [*map(self._read, task.criteria), *_schema_of(task)]
         require_provable(self.options.get("prove", False), [*self._criteria, *own])
 
     def needs_workspace(self, task: Task) -> bool:
@@ -82,7 +84,10 @@ class TaskDefaults:
         return bool(self.source) or self._on_files or reads_files(own, None)
 
     def options_for(self, task: Task) -> dict[str, Any]:
-        options = self.options | {"criteria": [*task.criteria, *self.options.get("criteria", ())]}
+        criteria = [*task.criteria, *_schema_of(task), *self.options.get("criteria", ())]
+        options = task.sampling | self.options | {"criteria": criteria}
+        if task.system:
+            options["system"] = "\n\n".join(filter(None, [options.get("system"), task.system]))
         if task.max_iterations:
             options["max_iterations"] = task.max_iterations
         return options
@@ -124,8 +129,12 @@ class _BatchPolicy(Policy):
         return config.run_options(strategy, model_overridden=True, overridden={*unread, *flags})
 
 
+def _schema_of(task: Task) -> list[Criterion]:
+    if task.schema is None:
+        return []
+    return [rule_criterion(schema_spec(task.schema, "Its response_format"))]
+
+
 def _read_schema(path: Any) -> Any:
     """Once, so that every task gets the same one, on whichever machine."""
-    from iterant.checks.rules.schemas import read_schema
-
     return read_schema(Path(os.path.expanduser(path)))

@@ -131,11 +131,15 @@ async def read_into(
             first_bad = first_bad or task
             manifest.add(Item(position, digest("bad row", position), task))
             continue
-        common = defaults(task.strategy)
-        if task.strategy == "iterate" and not task.criteria and not common.has_criteria:
-            unchecked, first_unchecked = unchecked + 1, first_unchecked or task.place
+        has_criteria = task.criteria or task.schema or defaults(task.strategy).has_criteria
+        if task.strategy == "iterate" and not has_criteria:
+            if task.is_request:  # as at OpenAI, it gets one answer
+                task = replace(task, strategy="ask")
+            else:
+                unchecked, first_unchecked = unchecked + 1, first_unchecked or task.place
         samples.setdefault(task.strategy, task)
-        content = digest(common.meaning, task.text, task.criteria)
+        request = (task.system, task.schema) if task.is_request else ()
+        content = digest(defaults(task.strategy).meaning, task.text, task.criteria, *request)
         # Without an id a row is known by its content, so that rows can be put in above it.
         identity = manifest.count_content(content) if task.id is None else str(task.id)
         manifest.add(Item(position, digest(content, identity), task))

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from iterant.errors import IterantError, UsageError
+from iterant.fronts.batch.openai_requests import is_request
 from iterant.text_files import detect_encoding
 
 Tasks = str | os.PathLike[str] | Iterable[Mapping[str, object] | str]
@@ -74,7 +75,7 @@ def _unless_a_plan(path: Path, needed: Sequence[str]) -> Iterator[Row]:
     may_be_plan = list(needed) == ["task"]  # and not what a template asks for
     try:
         for row in _read_file(path, needed):
-            may_be_plan = may_be_plan and "task" not in row.cells
+            may_be_plan = may_be_plan and "task" not in row.cells and not is_request(row.cells)
             yield row
     except UsageError:
         if may_be_plan:

@@ -14,8 +14,10 @@ from typing import Any
 
 from iterant.api import arguments
 from iterant.errors import UsageError
+from iterant.fronts.batch.openai_requests import ignored_fields, is_request, read_request
 from iterant.fronts.batch.sheets import OWN_COLUMNS, Row, Unreadable, column_name
 from iterant.task.parse import split_criteria
+from iterant.wording import some
 
 STRATEGIES = ("iterate", "goal", "explore", "ask")
 _split = lru_cache(maxsize=64)(split_criteria)
@@ -35,6 +37,11 @@ class Task:
     criteria: list[str] = field(default_factory=list)
     max_iterations: int | None = None
     problem: str = ""  # why it cannot be run
+    # What a request in OpenAI's format says besides.
+    is_request: bool = False
+    system: str = ""
+    schema: dict[str, Any] | None = None
+    sampling: dict[str, Any] = field(default_factory=dict)
 
 
 class Template:
@@ -74,10 +81,24 @@ def read_task(row: Row, template: Template | None, strategy: str) -> Task:
     try:
         if row.problem:
             raise UsageError(row.problem)
-        given = row.cells.get("id")
-        name = given if type(given) is int else _text(row, "id") or None
+        requested = template is None and is_request(row.cells)
+        column = "custom id" if requested else "id"
+        given = row.cells.get(column)
+        name = given if type(given) is int else _text(row, column) or None
         strategy = strategy_named(_text(own, "strategy") or strategy)
-        return Task(row.place, name, _wording(row, template), strategy, _criteria(own), _max(own))
+        said: dict[str, Any]
+        if requested:
+            said = vars(read_request(row.cells)) | {"is_request": True}
+        else:
+            said = {"text": _wording(row, template)}
+        return Task(
+            row.place,
+            name,
+            strategy=strategy,
+            criteria=_criteria(own),
+            max_iterations=_max(own),
+            **said,
+        )
     except UsageError as error:
         return Task(row.place, name, problem=str(error))
 
@@ -151,8 +172,11 @@ def with_warnings(
     blanks: Counter[str] = Counter()
     first_blank: dict[str, str] = {}
     columns: set[str] = set()
+    ignored: dict[str, None] = {}
     last = None
     for last in rows:
+        if "task" in used and is_request(last.cells) and len(ignored) < _MOST_COLUMNS:
+            ignored |= dict.fromkeys(ignored_fields(last.cells))
         if len(columns) < _MOST_COLUMNS:
             columns.update(last.cells)
         empty = [column for column in used if _is_blank(last.cells.get(column))]
@@ -160,6 +184,9 @@ def with_warnings(
             blanks[column] += 1
             first_blank.setdefault(column, last.place)
         yield last
+    if ignored:
+        advice = "; --model chooses the model" * ("model" in ignored)
+        warn(f"these fields of the requests are ignored: {some([*ignored], 20)}{advice}.")
     for column, count in blanks.items():
         others = f" (and in {count - 1:,} more)" * (count > 1)
         warn(f"{first_blank[column]} has nothing under {column}{others}, so its task has a gap.")
