@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from iterant import keys
 from iterant.agents import agent_for
-from iterant.config.masking import mask, mask_text
+from iterant.config import find_config
+from iterant.config.masking import keys_of, mask, mask_text
+from iterant.config.mcp_json import read_settings
 from iterant.config.reader import Location, Reader
 from iterant.config.settings import IterativeConfig, Memory, Server, Serving, Settings
 from iterant.errors import UsageError
@@ -20,7 +21,7 @@ from iterant.models.registry import base_url_in_use
 from iterant.options import OPTIONS, STRATEGIES
 from iterant.text_files import read_text_file
 from iterant.tools.base import TOOL_REFERENCE, McpServer, ToolSources
-from iterant.yaml_tree import Problem, parse
+from iterant.yaml_tree import Problem
 
 MAX_BYTES = 512 * 1024
 
@@ -46,7 +47,7 @@ class Config:
         text = read_text_file(path, limit=MAX_BYTES)
         reader = Reader()
         try:
-            settings = reader.settings(parse(text))
+            settings = read_settings(text, path, reader)
             _check(settings, reader)
             if not named_by_user:
                 _check_workspace_is_inside(settings, reader, path.parent)
@@ -98,6 +99,8 @@ class Config:
         ]
         if ignored:
             warnings.append(f"{self.path.name}: iterant does not act on {', '.join(ignored)}.")
+        if self._reader.only_servers and (usual := find_config(Path.cwd())):
+            warnings.append(f"{usual.name} is not read, because --config names {self.path.name}.")
         return warnings
 
     @property
@@ -200,14 +203,16 @@ class Config:
         self._need_variables(("server",))
         return self.settings.server
 
+    def server_keys(self) -> list[str]:
+        """The keys that its MCP servers are given."""
+        return [key for server in self.settings.mcp.servers for key in keys_of(server)]
+
     def holds_secrets(self) -> bool:
         """Whether the file's own text has a holdout, or a key rather than a variable's name."""
         if self.settings.holdout:
             return True
         text = read_text_file(self.path, limit=MAX_BYTES)
-        servers = self.settings.mcp.servers
-        values = [self.settings.api_key, self.settings.ai_provider.api_key]
-        values += [key for s in servers for key in keys.secrets_in(s.env | s.headers)]
+        values = [self.settings.api_key, self.settings.ai_provider.api_key, *self.server_keys()]
         has_server_keys = "security" in self.settings.model_fields_set
         return has_server_keys or any(value and value in text for value in values)
 
@@ -231,7 +236,6 @@ class Config:
         return [path for path in dict.fromkeys(paths) if os.path.isfile(path)]
 
     def _mcp_server(self, server: Server) -> McpServer:
-        tokens = {name: value.rpartition(" ")[2] for name, value in server.headers.items()}
         return McpServer(
             name=server.name,
             transport=_transport(server),
@@ -243,7 +247,7 @@ class Config:
             headers=server.headers,
             timeout=server.timeout,
             tool_scopes=server.tool_scopes,
-            secrets=frozenset(keys.secrets_in({**server.env, **tokens})),
+            secrets=frozenset(keys_of(server)),
         )
 
     def _model(self) -> str | None:

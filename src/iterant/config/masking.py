@@ -1,10 +1,12 @@
-"""Hiding secrets in a config that is about to be shown."""
+"""Finding the secrets in a config, and hiding them where it is shown."""
 
 import re
 from collections.abc import Collection
+from itertools import pairwise
 from typing import Any
 
-from iterant.keys import MASK, SHORTEST, is_secret_name, redact
+from iterant.config.settings import Server
+from iterant.keys import MASK, SHORTEST, is_secret_name, redact, secrets_in
 
 _URL = re.compile(r"://[^\s'\"]+")
 _NAME = re.compile(r"""(?<![\w-])(?:(?P<name>[\w-]+)(?:=|"\s*:\s*)|(?P<flag>--[\w-]+) +)""")
@@ -13,6 +15,10 @@ _HEADER_VALUE = re.compile(
     r"(?i)(\b(?:authorization|cookie|[\w]*key|token): *|\bbearer +)[^'\"\n]+"
 )
 _TOKEN = re.compile(r"(?<![\w-])(?:sk-[\w-]{8,}|(?=[\w-]*[A-Za-z0-9]{20})(?=[\w-]*\d)[\w-]+)")
+# As in `--token=X`, `?key=X`, `Authorization: Bearer X` and `{"apiKey": "X"}`.
+_NAMED_VALUE = re.compile(
+    r"""(?<![\w-])([\w-]++)"?[=:] *"?(?!//)(?:Bearer +|Basic +)?([^\s"'&]+)"""
+)
 _HEADER_FLAGS = ("-H", "--header", "--headers", "-u")
 
 
@@ -44,6 +50,18 @@ def mask_text(text: str, known: Collection[str] = ()) -> str:
             done = value.end()
     text = "".join([*shown, text[done:]])
     return _TOKEN.sub(MASK, _HEADER_VALUE.sub(rf"\1{MASK}", text))
+
+
+def keys_of(server: Server) -> list[str]:
+    """The keys in a server's variables, headers, arguments and URL."""
+    named = [*server.env.items(), *(p for p in pairwise(server.args) if _takes_secret(p[0]))]
+    named += [(name, value.rpartition(" ")[2]) for name, value in server.headers.items()]
+    for text in (*server.args, server.url or "", *server.env.values()):
+        named += [("", text), *_NAMED_VALUE.findall(text)]
+    found = [key for name, value in named for key in secrets_in({name: value})]
+    # Hosted servers put a key in the path too.
+    found += _TOKEN.findall("".join((server.url or "").split("/", 3)[3:]).partition("?")[0])
+    return [key for key in dict.fromkeys(found) if "${" not in key]
 
 
 def _takes_secret(argument: str) -> bool:

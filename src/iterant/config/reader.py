@@ -49,12 +49,13 @@ class Reader:
         self.flags_only: list[Place] = []
         self.unset: list[tuple[Place, str]] = []
         self.secrets: set[str] = set()
+        self.only_servers = False  # the file is another program's list of MCP servers
 
     def settings(self, tree: Node) -> Settings:
-        settings: Settings = self._value(Settings, tree, Place((), "", tree.line)) or Settings()
+        settings: Settings = self.value(Settings, tree, Place((), "", tree.line)) or Settings()
         return settings
 
-    def _value(self, annotation: Any, node: Node, place: Place) -> Any:
+    def value(self, annotation: Any, node: Node, place: Place) -> Any:
         """None stands for a value that is left to its default."""
         kind = _bare(annotation)
         self.places[place.location] = place
@@ -78,7 +79,7 @@ class Reader:
         values: list[Any] = []
         for item in node.items if isinstance(node, Items) else [node]:
             item_place = place.child(len(values), item.line)
-            value = self._value(kind, _as_criterion(item, place), item_place)
+            value = self.value(kind, _as_criterion(item, place), item_place)
             if value is not None:
                 values.append(value)
         return values
@@ -87,7 +88,7 @@ class Reader:
         values: dict[str, Any] = {}
         for entry in _entries(node, place):
             child = place.child(entry.key, entry.line)
-            value = self._value(kind, entry.value, child)
+            value = self.value(kind, entry.value, child)
             value = kind() if value is None else value
             if values.setdefault(entry.key, value) != value:
                 raise child.problem("is set twice, to different values; keep one.")
@@ -117,10 +118,10 @@ class Reader:
         sections = [node for _, node in found if isinstance(node, Entries)]
         if len(sections) == len(found):
             entries = [entry for section in sections for entry in section.entries]
-            return self._value(annotation, Entries(node.line, entries), first)
-        value = self._value(annotation, node, first)
+            return self.value(annotation, Entries(node.line, entries), first)
+        value = self.value(annotation, node, first)
         for place, other in found[1:]:
-            if self._value(annotation, other, place) != value:
+            if self.value(annotation, other, place) != value:
                 raise place.problem(f"has another value at line {first.line}; keep one.")
         return value
 
