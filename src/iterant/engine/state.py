@@ -33,6 +33,7 @@ class RunState:
     unchanged: bool = False  # only checks on files decide, and no file changed to meet them
     attempt_warnings: list[RunWarning] = field(default_factory=list)  # they go with the attempt
     warnings: list[RunWarning] = field(default_factory=list)
+    calls_tools: bool = False  # the model has, in some attempt
     metric: Metric | None = None
     completion: Completion | None = None
     threshold: float | None = None

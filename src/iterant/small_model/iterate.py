@@ -14,7 +14,7 @@ from iterant.checks.fixes import has_code, leaves
 from iterant.checks.rules.units import words
 from iterant.engine.objective import Attempt
 from iterant.models.base import Message
-from iterant.small_model import early_stop
+from iterant.small_model import early_stop, excerpts
 from iterant.small_model.patches import PatchWorker, failing_rules, patch_for
 from iterant.strategies.iterate.retry import RetryPolicy, Trace
 from iterant.task import heuristics
@@ -82,9 +82,10 @@ class SmallRetryPolicy(RetryPolicy):
         if workspace.tools.has_given:
             return await super().worker(brief)
         if brief.edits_files:
-            rewriter = _FunctionWriter(run, workspace)
-            rewriter.target = await rewriter.choose(brief)
-            return rewriter if rewriter.target else await super().worker(brief)
+            if target := await WholeFileWorker(run, workspace).choose(brief):
+                kind = excerpts.ExcerptWriter if excerpts.is_too_long(target) else _FunctionWriter
+                return kind(run, workspace, target)
+            return await super().worker(brief)
         if workspace.files and heuristics.is_about_files(run.settings.task, workspace.root):
             return await super().worker(brief)
         special: dict[str, type[Worker]] = {"patch": PatchWorker, "extend": _Continuer}

@@ -41,6 +41,8 @@ class AskLoop(Loop[State]):
         if news := self.run.guidance[state.guided :]:
             self.agent.conversation.say(feedback.guidance(news))
             state.guided = len(self.run.guidance)
+        if number > 1 and self.agent.offered():
+            await self.agent.count_down(self.limit - number + 1)
         turn = await self.agent.turn()
         gained = not turn.calls and await self._take_answer(turn)
         state.cut_off = state.cut_off + 1 if turn.cut_off else 0

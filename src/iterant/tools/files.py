@@ -160,7 +160,8 @@ In a long file, search first. Also shows an image (PNG, JPEG, GIF, WebP)."""
 
     def search_files(self, pattern: str, path: str = ".", glob: str = "*", context: int = 0) -> str:
         """Find lines that match a regular expression, with `context` lines before and after."""
-        around, found, size = min(max(context, 0), _MOST_CONTEXT), [], 0
+        found: list[str] = []
+        around, size = min(max(context, 0), _MOST_CONTEXT), 0
         with _explained(path):
             try:
                 for match in self._search(pattern, self._resolve(path), glob, around):

@@ -52,6 +52,15 @@ def new_content(path: str, old: str | None, reply: str, *, shown: bool) -> str |
     return reply.strip() + "\n" if bare else None
 
 
+def is_whole(old: str, reply: str) -> bool:
+    """Whether a reply's block is plainly the whole file, and no excerpt or example."""
+    block = max((body for _, _, body in _BLOCK.findall(reply)), key=len, default="")
+    had = set(old.splitlines())
+    keeps_most = 2 * len(had.intersection(block.splitlines())) > len(had)
+    is_alone = not _BLOCK.sub("", reply).strip()
+    return 5 * len(block) >= 4 * len(old) and (keeps_most or is_alone)
+
+
 def suspect_function(path: str, source: str, failure: str) -> str | None:
     """The top-level function that a failure is raised in, or else the one that it names most."""
     if not path.endswith(".py") or re.search(r"ImportError|module '[\w.]+' has no attr", failure):

@@ -13,6 +13,9 @@ from iterant.engine.toolbox import Toolbox
 from iterant.models.base import Message, ToolCall, ToolSpec
 from iterant.workers.loop_detection import LoopDetector, Repetition
 
+FEW_TURNS = 5
+ANSWER_NOW = "This is your last turn, so call no tool: answer with what you have."
+
 
 @dataclass
 class Turn:
@@ -48,6 +51,11 @@ class ToolLoop:
             keep=self.reminder(),
         )
         return Turn(reply.message.text, reply.cut_off, reply.message.tool_calls)
+
+    async def count_down(self, left: int, last: str = ANSWER_NOW) -> None:
+        """Before a turn. It speaks seldom, as some providers drop reasoning at a user's message."""
+        if left in (1, FEW_TURNS) and not (await self.run.profile()).terse:
+            self.conversation.say(last if left == 1 else f"You have {left} turns left.")
 
     def offered(self) -> Sequence[ToolSpec]:
         return self.tools.specs

@@ -24,12 +24,12 @@ class Target:
     text: str | None  # None for a file that is to be created
     function: str | None = None  # the one that the failure points to
 
-    def show(self) -> str:
+    def show(self, extent: str = "") -> str:
         if self.text is None:
             return ""
         fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("```+", self.text))])
         language = "python" if self.path.endswith(".py") else PurePosixPath(self.path).suffix[1:]
-        return f"This is {self.path}:\n{fence}{language}\n{self.text.rstrip()}\n{fence}"
+        return f"This is {extent}{self.path}:\n{fence}{language}\n{self.text.rstrip()}\n{fence}"
 
     def instruction(self) -> str:
         whole = "content" if self.text is None else "corrected content"
@@ -90,10 +90,13 @@ class WholeFileWorker(Worker):
         target: Target | None = await run.once("target", Target | None, lambda: files.work(rank))
         return target
 
+    def content(self, target: Target, reply: str, *, shown: bool) -> str | None:
+        return code_blocks.new_content(target.path, target.text, reply, shown=shown)
+
     async def apply(self, target: Target, reply: str, *, shown: bool = True) -> None:
         """Write the reply's code to the file, through the tool that a model would have used."""
         path = target.path
-        content = code_blocks.new_content(path, target.text, reply, shown=shown)
+        content = self.content(target, reply, shown=shown)
         if content is None:
             self.run.notice(f"The reply held nothing that could be written to {path}.")
         elif keys.MASK in content:
