@@ -1,0 +1,1 @@
+"""What six everyday jobs cost a capable model, in calls and in characters of prompt."""
