@@ -78,6 +78,8 @@ def _pet(kind, field):
         ({"enum": list("abcd")}, "z", '$: "z" is not one of ["a", "b", "c", "d"]'),
         ({"items": {"required": ["id"]}}, [{}], '$[0]: "id" is a required property'),
         ({"maxLength": 3}, "x" * 500, '$: "' + "x" * 39 + "… is longer than 3 characters"),
+        ({"propertyNames": {"maxLength": 2}}, {"abc": 1}, '$: the name "abc" is longer than 2'),
+        ({"anyOf": [{"type": "string"}, {"type": "null"}]}, 1, "not of type 'string' or 'null'"),
         ({"minimum": 3}, 2, "$: 2 is less than the minimum of 3"),
         (
             {"properties": {"a": {}}, "additionalProperties": False},
@@ -109,6 +111,12 @@ def test_the_model_is_told_where_and_why(schema, value, said):
 def test_openais_wrappers_come_off(wrapped, tmp_path):
     (tmp_path / "schema.json").write_text(json.dumps(wrapped))
     assert checks.schema(tmp_path / "schema.json") == checks.schema(INVOICE)
+
+
+@pytest.mark.parametrize("names", [["text"], ["name", "schema"]])
+def test_fields_without_properties_around_them_are_no_wrapper(names):
+    with pytest.raises(iterant.UsageError, match=f'demands nothing.*not "{names[0]}"'):
+        checks.schema({name: {"type": "string"} for name in names})
 
 
 def test_what_demands_nothing_is_named_before_the_work_and_in_the_outcome():

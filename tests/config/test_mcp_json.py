@@ -95,6 +95,7 @@ def test_a_plugins_file_and_the_same_key_in_our_own(tmp_path):
         ('{"command": "${config:python.path}"}', "only an editor knows ${config:python.path}"),
         ('{"type": "ws", "url": "ws://a"}', "mcpServers.a.type must be stdio"),
         ('{"command": "x", "envFile": "absent"}', "mcpServers.a.envFile cannot be used"),
+        ('{"command": "x", "timeout": "soon"}', "mcpServers.a.timeout must be a time above 0"),
         ('{"comand": "x"}', "mcpServers.a needs either a command or a url"),
         ('{"command": "x" "args": []}', "line 2: this is not valid JSON"),
         ('"x"', "mcpServers.a must be an object"),

@@ -109,8 +109,13 @@ class _Source:
             case "disabled" if text == "true":
                 return Entry(line, "enabled", Scalar(line, "false"))
             case "timeout":
-                is_ms = re.fullmatch("[0-9]{1,12}", text) and int(text) >= _LEAST_MILLISECONDS
-                return replace(entry, value=Scalar(line, str(int(text) / 1000))) if is_ms else entry
+                is_ms = (
+                    re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", text)
+                    and float(text) >= _LEAST_MILLISECONDS
+                )
+                return (
+                    replace(entry, value=Scalar(line, str(float(text) / 1000))) if is_ms else entry
+                )
             case "tools":
                 names = [*map(_text, value.items)] if isinstance(value, Items) else [text]
                 scopes = Entries(line, [Entry(line, name, Items(line, [])) for name in names])

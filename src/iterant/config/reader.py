@@ -12,7 +12,14 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from iterant.config.masking import mask_text
-from iterant.config.settings import CallerKey, IterativeConfig, Memory, Section, Settings
+from iterant.config.settings import (
+    AS_SECONDS,
+    CallerKey,
+    IterativeConfig,
+    Memory,
+    Section,
+    Settings,
+)
 from iterant.keys import holds_secret
 from iterant.options import OPTIONS
 from iterant.yaml_tree import Entries, Entry, Items, Node, Problem, Scalar
@@ -242,7 +249,7 @@ def _expected(annotation: Any) -> str:
     schema = schema.get("anyOf", [schema])[0]
     if "enum" in schema:
         return f"{', '.join(schema['enum'][:-1])} or {schema['enum'][-1]}"
-    if schema.get("format") == "seconds":
+    if schema.get("format") == "seconds" or AS_SECONDS in get_args(annotation):
         return "a time above 0, such as 90s or 30m"
     words = {"integer": "a whole number", "number": "a number", "boolean": "true or false"}
     kind = words.get(schema["type"], "text")

@@ -42,9 +42,10 @@ def _choice(**synonyms: str) -> BeforeValidator:
     return BeforeValidator(spell)
 
 
+AS_SECONDS = BeforeValidator(_seconds)
 _LENGTH = Field(le=10**9, json_schema_extra={"format": "seconds"})
-Seconds = Annotated[float, Field(gt=0), _LENGTH, BeforeValidator(_seconds)]
-_SecondsOrZero = Annotated[float, Field(ge=0), _LENGTH, BeforeValidator(_seconds)]
+Seconds = Annotated[float, Field(gt=0), _LENGTH, AS_SECONDS]
+_SecondsOrZero = Annotated[float, Field(ge=0), _LENGTH, AS_SECONDS]
 Count = Annotated[int, Field(ge=1)]
 _StrategyName: Any = Literal[WORKING_STRATEGIES]
 _Gate: Any = Literal[tuple(option.gate for option in OPTIONS.values() if option.gate)]

@@ -9,7 +9,8 @@ _FORMATS = {"ip-address": "ipv4", "host-name": "hostname", "time": "time without
 
 def upgrade(root: Schema) -> None:
     parts = [part for _, part in subschemas(root)]
-    required = {id(part) for part in parts if part.pop("required", False)}
+    marked = [part for part in parts if isinstance(part.get("required"), bool)]
+    required = {id(part) for part in marked if part.pop("required")}
     for part in parts:
         if names := [name for name, sub in _section(part, "properties") if id(sub) in required]:
             part["required"] = names

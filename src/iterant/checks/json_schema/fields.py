@@ -38,5 +38,7 @@ def misses_the_fields(schema: Schema, value: Any, *, read: bool = False) -> Eval
 def _lists_every_field(schema: Schema) -> bool:
     has_others = any(schema.get(key, False) is not False for key in (*_OTHER_FIELDS, *_BRANCHES))
     required = schema.get("required")
-    demands_others = isinstance(required, list) and {*required} - {*schema["properties"]}
+    demands_others = isinstance(required, list) and any(
+        str(name) not in schema["properties"] for name in required
+    )
     return schema.get("type") == "object" and not has_others and not demands_others

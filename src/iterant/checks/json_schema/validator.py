@@ -7,7 +7,7 @@ import faulthandler
 import json
 import sys
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import jsonschema_rs
@@ -17,6 +17,7 @@ PYTHON_PATTERN = "x-iterant-python-pattern"
 FORMATS = jsonschema_rs.known_formats(jsonschema_rs.Draft202012)
 _MOST_ERRORS = 100
 _VALUE = "\0"  # stands for the value in a message, where all of it would crowd out the reason
+_UNIONS = (ValidationErrorKind.AnyOf, ValidationErrorKind.OneOfNotValid)
 _OPTIONS: dict[str, Any] = {
     "validate_formats": True,
     "email_options": jsonschema_rs.EmailOptions(allow_display_text=False),
@@ -57,34 +58,56 @@ class _PythonPattern:
 def describe(error: ValidationError) -> str:
     """Where the value is wrong, and how."""
     error = _nearest(error)
-    match error.kind:
-        case ValidationErrorKind.Type(types):
-            message = f"{_VALUE} is not of type {', '.join(map(repr, types))}"
-        case ValidationErrorKind.Enum(options):  # its own message names only two
-            message = f"{_VALUE} is not one of {json.dumps(options, ensure_ascii=False)}"
-        case ValidationErrorKind.AdditionalProperties(names):  # the mask hides these
-            message = f"no such property is allowed: {', '.join(map(repr, names))}"
-        case ValidationErrorKind.UnevaluatedProperties(names):
-            message = f"no such property is allowed: {', '.join(map(repr, names))}"
-        case _:
-            message = error.message
-    shown = json.dumps(error.instance, ensure_ascii=False, default=str)
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in error.instance_path)
-    return f"${''.join(steps)}: {message.replace(_VALUE, shown[:40] + '…' * (len(shown) > 40))}"
+    return f"${''.join(steps)}: {_reason(error)}"
+
+
+def _reason(error: ValidationError) -> str:
+    kinds, message = ValidationErrorKind, error.message
+    match error.kind:
+        case kinds.PropertyNames(inner):
+            return f"the name {_reason(inner)}"
+        case kinds.AdditionalProperties(names) | kinds.UnevaluatedProperties(names):
+            return f"no such property is allowed: {', '.join(map(repr, names))}"
+        case kinds.FalseSchema():
+            return "nothing is allowed here"
+        case kinds.Enum(options):  # its own message names only two
+            message = f"{_VALUE} is not one of {json.dumps(options, ensure_ascii=False)}"
+        case _ if types := _types(error):
+            message = f"{_VALUE} is not of type {' or '.join(map(repr, types))}"
+    shown = json.dumps(error.instance, ensure_ascii=False, default=str)
+    return message.replace(_VALUE, shown[:40] + "…" * (len(shown) > 40))
+
+
+def _types(error: ValidationError) -> list[str]:
+    """The types that would do, if the value's own is what is wrong."""
+    if isinstance(error.kind, ValidationErrorKind.Type):
+        return error.kind.types
+    branches = error.kind.context if isinstance(error.kind, _UNIONS) else []
+    wanted = [
+        [
+            name
+            for each in errors
+            if each.instance_path == error.instance_path
+            for name in _types(each)
+        ]
+        for errors in branches
+    ]
+    return [*dict.fromkeys(chain(*wanted))] if all(wanted) else []
 
 
 def _nearest(error: ValidationError) -> ValidationError:
     """Of a union that nothing fits, the error of the branch that the value was meant for."""
-    if not isinstance(error.kind, ValidationErrorKind.AnyOf | ValidationErrorKind.OneOfNotValid):
+    if not isinstance(error.kind, _UNIONS):
         return error
 
     def distance(errors: list[ValidationError]) -> tuple[bool, bool, int]:
-        here = (e.kind.name for e in errors if e.instance_path == error.instance_path)
-        return "type" in here, any(e.kind.name == "const" for e in errors), len(errors)
+        mistyped = any(_types(e) for e in errors if e.instance_path == error.instance_path)
+        return mistyped, any(e.kind.name == "const" for e in errors), len(errors)
 
     best, *others = sorted(error.kind.context, key=distance)
     is_clear = not others or distance(best) < distance(others[0])
-    return _nearest(best[0]) if is_clear else error
+    return _nearest(best[0]) if is_clear and not _types(error) else error
 
 
 def _serve() -> None:

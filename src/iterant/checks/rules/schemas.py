@@ -14,8 +14,9 @@ from iterant.text_files import read_text_file
 from iterant.wording import some
 
 MAX_SCHEMA_BYTES = 1_000_000
-_WRAPPERS = ("response_format", "text", "format", "json_schema", "schema")
-_BESIDE_A_WRAPPER = {"name", "description", "strict", "type", "verbosity"}
+_HOLD_A_SCHEMA = ("json_schema", "schema")
+_HOLD_A_WRAPPER = ("response_format", "text", "format")
+_BESIDE_A_WRAPPER = ("name", "description", "strict", "type", "verbosity")
 
 
 def read_schema(path: Path) -> Any:
@@ -64,10 +65,14 @@ def _unwrapped(given: Any) -> Any:
         return {"type": "object"}
     if not isinstance(given, dict) or given.get("type", "json_schema") != "json_schema":
         return given
-    keys = given.keys() - _BESIDE_A_WRAPPER
-    if len(keys) != 1 or (key := keys.pop()) not in _WRAPPERS or not isinstance(given[key], dict):
+    held = [
+        k for k, value in given.items() if k not in _BESIDE_A_WRAPPER or isinstance(value, dict)
+    ]
+    if len(held) != 1 or not isinstance(given[key := held[0]], dict):
         return given
     inner = _unwrapped(given[key])
+    if key not in _HOLD_A_SCHEMA and (key not in _HOLD_A_WRAPPER or inner is given[key]):
+        return given
     # The model is shown it, as it would be by OpenAI.
     return {"description": given["description"]} | inner if given.get("description") else inner
 
