@@ -28,8 +28,11 @@ __all__ = [
     "schema",
     "sentences",
     "starts_with",
+    "valid_csv",
+    "valid_html",
     "valid_json",
     "valid_python",
+    "valid_xml",
     "valid_yaml",
     "words",
 ]
@@ -120,6 +123,21 @@ def valid_yaml() -> Criterion:
 def valid_python() -> Criterion:
     """The result compiles as Python. It is not run."""
     return rule_criterion({"rule": "python"})
+
+
+def valid_html() -> Criterion:
+    """The result is an HTML document or fragment whose tags are whole and pair up."""
+    return rule_criterion({"rule": "html"})
+
+
+def valid_xml() -> Criterion:
+    """The result is one well-formed XML document."""
+    return rule_criterion({"rule": "xml"})
+
+
+def valid_csv() -> Criterion:
+    """The result is comma-separated rows, each with as many fields as the first."""
+    return rule_criterion({"rule": "csv"})
 
 
 def schema(source: Mapping[str, Any] | bool | str | os.PathLike[str]) -> Criterion:

@@ -15,6 +15,10 @@ keeps its keys for ever, and a new key needs a default.
     json      type?: object or array; keys?
     yaml      keys?
     python
+    html
+    xml
+    csv       keys?: the columns
+    heading   texts (all of them), level?
     schema    schema
     divided   separator, min?, max?, distinct?
     nth       unit, at (from 1, or -1 for the last), check: a spec
@@ -22,13 +26,14 @@ keeps its keys for ever, and a new key needs a default.
     all       checks: specs
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from iterant.checks.base import Criterion, Evaluation
-from iterant.checks.rules import counts, formats, schemas, wording
-from iterant.checks.rules.base import Spec, amount, quote
+from iterant.checks.rules import counts, documents, formats, markdown, schemas, wording
+from iterant.checks.rules.base import Spec, Unsure, amount, quote
 from iterant.checks.rules.formats import payload
 from iterant.checks.rules.units import UNITS
 
@@ -60,7 +65,7 @@ def wants_payload(spec: dict[str, Any]) -> bool:
         return any(map(wants_payload, spec["checks"]))
     if spec["rule"] in ("each", "nth"):
         return wants_payload(spec["check"])
-    return spec["rule"] in ("json", "yaml", "python", "schema")
+    return spec["rule"] in ("json", "yaml", "python", "html", "xml", "csv", "schema")
 
 
 def reply_schema(spec: dict[str, Any]) -> dict[str, Any] | None:
@@ -80,7 +85,7 @@ def reply_schema(spec: dict[str, Any]) -> dict[str, Any] | None:
 def _check_all(spec: Spec, text: str) -> Evaluation:
     findings = [apply_rule(check, text) for check in spec["checks"]]
     failed = [finding for finding in findings if not finding.passed]
-    return Evaluation(
+    return _kind_of(failed)(
         not failed,
         "; ".join(finding.evidence for finding in failed or findings),
         sum(finding.closeness for finding in findings) / len(findings),
@@ -90,9 +95,26 @@ def _check_all(spec: Spec, text: str) -> Evaluation:
     )
 
 
-def _check_each(spec: Spec, text: str) -> Evaluation:
+def _kind_of(failed: Sequence[Evaluation]) -> type[Evaluation]:
+    """One sure failure is enough."""
+    return Unsure if failed and all(isinstance(each, Unsure) for each in failed) else Evaluation
+
+
+def _in_parts(check: Callable[[Spec, list[str]], Evaluation], spec: Spec, text: str) -> Evaluation:
+    """Decided only if it comes out the same however the text is divided."""
+    unit = UNITS[spec["unit"]]
+    findings = [check(spec, parts) for parts in unit.readings(text)]
+    failed = [finding for finding in findings if not finding.passed]
+    if not failed or not any(each.passed or isinstance(each, Unsure) for each in findings):
+        return findings[0]
+    evidence = failed[0].evidence
+    if len(findings) > 1:
+        evidence = f"the {unit.many} can be read in more than one way; in one, {evidence}"
+    return Unsure(False, evidence, failed[0].closeness, failed[0].fix, failed[0].detail)
+
+
+def _check_each(spec: Spec, parts: list[str]) -> Evaluation:
     unit, check = UNITS[spec["unit"]], spec["check"]
-    parts = unit.find(text)
     if not parts:
         return Evaluation(False, f"no {unit.many}", fix=f"Write the answer as {unit.many}.")
     findings = [apply_rule(check, part) for part in parts]
@@ -104,7 +126,7 @@ def _check_each(spec: Spec, text: str) -> Evaluation:
             at = min(range(len(parts)), key=lambda index: counts.spare(check, parts[index]))
         return Evaluation(True, f"true of {total}; {unit.one} {at + 1}: {findings[at].evidence}")
     at, first = failed[0]
-    return Evaluation(
+    return _kind_of([finding for _, finding in failed])(
         False,
         f"fails in {len(failed)} of {total}; {unit.one} {at}: {first.evidence}",
         sum(finding.closeness for finding in findings) / len(findings),
@@ -114,9 +136,8 @@ def _check_each(spec: Spec, text: str) -> Evaluation:
     )
 
 
-def _check_nth(spec: Spec, text: str) -> Evaluation:
+def _check_nth(spec: Spec, parts: list[str]) -> Evaluation:
     unit, at, name = UNITS[spec["unit"]], spec["at"], _nth_name(spec)
-    parts = unit.find(text)
     if len(parts) < abs(at):
         has = amount(len(parts), unit.one, unit.many)
         return Evaluation(False, f"only {has}", fix=f"Write {_describe_nth(spec)}.")
@@ -160,9 +181,13 @@ _KINDS = {
     "json": _Kind(formats.check_json, formats.describe_format),
     "yaml": _Kind(formats.check_yaml, formats.describe_format),
     "python": _Kind(formats.check_python, formats.describe_format),
+    "html": _Kind(documents.check_html, formats.describe_format),
+    "xml": _Kind(documents.check_xml, formats.describe_format),
+    "csv": _Kind(documents.check_csv, formats.describe_format),
+    "heading": _Kind(markdown.check_heading, markdown.describe_heading),
     "schema": _Kind(schemas.check_schema, schemas.describe_schema),
     "divided": _Kind(counts.check_divided, counts.describe_divided),
-    "nth": _Kind(_check_nth, _describe_nth),
-    "each": _Kind(_check_each, _describe_each),
+    "nth": _Kind(partial(_in_parts, _check_nth), _describe_nth),
+    "each": _Kind(partial(_in_parts, _check_each), _describe_each),
     "all": _Kind(_check_all, _describe_all),
 }

@@ -3,9 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+from iterant.checks.base import Evaluation
 from iterant.errors import UsageError
 
 Spec = dict[str, Any]
+
+
+class Unsure(Evaluation):
+    """Code cannot tell whether this text meets the rule. It is no pass, and a judge may decide."""
 
 
 def limits(low: int | None, high: int | None) -> Spec:

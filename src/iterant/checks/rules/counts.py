@@ -3,7 +3,17 @@
 import re
 
 from iterant.checks.base import Evaluation
-from iterant.checks.rules.base import Spec, amount, bounds, limits, margin, nearness, quote, within
+from iterant.checks.rules.base import (
+    Spec,
+    Unsure,
+    amount,
+    bounds,
+    limits,
+    margin,
+    nearness,
+    quote,
+    within,
+)
 from iterant.checks.rules.units import UNITS
 
 
@@ -12,18 +22,24 @@ def count_spec(unit: str, low: int | None, high: int | None) -> Spec:
 
 
 def check_count(spec: Spec, text: str) -> Evaluation:
-    unit = UNITS[spec["unit"]]
-    found = unit.find(text)
-    count, low, high = len(found), spec.get("min", 0), spec.get("max")
+    unit, low, high = UNITS[spec["unit"]], spec.get("min", 0), spec.get("max")
+    readings = unit.readings(text)
+    found, count = readings[0], len(readings[0])
+    fewest, most = min(map(len, readings)), max(map(len, readings))
     has = amount(count, unit.one, unit.many)
+    if fewest < most:
+        has = f"{fewest:,} to {most:,} {unit.many}, as it is read"
+        # Some reading between the two may pass where both of them fail.
+        can_pass = most >= low and (high is None or fewest <= high)
+        if can_pass and not (within(fewest, low, high) and within(most, low, high)):
+            fix = f"Write it so that it plainly has {describe_count(spec)}."
+            return Unsure(False, has, 0.99 if within(count, low, high) else 0.5, fix)
+        count = fewest if high is None or (fewest > high) else most
     if high == 0:
         if not found:
             return Evaluation(True, f"no {unit.many}")
-        at = max(text.find(found[0]), 0)
-        before, after = text[max(at - 20, 0) : at].split(), text[at : at + 20].split()
-        near = quote(" ".join(before[-2:]) + " " * text[at - 1 : at].isspace() + after[0])
+        excerpt = f", the first in {quote(_around(found[0], text))}"
         fix = f"Write it with no {unit.many} at all."
-        excerpt = f", the first in {near}"
         return Evaluation(
             False, has + excerpt, nearness(count, low, high), fix, excerpts=(excerpt,)
         )
@@ -33,6 +49,13 @@ def check_count(spec: Spec, text: str) -> Evaluation:
     change = "Add more" if count < low else "Cut it down"
     fix = f"{change}: write {describe_count(spec)}."
     return Evaluation(False, evidence, nearness(count, low, high), fix)
+
+
+def _around(piece: str, text: str) -> str:
+    if (at := text.find(piece)) < 0:
+        return piece
+    before, after = text[max(at - 20, 0) : at].split(), text[at : at + 20].split()
+    return " ".join(before[-2:]) + " " * text[at - 1 : at].isspace() + "".join(after[:1])
 
 
 def describe_count(spec: Spec) -> str:

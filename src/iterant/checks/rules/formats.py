@@ -12,14 +12,21 @@ from typing import Any, NoReturn
 from iterant.checks.base import Evaluation
 from iterant.checks.rules.base import Spec, amount, listed, one_line, quote
 
-_NAMES = {"json": "JSON", "yaml": "YAML", "python": "Python"}
+_NAMES = {
+    "json": "JSON",
+    "yaml": "YAML",
+    "python": "Python",
+    "html": "HTML",
+    "xml": "XML",
+    "csv": "CSV",
+}
 _MAX_DEPTH = 100
 _MAX_YAML_CHARACTERS = 1_000_000
 _MAX_YAML_VALUES = 200_000  # with every alias expanded
 _TOO_DEEP = f"nested more than {_MAX_DEPTH} levels deep"
 
 _FENCE = re.compile(r"^ {0,3}(`{3,}+|~{3,}+)[^`\n]*\n", re.MULTILINE)
-_INLINE_FENCE = re.compile(r"```(?:(?:json|yaml|python)\s)?([^\n]+)```")
+_INLINE_FENCE = re.compile(r"```(?:(?:json|yaml|python|html|xml|csv)\s)?([^\n]+)```")
 _MAX_AROUND_FENCE = 400  # characters before the block, and again after it
 
 
@@ -88,7 +95,8 @@ def _is_prose(statement: ast.stmt) -> bool:
 def describe_format(spec: Spec) -> str:
     name = f"valid {_NAMES[spec['rule']]}"
     if keys := spec.get("keys"):
-        return f"{name} with the top-level {'key' if len(keys) == 1 else 'keys'} {listed(keys)}"
+        noun = "column" if spec["rule"] == "csv" else "top-level key"
+        return f"{name} with the {noun}{'s' * (len(keys) > 1)} {listed(keys)}"
     return f"a {name} {spec['type']}" if "type" in spec else name
 
 

@@ -1,69 +1,61 @@
-"""What counts as a word, a sentence, a comma, and everything else that a rule can count."""
+"""Everything that a rule can count."""
 
 import re
-import unicodedata
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
-from iterant.checks.rules import letters
+from iterant.checks.rules import letters, markdown
+from iterant.checks.rules.marks import find_marks, pattern
+from iterant.checks.rules.segments import (
+    UNDIVIDED,
+    bullets,
+    characters,
+    items,
+    lines,
+    paragraphs,
+    symbols_as_bullets,
+    words,
+    words_at_most,
+)
+from iterant.checks.rules.sentences import Ends, is_question, sentences
 
-# Scripts that put no space between words.
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+__all__ = ["UNITS", "Unit", "body_paragraphs", "paragraphs", "sentences", "words"]
 
-_BULLET = re.compile(r"[ \t]*+(?:[-*+–]\s+|[•‣◦▪●]\s*|\d{1,3}[.)]\s+)(?=\S)")
-_DIVIDER = re.compile(r"\s*+(?:[-*_=]\s*+){3,}+$")
-_HEADING = re.compile(r" {0,3}#{1,6}\s")
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\s\u3040-\u30ff\u3400-\u9fff]+")
-_WORD_BREAK = re.compile(r"--|[—…]|[,;](?=[^\W\d])")
+Find = Callable[[str], list[str]]
+
 _URL = (
     r"(?i)\b(?:https?://|ftp://|www\.)\S+"
     r"|(?<![\w@.-])(?:[\w-]++\.)+(?:com|org|net|edu|gov|io)\b(?:/\S*)?"
 )
-_STOP = re.compile(r"""(?<![.!?…])[.!?…؟।]++["'”’»)\]*_]*+(?:\s++|$)|[。！？]++[」』”]*+""")
-_NEVER_LAST = re.compile(
-    r"\b(?:Mrs?|Ms|Dr|Prof|St|Mt|Rev|Gen|Capt|Sen|vs|cf|[eE]\.g|[iI]\.e|Fig|approx)\.\s*$"
-)
-_SHORTENED = re.compile(
-    r"(?:\b(?:etc|Inc|Ltd|Co|Corp|Jr|Sr|No|Vol|Ave|[A-Z][a-z]{2}(?=\.\s\d)|\w\.\w)\.|\.\.\.|…"
-    r"""|[.!?]["”’')])\s*$"""
-)
-# `J. K.` or `U.S.`, or the `F.` of `John F. Kennedy`, but not the `B.` of `plan B.`
-_INITIAL = re.compile(r"(?:^|\b[A-Z]\w*\.?\s|\b[A-Z]\.)[A-Z]\.\s$")
-_LONE_CAPITAL = re.compile(r"\b[A-Z]\.\s$")
-_OPENER = re.compile(
-    r"(?:The|A|An|It|Its|I|We|He|She|They|You|This|That|These|There|But|And|So|Then|In|If)\b(?!\.)"
-)
 
 
-def words(text: str) -> list[str]:
-    spaced = _WORD_BREAK.sub(" ", "\n".join(map(_unmarked, text.splitlines())))
-    return [word for word in _WORD.findall(spaced) if _has_content(word)]
+class Unit(NamedTuple):
+    one: str
+    many: str
+    find: Find
+    # Where readers could differ: the ways to find the fewest and the most.
+    otherwise: tuple[Find, ...] = ()
+
+    def readings(self, text: str) -> list[list[str]]:
+        """Each way to read the text, the likeliest first."""
+        found = [self.find(text)]
+        for find in self.otherwise:
+            if (other := find(text)) not in found:
+                found.append(other)
+        return found
 
 
-def lines(text: str) -> list[str]:
-    return [line.rstrip() for line in text.splitlines() if line.strip()]
+def _every(source: str) -> Find:
+    return lambda text: pattern(source).findall(text)
 
 
-def items(text: str) -> list[str]:
-    return [_unmarked(line) for line in lines(text) if _is_bullet(line)]
+def _mark(mark: str) -> Find:
+    return partial(find_marks, mark)
 
 
-def bullets(text: str) -> list[str]:
-    return items("\n".join(line for line in lines(text) if not line.lstrip()[0].isdigit()))
-
-
-def capital_words(text: str) -> list[str]:
-    return [word for word in words(text) if word.isupper()]
-
-
-def paragraphs(text: str) -> list[str]:
-    blocks: list[list[str]] = [[]]
-    for line in text.splitlines():
-        if not line.strip() or _DIVIDER.match(line) or _HEADING.match(line):
-            blocks.append([])
-        else:
-            blocks[-1].append(line)
-    return ["\n".join(block).strip() for block in blocks if block]
+def _markup(*kinds: str) -> Find:
+    return partial(markdown.find, kinds)
 
 
 def body_paragraphs(text: str) -> list[str]:
@@ -71,91 +63,66 @@ def body_paragraphs(text: str) -> list[str]:
     return [*letter.body, *letter.postscripts]
 
 
-def sentences(text: str) -> list[str]:
-    found: list[str] = []
-    for paragraph in paragraphs(text):
-        # A line break alone ends no sentence, since prose is often wrapped. A new bullet does.
-        runs: list[list[str]] = [[]]
-        for line in paragraph.splitlines():
-            if _is_bullet(line):
-                runs.append([])
-            runs[-1].append(_unmarked(line).strip())
-        for run in runs:
-            found += _split_sentences(" ".join(run))
-    return found
+def _capital_words(text: str) -> list[str]:
+    return [word for word in words(text) if word.isupper()]
 
 
-def _split_sentences(text: str) -> list[str]:
-    ends = [stop.end() for stop in _STOP.finditer(text) if _ends_sentence(text, stop.end())]
-    parts = (text[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True))
-    return [part.strip() for part in parts if _has_content(part)]
+def _links(text: str) -> list[str]:
+    bare = [url for block in markdown.prose(text) for url in pattern(_URL).findall(block)]
+    marked = markdown.find(["link_open"], text)
+    return marked + [url for url in bare if url not in marked]
 
 
-def _ends_sentence(text: str, at: int) -> bool:
-    before, after = text[max(at - 24, 0) : at], text[at : at + 8]
-    if _NEVER_LAST.search(before):
-        return False
-    if _LONE_CAPITAL.search(before) and (_INITIAL.search(before) or re.match(r"[A-Z]\.", after)):
-        return bool(_OPENER.match(after))
-    return not (_SHORTENED.search(before) and (after[:1].islower() or after[:1].isdigit()))
+def _questions(text: str) -> list[str]:
+    return list(filter(is_question, sentences("\n\n".join(markdown.prose(text)))))
 
 
-def _is_bullet(line: str) -> bool:
-    return bool(_BULLET.match(line)) and not _DIVIDER.match(line)
-
-
-def _unmarked(line: str) -> str:
-    marker = _BULLET.match(line)
-    return line[marker.end() :] if marker else line
-
-
-def _has_content(text: str) -> bool:
-    return any(map(str.isalnum, text))
-
-
-def characters(text: str) -> list[str]:
-    # Indentation counts, or a line of code could pass a limit that it breaks.
-    text = text.replace("\r\n", "\n").lstrip("\n").rstrip()
-    return list(unicodedata.normalize("NFC", text))
-
-
-def _every(pattern: str) -> Callable[[str], list[str]]:
-    def find(text: str) -> list[str]:
-        import regex  # `re` lacks Unicode properties
-
-        return regex.findall(pattern, text)
-
-    return find
-
-
-class Unit(NamedTuple):
-    one: str
-    many: str
-    find: Callable[[str], list[str]]
+def _questions_at_most(text: str) -> list[str]:
+    """Also a question inside a sentence, and what is in a language that asks without a mark."""
+    said = sentences("\n\n".join(markdown.prose(text)), Ends.UNLIKELY)
+    unmarked = pattern(rf"{UNDIVIDED}|[かの吗嗎呢]\W*$")
+    return [
+        each
+        for each in said
+        if find_marks("?", pattern(_URL).sub("", each))
+        or is_question(each)
+        or unmarked.search(each)
+    ]
 
 
 # The keys are stored in specs.
 UNITS = {
-    "words": Unit("word", "words", words),
+    "words": Unit("word", "words", words, (words_at_most,)),
     "lines": Unit("line", "lines", lines),
-    "sentences": Unit("sentence", "sentences", sentences),
+    "sentences": Unit(
+        "sentence",
+        "sentences",
+        sentences,
+        (partial(sentences, least=Ends.YES), partial(sentences, least=Ends.UNLIKELY)),
+    ),
     "paragraphs": Unit("paragraph", "paragraphs", body_paragraphs),
-    "bullets": Unit("bullet", "bullets", bullets),
-    "items": Unit("list item", "list items", items),
+    "bullets": Unit(
+        "bullet", "bullets", bullets, (lambda text: bullets(symbols_as_bullets(text)),)
+    ),
+    "items": Unit(
+        "list item", "list items", items, (lambda text: items(symbols_as_bullets(text)),)
+    ),
     "characters": Unit("character", "characters", characters),
-    "commas": Unit("comma", "commas", _every("[,，、،]")),
-    "periods": Unit("period", "periods", _every("[.。．]")),
-    "exclamations": Unit("exclamation mark", "exclamation marks", _every("[!！‼⁉❗❕]")),
-    "questions": Unit("question mark", "question marks", _every("[?？؟⁉❓❔]")),
-    "colons": Unit("colon", "colons", _every("[:：]")),
-    "semicolons": Unit("semicolon", "semicolons", _every("[;；؛]")),
-    "hyphens": Unit("hyphen", "hyphens", _every("[-‐‑]")),
-    "em_dashes": Unit("em dash", "em dashes", _every("[—―]")),
+    "commas": Unit("comma", "commas", _mark(",")),
+    "periods": Unit("period", "periods", _mark(".")),
+    "exclamations": Unit("exclamation mark", "exclamation marks", _mark("!")),
+    "questions": Unit("question mark", "question marks", _mark("?")),
+    "colons": Unit("colon", "colons", _mark(":")),
+    "semicolons": Unit("semicolon", "semicolons", _mark(";")),
+    "hyphens": Unit("hyphen", "hyphens", _every(r"[\p{Hyphen}&&\p{Pd}]")),
+    "em_dashes": Unit("em dash", "em dashes", _every("[—―⸺⸻︱﹘]")),
     "dashes": Unit("dash or hyphen", "dashes or hyphens", _every(r"\p{Pd}")),
-    "ellipses": Unit("ellipsis", "ellipses", _every(r"…|\.{3,}")),
+    "ellipses": Unit("ellipsis", "ellipses", _every(r"[…⋯︙]+|\.{3,}|(?:\. ){2,}\.")),
     "apostrophes": Unit("apostrophe", "apostrophes", _every("['’ʼ]")),
     "quotes": Unit(
-        "quotation mark", "quotation marks", _every(r"""["“”„«»「」‘]|(?<!\w)'(?=\w)""")
+        "quotation mark",
+        "quotation marks",
+        _every(r"[\p{Quotation_Mark}--['’]]|(?<!\w)'(?=\w+\b(?<!\d\ds))"),
     ),
     "parentheses": Unit("parenthesis", "parentheses", _every("[()（）]")),
     "asterisks": Unit("asterisk", "asterisks", _every(r"\*")),
@@ -163,7 +130,7 @@ UNITS = {
     "digits": Unit("digit", "digits", _every(r"\d")),
     "capitals": Unit("capital letter", "capital letters", _every(r"[\p{Lu}\p{Lt}]")),
     "small_letters": Unit("lowercase letter", "lowercase letters", _every(r"\p{Ll}")),
-    "capital_words": Unit("word in ALL CAPS", "words in ALL CAPS", capital_words),
+    "capital_words": Unit("word in ALL CAPS", "words in ALL CAPS", _capital_words),
     "spaces": Unit("space", "spaces", lambda text: re.findall(r"[^\S\r\n]", text.strip())),
     "emoji": Unit(
         "emoji",
@@ -187,5 +154,12 @@ UNITS = {
         "<<titles>> in double angle brackets",
         _every(r"<< *+[^<>\s][^<>\n]*+>>"),
     ),
-    "headings": Unit("Markdown heading", "Markdown headings", _every(r"(?m)^ {0,3}#{1,6} +\S.*")),
+    "headings": Unit("Markdown heading", "Markdown headings", _markup(markdown.HEADINGS)),
+    "markdown": Unit("Markdown element", "Markdown elements", _markup(*markdown.ANY)),
+    "bold": Unit("**bold** phrase", "**bold** phrases", _markup(markdown.BOLD)),
+    "italics": Unit("*italic* phrase", "*italic* phrases", _markup("em_open")),
+    "code_blocks": Unit("code block", "code blocks", _markup(markdown.CODE_BLOCKS)),
+    "tables": Unit("Markdown table", "Markdown tables", _markup(markdown.TABLES)),
+    "links": Unit("link", "links", _links),
+    "question_sentences": Unit("question", "questions", _questions, (_questions_at_most,)),
 }

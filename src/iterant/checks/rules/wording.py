@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from iterant.checks.base import Evaluation
+from iterant.checks.rules import markdown
 from iterant.checks.rules.base import (
     Spec,
     amount,
@@ -16,7 +17,8 @@ from iterant.checks.rules.base import (
     quote,
     within,
 )
-from iterant.checks.rules.units import UNSPACED, lines, words
+from iterant.checks.rules.marks import is_mark, told_apart
+from iterant.checks.rules.segments import UNSPACED, lines, words
 from iterant.errors import UsageError
 
 PATTERN_TIMEOUT = 2.0  # seconds
@@ -24,7 +26,7 @@ PATTERN_TIMEOUT = 2.0  # seconds
 _MAX_REPEAT = 100_000
 
 _STRAIGHT = str.maketrans("‘’ʼ“”‐‑", "'''\"\"--", "\u200b\u00ad\ufeff")
-_IN_WORD = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
+_IN_WORD = rf"[[\p{{L}}\p{{N}}\p{{M}}]--{UNSPACED}]"
 
 _CASES = {
     "lower": ("all lowercase", "Write every letter in lowercase."),
@@ -37,7 +39,10 @@ _MINOR = re.compile(
     r"\W*(?:an?|and|as|at|but|by|for|from|if|in|into|nor|of|off|on|onto|or|over|per|so|the|to|up"
     r"|via|vs|with|yet)\W*"
 )
-_QUOTATION_MARKS = {"double": ('""', "“”", "„“", "«»"), "single": ("''", "‘’")}
+_QUOTATION_MARKS = {
+    "double": ('""', "“”", "„“", "„”", "””", "«»", "»«", "「」", "『』"),
+    "single": ("''", "‘’", "‚‘", "‹›"),
+}
 
 
 def wording_spec(
@@ -96,29 +101,44 @@ def describe_avoids(spec: Spec) -> str:
 
 
 def check_edge(spec: Spec, text: str) -> Evaluation:
-    import regex
-
     plain, starts = _normalized(text).strip(), spec["rule"] == "starts"
-    skip = r"[\W_]*" if spec.get("skip_punctuation") else ""
-    choices = "|".join(_pattern(spec, wanted.strip()) for wanted in spec["texts"])
-    # (?r) matches backwards from the end.
-    edge = f"{skip}(?:{choices})" if starts else f"(?r)(?:{choices}){skip}"
     width = max(30, *map(len, spec["texts"]))
     if starts:
         evidence = f"starts with {quote(plain, width)}"
     else:
         shown = f"…{plain[-width:]}" if len(plain) > width else plain
         evidence = f"ends with {quote(shown, width + 1)}"
-    found = regex.match(edge, plain, regex.V1)
-    if bool(found) != spec.get("absent", False):
-        return Evaluation(True, evidence)
-    names = listed(spec["texts"], "or")
-    if found:
+    names, found = listed(spec["texts"], "or"), _is_at_edge(spec, plain)
+    # A program sees the Markdown and a reader does not, and the rule must hold for both.
+    behind_markup = not found and _is_at_edge(spec, markdown.rendered(plain))
+    if spec.get("absent"):
+        if not (found or behind_markup):
+            return Evaluation(True, evidence)
         fix = f"{'Begin' if starts else 'Finish'} with something other than {names}."
         return Evaluation(False, evidence, fix=fix)
+    if found:
+        return Evaluation(True, evidence)
     fix = f"Begin with {names}." if starts else f"Finish with {names}, as the very last thing."
+    if behind_markup:
+        place = "before" if starts else "after"
+        fix = f"{fix} Write it as plain text, with no Markdown such as ** or # around it."
+        return Evaluation(False, f"{evidence}, with Markdown {place} {names}", 0.9, fix)
     misplaced = any(_count(spec, wanted, text) for wanted in spec["texts"])
     return Evaluation(False, f"{evidence}, not {names}", 0.5 if misplaced else 0.0, fix)
+
+
+def _is_at_edge(spec: Spec, plain: str) -> bool:
+    import regex
+
+    skip = r"[\W_]*" if spec.get("skip_punctuation") else ""
+    choices = "|".join(_pattern(spec, wanted.strip()) for wanted in spec["texts"])
+    if spec["rule"] == "starts":
+        return bool(regex.match(f"{skip}(?:{choices})", plain, regex.V1))
+    last = told_apart(plain[-8:]).rstrip("\ufe0f")[-1:]
+    # (?r) matches backwards from the end.
+    return any(is_mark(last, wanted) for wanted in spec["texts"]) or bool(
+        regex.match(f"(?r)(?:{choices}){skip}", plain, regex.V1)
+    )
 
 
 def describe_edge(spec: Spec) -> str:
