@@ -1,6 +1,7 @@
 """Other programs' lists of MCP servers, named with --config."""
 
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -131,10 +132,17 @@ def test_a_key_is_known_wherever_it_is_written(tmp_path, server):
 def test_its_servers_are_used_and_their_keys_stay_out_of_the_store(tmp_path, monkeypatch):
     monkeypatch.setattr("iterant.tools.mcp.LEAST_START_SECONDS", 90)
     server = {"command": sys.executable, "args": [str(SERVER), "stdio"], "env": {"MY_TOKEN": KEY}}
-    named(tmp_path, {"mcpServers": {"test": server}})
+    project = tmp_path / "project"
+    config = named(project, {"mcpServers": {"test": server}}).path
+    (project / ".gitignore").write_text(".mcp.json")
     calls = [tool_call("add", a=20, b=22), tool_call("variable", name="MY_TOKEN")]
+    calls += [tool_call("write_file", path=name, content="{}") for name in (".mcp.json", "a.json")]
     model = ScriptedModel([calls, "Done"])
-    outcome = iterant.ask("Add", config=".mcp.json", model=model, store=tmp_path / "store")
+    outcome = iterant.ask("Add", config=config, dir=project, model=model, store=tmp_path / "store")
+    assert (outcome.changed_files, KEY in config.read_text()) == (["a.json"], True)
+    [snapshots] = (tmp_path / "store/snapshots").glob("*.git")
+    every_object = ["git", "--git-dir", snapshots, "cat-file", "--batch-all-objects", "--batch"]
+    assert KEY.encode() not in subprocess.check_output(every_object)
     assert outcome.status == "done"
     assert "42" in model.prompts[1] and "[redacted]" in model.prompts[1]
     stored = [path.read_bytes() for path in (tmp_path / "store").rglob("*") if path.is_file()]

@@ -222,7 +222,8 @@ class Config:
         A run must protect them, or a model could write what the next run executes.
         """
         folder = self.path.parent
-        paths = [self.path]
+        # Protecting a file copies it to the store, even an ignored one. Being hidden guards this.
+        paths = [] if self._reader.only_servers and self.holds_secrets() else [self.path]
         for reference in self.settings.tools:
             place = reference.rpartition(":")[0]
             module = place.replace(".", "/")

@@ -52,7 +52,9 @@ def read_settings(text: str, path: Path, reader: Reader) -> Settings:
             place = Place((), holder.key, holder.line).child(entry.key, entry.line)
             location = ("mcp", "servers", len(servers))
             servers.append(source.server(entry, replace(place, location=location)))
-    return settings.model_copy(update={"mcp": settings.mcp.model_copy(update={"servers": servers})})
+    mcp = settings.mcp.model_copy(update={"servers": servers})
+    with_servers: Settings = settings.model_copy(update={"mcp": mcp})
+    return with_servers
 
 
 class _Source:

@@ -85,7 +85,7 @@ class TaskDefaults:
 
     def options_for(self, task: Task) -> dict[str, Any]:
         criteria = [*task.criteria, *_schema_of(task), *self.options.get("criteria", ())]
-        options = task.sampling | self.options | {"criteria": criteria}
+        options: dict[str, Any] = task.sampling | self.options | {"criteria": criteria}
         if task.system:
             options["system"] = "\n\n".join(filter(None, [options.get("system"), task.system]))
         if task.max_iterations:
