@@ -66,11 +66,54 @@ WORDINGS = {
         "3 lines of 5 words each|3 lines, each with 5 words"
     ),
 }
+# The same few words in another order, with another verb or other punctuation.
+REORDERED = {
+    "at most 2 sentences": (
+        "Do NOT write more than 2 sentences|2 sentences MAXIMUM!|Max. 2 sentences|"
+        "2 sentences (max)|2 sentences, max|Keep it to 2 sentences|Only two sentences allowed|"
+        "Limit your response to 2 sentences or less|Do not exceed the 2 sentence limit|"
+        "Respond in no more than two sentences, please|Limit the number of sentences to 2|"
+        "The sentence count must not exceed 2"
+    ),
+    "1 to 2 sentences": (
+        "1-2 sentences MAXIMUM|Keep your answer within 1-2 sentences|min 1, max 2 sentences|"
+        "at least 1 sentence and at most 2 sentences"
+    ),
+    "valid JSON": (
+        "Reply with valid JSON only|Respond with JSON and nothing else|Output format: JSON|"
+        "Use JSON format|Format your response as JSON"
+    ),
+    'does not contain "tax" (whole words, any case)': (
+        'Never use the words: tax|Never write "tax"|The word tax cannot be in the response|'
+        """"tax" is forbidden|must not include keywords ['tax']"""
+    ),
+    "each line: at most 72 characters": (
+        "Wrap lines at 72 characters|Hard-wrap at 72 columns|max line length 72|"
+        "Keep lines under 73 characters|Lines must not exceed 72 characters|"
+        "Limit each line to 72 characters|72 characters per line max"
+    ),
+    "each bullet: at most 9 words": "each bullet under 10 words|Keep bullets under 10 words",
+    'each sentence: does not end with "?"': "Don't end a sentence with a question mark",
+    "sentence 1: no commas": "no commas in the first sentence|the 1st sentence has no commas",
+    "no Markdown elements": "no markdown|Do not use Markdown formatting.|Markdown is not allowed",
+    "no **bold** phrases; no code blocks": "No bold text or code fences|Avoid: bold, code blocks",
+    "no questions": "no questions|Don't ask any questions",
+    "no emoji; at most 50 words": "Don't use emoji. Keep it under 51 words.",
+    'the heading "Summary"': 'Include a "Summary" heading|has a section titled "Summary"',
+    'the level 2 heading "Setup"': 'has the heading "## Setup"|an H2 heading called "Setup"',
+    "valid HTML": "valid HTML|respond in HTML only",
+    "valid XML": "Output must be well-formed XML",
+    'valid CSV with the columns "a" and "b"': "CSV with columns a and b",
+}
 
 
 @pytest.mark.parametrize(
     ("words", "meaning"),
-    [(words, meaning) for meaning, ways in WORDINGS.items() for words in ways.split("|")],
+    [
+        (words, meaning)
+        for meaning, ways in (*WORDINGS.items(), *REORDERED.items())
+        for words in ways.split("|")
+    ],
 )
 def test_wordings(words, meaning):
     rule = read_rule(words)
@@ -125,6 +168,10 @@ def test_wordings(words, meaning):
         ("3 lines and each line starts with a capital", "A\nB\nC", "A\nb\nC"),
         ("each bullet under 3 words", "- a b\n- c", "no bullets"),
         ("lowercase with no commas", "a b", "a, b"),
+        ("no bullet ends with a period", "No list here.", "- a\n- b."),
+        ("does not end with a question mark", "いいです。", "いいですか？"),
+        ("no bullets", "りんご・みかん", "・りんご"),
+        ("one sentence", "We ship on Jan. 5.", "We ship. Soon."),
     ],
 )
 def test_a_rule_decides_as_its_words_say(words, passing, failing):
@@ -186,6 +233,94 @@ has one paragraph and a title
 has 3 characters
 3 bullets, starting with "A"
 at least 0 words
+no jargon unless defined
+no emoji unless the user does
+no markdown except code blocks
+no markdown in HTML
+no commas in bullets
+no bold headings
+does not have to be JSON
+need not be under 50 words
+should not need to use commas
+not always lowercase
+not all lowercase
+not uppercase
+do not write in caps
+no all caps
+not only 3 sentences
+never avoid commas
+not without emoji
+no 50 word limit
+no maximum of 50 words
+free text under 50 words
+not long, under 50 words
+3 long sentences
+3 of the sentences
+the 3 sentences below
+lines under 80
+line limit: 80
+word length under 8
+add 3 sentences
+answer 3 questions
+do not answer questions
+reply to 3 lines
+you can use 3 sentences
+emoji are allowed
+commas are not required
+no commas, emoji allowed
+use bullet points under 100 words
+answer in bullets in under 100 words
+a sentence under 20 words
+has lines over 80 characters
+do not end every line with a period
+include all lines containing "error"
+write all lines containing "error"
+start with a capital and end with a period in each line
+Keep each line under 80 characters. Max 200 words
+contains "a", not "b"
+must not be "a"
+use "a" only
+"title" has no text
+include the word in the response
+the word must appear twice
+contains JSON
+use Python
+formatted Python
+the code must return valid JSON
+no tables
+includes a "Content-Type" header
+one more sentence
+8 words over
+not bold
+no code
+use markdown
+Reply with only emoji
+starts with a bullet
+no more emoji
+end with 3 bullets
+ends with a URL
+do not use the URL
+no words in the first line
+no text in the first line
+answer with "a" or in JSON
+the answer is 42
+the answer is under 10
+result must be at least 5 characters
+wrap "x" in quotes
+wrap code at 80
+no line breaks in paragraphs
+limit emoji
+max 3
+no questions about commas
+don't limit it to 50 words
+no one word answer
+no single line
+at least 50 words or no commas
+avoid 3 word sentences
+contains no more "a"
+do not just say "no"
+never use a word more than once
+do not use any emoji twice
 """
 
 

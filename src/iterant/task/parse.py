@@ -251,10 +251,10 @@ def _is_one(pieces: list[str]) -> bool:
     from iterant.checks.phrases import read_rule
 
     *middle, closes_list = (re.search(_LIST_END, piece) for piece in pieces[1:])
+    whole = None if any(middle) else read_rule(_bare(",".join(pieces)))
     return bool(
-        not any(middle)
-        and (closes_list or not read_rule(_bare(pieces[0])))
-        and read_rule(_bare(",".join(pieces)))
+        whole
+        and (closes_list or whole.spec["rule"] != "all" or not read_rule(_bare(pieces[0])))
         and not any(read_rule(_bare(piece)) for piece in pieces[1:])
     )
 

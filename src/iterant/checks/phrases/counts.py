@@ -2,195 +2,174 @@
 
 import re
 
-from iterant.checks.phrases.clause import (
-    AND_OR,
-    HAS,
-    LITERAL,
-    WITHOUT,
-    Clause,
-    Limits,
-    all_of,
-    opposite,
-    read_limits,
-)
+from iterant.checks.phrases.clause import NEGATIONS, Clause, all_of
+from iterant.checks.phrases.vocabulary import PATTERNS, Token
 from iterant.checks.rules.base import Spec, limits
 from iterant.checks.rules.counts import count_spec
-from iterant.checks.rules.wording import wording_spec
 
-PARTS = {
-    "lines": r"(?:non-?(?:empty|blank) )?lines?",
-    "sentences": "sentences?",
-    "paragraphs": "paragraphs?",
-    "bullets": r"bullet(?:ed)?[- ](?:points?|items?)|bullets?",
-    "items": "list items?",
-}
-_CAPITALS = r"(?:all[- ])?(?:caps|capitals|capital letters|upper[- ]?case)"
-_LENGTHS = PARTS | {
-    "capital_words": rf"words? (?:written )?(?:in|with) {_CAPITALS}|all[- ]caps words?",
-    "words": "words?",
-    "characters": "characters?|chars?",
-}
-_MARKS = {
-    "commas": "commas?",
-    "periods": "periods?|full[- ]stops?",
-    "exclamations": "exclamation (?:marks?|points?)|exclamations?",
-    "questions": "question marks?",
-    "semicolons": "semi-?colons?",
-    "colons": "colons?",
-    "hyphens": "hyphens?",
-    "em_dashes": "em[- ]?dash(?:es)?",
-    "dashes": "dash(?:es)?",
-    "ellipses": "ellips[ie]s",
-    "apostrophes": "apostrophes?",
-    "asterisks": "asterisks?",
-    "punctuation": "punctuation(?: marks?)?",
-    "digits": "digits?",
-    "capitals": "(?:capital|upper[- ]?case) (?:letters?|characters?)|capitals|upper[- ]?case|caps",
-    "spaces": "spaces?",
-    "emoji": "emojis?",
-    "hashtags": "hash ?tags?",
-    "urls": "urls?",
-}
-# "No quotes" is about marks, but "two quotes" is about sayings.
-_ABSENT = _MARKS | {
-    "bullets": PARTS["bullets"],
-    "items": PARTS["items"] + "|lists",
-    "small_letters": "lower[- ]?case (?:letters|characters)",
-    "quotes": "quot(?:e|ation) marks?|quotes",
-    "parentheses": "parenthes[ie]s",
-}
-_COUNTED = _LENGTHS | _MARKS
-_UNIT = "|".join(_COUNTED.values())
-# What can be said around a count without changing it.
-_PADDING = (
-    (r"^(?:a )?one-liner$", "1 line"),
-    (r"^(?:the )?(word|line|sentence|paragraph|character) count(?: is| of|:)? (.+)", r"\2 \1"),
-    (r"^(?:the )?length(?: is| of|:)? | (?:long|in length|(?:in )?total)\b", ""),
-    (r"(characters|chars),? \(?(?:including|with|counting) spaces\)?", r"\1"),
-    (rf"^(?:{HAS}|consists? of|made (?:up )?of|fits? (?:in|on)|(?:written )?(?:in|on|as)) ", ""),
-    (r"^(?:answer|respond|reply)s? (?:with|in|using) ", ""),
-    (r"markdown (?=bullet)|(?<=points) in markdown(?: format)?$", ""),
-    (r"^(.+?) (?:(?:must|should) )?appears? (.+) times$", r"\2 \1"),
-    (r"^a total of |^a list of (?=.*bullet)", ""),
-)
+Limits = tuple[int | None, int | None]
+
+PARTS = ("sentences", "lines", "bullets", "items", "paragraphs")
+SIZES = ("characters", "words", *PARTS)
+_MARKUP = ("emphases", "placeholders", "titles", "headings", "code_blocks", "tables")
+LIMITS = ("number", "bound", "comparison", "limit", "only", "and", "times", *NEGATIONS)
+_UNBANNED = ("characters", "words", "sentences", "lines", "paragraphs")
+_LETTERS = ("capitals", "small_letters")
+_JOINTS = (",", "and", "&", "or", "nor", "or no")
+_VERBS = ("has", "gives", "replies", "appears", "allowed")
 _LARGEST_CAST = 7  # "at least 3 characters" may be about the people in a story
-
-_GIVES = rf"(?:(?:{HAS}|gives?|provides?|adds?|consists? of|in) )?"
-_SPAN = r"(?:sections?|phrases?|parts?|passages?|spans?)"
-_MARKDOWN = r"(?: (?:with|in|using) markdown(?: format)?)?"
-_INSIDE = r"(?:(?:wrapped|enclosed) (?:in|with)|in|inside|within|(?:represented|marked) by)"
-# An example is passed over only where it is an example of that very markup.
-_EXAMPLE = r"(?:,? (?:such as|like|i\.e\.,?|e\.g\.,?|for example,?) {})?"
-_MARKUP = {
-    "emphases": rf"(?:(?:highlights?|emphasi[sz]es?) (?P<verb>.+?) {_SPAN}|{_GIVES}(?P<count>.+?) "
-    rf"(?:(?:highlighted|emphasi[sz]ed) {_SPAN}|{_SPAN} in (?:italics? or bold|bold or italics?)))"
-    + _MARKDOWN
-    + _EXAMPLE.format(r"\*+[\w ]+\*+"),
-    "placeholders": rf"{_GIVES}(?P<count>.+?) (?:\[placeholders?\]|(?:placeholders?) {_INSIDE} "
-    r"square brackets|(?:square[- ])?bracketed placeholders?)" + _EXAMPLE.format(r"\[[\w ]+\]"),
-    "titles": rf"{_GIVES}(?P<count>a) title(?:,? {_INSIDE} "
-    r"(?:double ang(?:le|ular) brackets|<< ?>>)"
-    r"|(?=,? (?:such as|like) <<))" + _EXAMPLE.format(r"<<[\w ]+>>"),
-    "headings": rf"{_GIVES}(?P<count>.+?) markdown head(?:ing|er)s?",
+_VALUES = {name: value for value, name in enumerate(re.findall(r"\w+", PATTERNS["SMALL"]))} | {
+    "single": 1
 }
+_VALUES |= {name: value * 10 for value, name in enumerate(PATTERNS["TENS"].split("|"), 2)}
+_SCALES = {"dozen": 12, "hundred": 100, "thousand": 1000}
+_OPPOSITE = {"over": "at most", "under": "at least", "at least": "under", "at most": "over"}
 
 
 def read_count(clause: Clause) -> Spec | None:
-    text = clause.text.lower()
-    for padding, replacement in _PADDING:
-        text = re.sub(padding, replacement, text)
-    found = re.search(rf"\b(?:{_UNIT})(?!\w)", text)
-    if not found:
+    units = clause.all("unit", "divided")
+    if len({unit.value or unit for unit in units}) != 1:
         return None
-    unit = unit_named(found[0], _COUNTED)
-    bounds = read_limits(f"{text[: found.start()]}@{text[found.end() :]}")
-    if bounds and clause.negated:
-        bounds = opposite(bounds)
-    if unit is None or bounds is None or bounds in ((0, None), (None, None)):
+    *others, unit = units
+    is_size = unit.value in SIZES
+    if not clause.says_only(
+        *LIMITS, *_VERBS, "unit", "divided", "tally", "long", "total", *["adds"] * (not is_size)
+    ):
         return None
-    is_few = max(limit or 0 for limit in bounds) <= _LARGEST_CAST
-    if found[0].startswith("character") and is_few and not clause.match(".*(?:long|length).*"):
+    found = read_limits(clause) if _counts(clause, unit, len(others)) else None
+    if found is None:
         return None
-    return count_spec(unit, *bounds)
+    is_few = max(limit or 0 for limit in found) <= _LARGEST_CAST
+    if unit.text.startswith("character") and is_few and not clause.all("long"):
+        return None
+    if unit.kind == "divided":
+        return _divided(clause, unit, found)
+    return count_spec(unit.value, *found)
+
+
+def _counts(clause: Clause, unit: Token, repeats: int) -> bool:
+    """Whether the number is of these things, unlike in `3 long lines` and `lines under 80`."""
+    numbers = clause.all("number")
+    if not numbers or repeats >= len(numbers):
+        return False
+    if times := clause.all("times"):
+        # "Never use a word twice" is about each word.
+        is_kind = unit.value not in SIZES and unit.text.endswith(("s", "emoji"))
+        is_kind = is_kind and all(
+            each.text not in ("a", "an", "any", "no") for each in clause.tokens
+        )
+        return is_kind and numbers[0] in clause.between(unit, times[0]).tokens
+    if earlier := clause.before(unit).all("number"):
+        return set(clause.between(earlier[-1], unit).kinds) <= {"bound", "total"}
+    # `word count under 8`, `max lines: 8`, `words <= 8` and `word limit of 8`
+    following = clause.after(unit).tokens[0]
+    is_limit = following.kind == "limit" and unit.value not in PARTS and unit.text[-1] != "s"
+    return bool(clause.all("tally")) or following.text[0] in ":=<>≤≥" or is_limit
+
+
+def read_limits(clause: Clause) -> Limits | None:
+    """What the clause's numbers, bounds and negation allow, in whatever order they stand."""
+    numbers, bounds = clause.all("number"), clause.all("bound", "comparison")
+    joined = clause.between(*numbers).all("and") if len(numbers) == 2 else []
+    if not numbers or clause.all("and") != joined:
+        return None
+    if (
+        len(numbers) == 2
+        and len(bounds) == 2
+        and not (clause.negated or any(n["high"] for n in numbers))
+    ):
+        lows, highs = zip(*map(_limits, (b.value for b in bounds), numbers), strict=True)
+        low, high = ([each for each in side if each is not None] for side in (lows, highs))
+        in_turn = sum(bound in clause.between(*numbers).tokens for bound in bounds) == 1
+        return (low[0], high[0]) if in_turn and len(low) == len(high) == 1 else None
+    bound = _bound(clause, numbers[0]) if len(numbers) == 1 else None
+    found = _limits(bound, numbers[0]) if bound else (None, None)
+    return None if found in ((0, None), (None, None)) else found
+
+
+def _bound(clause: Clause, number: Token) -> str | None:
+    if clause.after(number).all("comparison") or clause.all("forbidden"):
+        return None
+    bounds = clause.all("bound", "comparison")
+    said = [bound.value for bound in bounds]
+    if negation := clause.one(*NEGATIONS):
+        # "No maximum of 50 words" lifts a limit, and "not 3" is no single range.
+        lifts = said[:1] == ["at most"] and (negation.kind == "no" or "max" in bounds[0].text)
+        apart = clause.between(negation, number).all("pause", "only")
+        if lifts or apart or not said or negation not in clause.before(bounds[0]).tokens:
+            return None
+        said[0] = _OPPOSITE.get(said[0], "")
+    if not said:
+        return "at most" if clause.all("limit", "allowed") and not number["high"] else "exactly"
+    # `under 50 words max` says one thing twice.
+    agree = set(said) == {said[0]} or (said[0] == "under" and set(said[1:]) == {"at most"})
+    return said[0] if agree else None
+
+
+def _limits(bound: str, number: Token) -> Limits:
+    low, high = _value(number["low"]), _value(number["high"] or number["low"])
+    is_choice = number["joint"].lower() == " or " and high != low + 1
+    if is_choice or (number["high"] and bound in ("under", "over")):
+        return None, None
+    return {
+        "at most": (1 if low == 1 < high else None, high),
+        "at least": (low, None),
+        "under": (None, high - 1),
+        "over": (low + 1, None),
+    }.get(bound, (low, high))
+
+
+def _value(number: str) -> int:
+    if number[0].isdigit():
+        return int(number.replace(",", ""))
+    total = 0
+    for word in re.split("[- ]", number.lower().replace("one single", "one")):
+        total = (total or 1) * _SCALES[word] if word in _SCALES else total + _VALUES.get(word, 0)
+    return total
+
+
+def _divided(clause: Clause, token: Token, found: Limits) -> Spec | None:
+    mark = clause.literals.text(token["items"]).strip() or "*" * int(token["stars"] or 0)
+    if not mark:
+        return None if token["distinct"] or token["items"] else count_spec("paragraphs", *found)
+    spec = {"rule": "divided", "separator": mark} | limits(*found)
+    return spec | {"distinct": True} if token["distinct"] else spec
 
 
 def read_absence(clause: Clause) -> Spec | None:
-    if not clause.negated and clause.match(rf"(?:{HAS} )?no (?:line ?breaks|new ?lines)"):
-        return count_spec("lines", None, 1)
-    opening = rf"{HAS}(?: any| an?)?" if clause.negated else rf"{WITHOUT}(?: any)?"
-    found = clause.match(rf"{opening} (.+?)(?: at all| anywhere| (?:are )?allowed| used)?")
-    if not found and not clause.negated:
-        found = clause.match(r"(.+)-free")
-    if not found:
+    units, negation = clause.all("unit", "uncounted"), clause.one(*NEGATIONS)
+    if not units or not negation or any(unit.value in _UNBANNED for unit in units):
         return None
-    names = re.split(AND_OR, found[1].lower())
-    units = [unit_named(name.removeprefix("no "), _ABSENT) for name in names]
-    if None in units:
+    before, after = clause.before(units[0]), clause.after(units[-1])
+    listing = clause.without(*before.tokens, *after.tokens).tokens
+    shape = "".join("x" if t in units else "," if t.text in _JOINTS else "?" for t in listing)
+    rest = clause.without(*listing)
+    if not re.fullmatch("x(?:,+x)*", shape) or not rest.says_only(*NEGATIONS, *_VERBS, "adds"):
         return None
-    return all_of([count_spec(unit, None, 0) for unit in units if unit])
+    is_passive = after.all("forbidden", "allowed", "appears")
+    if negation in before.tokens:
+        opening = before.after(negation)
+        # In `no commas, emoji allowed`, the comma starts another demand.
+        is_two = is_passive and units[1:] and not clause.all("and", "or")
+        # `not uppercase` and `never write in capitals` may be about the whole, or any letter.
+        is_case = units[0].value in _LETTERS and opening.all("in", "gives", "replies")
+        is_said = negation.kind != "not" or opening.all(*_VERBS, "adds")
+        bans = is_said and not (is_two or is_case) and all(t.text != "," for t in opening.tokens)
+    else:
+        is_free = negation.text == "free" and not units[1:]
+        bans = (is_free or (is_passive and negation.kind != "no")) and not before.all(*_VERBS)
+    one_line = count_spec("lines", None, 1)
+    specs = [one_line if u.value == "line_breaks" else count_spec(u.value, None, 0) for u in units]
+    return all_of(specs) if bans else None
 
 
 def read_presence(clause: Clause) -> Spec | None:
-    found = None if clause.negated else clause.match(rf"{HAS} (an? |some )?(.+)")
-    if not found:
+    unit = clause.one("unit")
+    if not unit or not clause.says_only("unit", "has", "replies", "adds", "gives"):
         return None
-    if found[1] and found[2].lower() == "number":
-        return count_spec("digits", 1, None)
+    before = clause.before(unit)
+    has_article = before.kinds[-1:] == ["a"] and unit.value not in (*_UNBANNED, "items")
     # "Uses punctuation" and "uses uppercase" ask for more than one mark or letter.
-    if not found[1] and not re.fullmatch(r"(?i)emojis?|hashtags|digits|urls|bullet.*", found[2]):
-        return None
-    unit = unit_named(found[2], _MARKS | {"bullets": PARTS["bullets"]})
-    return count_spec(unit, 1, None) if unit else None
-
-
-def read_markup(clause: Clause) -> Spec | None:
-    for unit, form in _MARKUP.items():
-        found = None if clause.negated else clause.match(form)
-        if found and (count := _count(found["count"] or found["verb"])):
-            return count_spec(unit, *count)
-    return None
-
-
-def read_divided(clause: Clause) -> Spec | None:
-    found = clause.match(
-        rf"{_GIVES}(?P<count>.+?) (?P<distinct>different |distinct )?"
-        r"(?P<noun>paragraph|part|section|response|answer|version|stanza|verse)s"
-        r",? (?:each )?(?:separated|divided) (?:by|with) (?:(?:the|a) (?:markdown )?divider:? )?"
-        rf"(?:(?P<mark>{LITERAL}|[-*=~#_]{{2,}})|(?P<stars>[2-9]) asterisks"
-        r"|(?:a )?(?:blank|empty) lines?)"
-    )
-    count = found and not clause.negated and _count(found["count"])
-    if not found or not count:
-        return None
-    mark = found["mark"] or "*" * int(found["stars"] or 0)
-    if not mark:
-        return None if found["distinct"] else count_spec("paragraphs", *count)
-    (separator,) = clause.literals.texts(mark) or [mark]
-    if not separator.strip() or "\ue000" in separator:
-        return None
-    spec = {"rule": "divided", "separator": separator.strip()} | limits(*count)
-    return spec | {"distinct": True} if found["distinct"] else spec
-
-
-def read_postscript(clause: Clause) -> Spec | None:
-    found = clause.match(
-        rf"(?:(?P<ends>end(?:s|ing)? with )|{_GIVES})an? (?:postscript|P\.S\.?)"
-        r"(?: (?:that )?(?:start|begin|beginn)(?:s|ing) with "
-        rf"(?P<mark>{LITERAL}|P(?:\.P)*\.S\.?))?(?P<last> at the end)?"
-    )
-    if not found or clause.negated:
-        return None
-    mark = found["mark"] or "P.S."
-    spec = wording_spec("contains", clause.literals.texts(mark) or [mark], match_case=False)
-    if found["ends"] or found["last"]:
-        return {"rule": "nth", "unit": "paragraphs", "at": -1, "check": spec}
-    return spec
-
-
-def unit_named(name: str, units: dict[str, str]) -> str | None:
-    return next((unit for unit, form in units.items() if re.fullmatch(form, name.lower())), None)
-
-
-def _count(words: str) -> Limits | None:
-    found = (1, None) if words.lower() in ("a", "an") else read_limits(f"{words.lower()} @")
-    return None if found in ((0, None), (None, None)) else found
+    is_plural = unit.value in ("emoji", "hashtags", "digits", "urls", "bullets")
+    is_asked = unit.value in _MARKUP or before.all("has", "replies", "adds")
+    return count_spec(unit.value, 1, None) if is_asked and (has_article or is_plural) else None

@@ -22,7 +22,7 @@ keeps its keys for ever, and a new key needs a default.
     schema    schema
     divided   separator, min?, max?, distinct?
     nth       unit, at (from 1, or -1 for the last), check: a spec
-    each      unit, check: a spec
+    each      unit, check: a spec, if_any?: a text may have no such part
     all       checks: specs
 """
 
@@ -115,6 +115,8 @@ def _in_parts(check: Callable[[Spec, list[str]], Evaluation], spec: Spec, text: 
 
 def _check_each(spec: Spec, parts: list[str]) -> Evaluation:
     unit, check = UNITS[spec["unit"]], spec["check"]
+    if not parts and spec.get("if_any"):
+        return Evaluation(True, f"no {unit.many}")
     if not parts:
         return Evaluation(False, f"no {unit.many}", fix=f"Write the answer as {unit.many}.")
     findings = [apply_rule(check, part) for part in parts]
