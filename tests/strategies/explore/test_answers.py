@@ -37,6 +37,13 @@ def test_the_synthesis_reads_the_working_and_is_the_result():
         assert shown in model.asked("synthesise")[0]
 
 
+def test_a_proof_need_not_repeat_the_verdict_or_lose_a_line_to_the_comparison():
+    model = thinker(WORDINGS, synthesise=f"Same:\n{PROOF}")
+    model.replies["simulate"] |= {"direct": f"So it is true.\n{simulated('True')}"}
+    model.replies["simulate"] |= {"a": model.replies["simulate"]["direct"]}
+    assert iterant.explore(TASK, model=model, max_iterations=1).result == f"Same:\n{PROOF}"
+
+
 @pytest.mark.parametrize("synthesis", ["", "Lyon", "All things considered " * 9 + "it is Lyon."])
 def test_with_no_synthesis_that_stands_the_result_is_a_paths_working(synthesis):
     working = "The government sits in Paris."
@@ -73,9 +80,9 @@ def test_answers_that_differ_stay_rivals_and_cost_no_more_calls(said):
 
 
 def test_the_questions_own_words_can_tell_answers_apart():
-    model = thinker({"direct": "Use Redis", "a": "Use Postgres", "b": "Either"})
+    model = thinker({"direct": "Use Redis", "a": "Use Postgres", "b": "Use it"})
     outcome = iterant.explore("Redis or Postgres?", model=model, max_iterations=1)
-    assert "No two independent paths agreed" in outcome.decisions[-1]
+    assert "against 1 other answer" in outcome.decisions[-1]
 
 
 def test_hypotheses_that_came_early_outlast_a_resume():

@@ -3,6 +3,7 @@
 import pytest
 from support.goals import Heard
 from support.thinker import Thinker, listed, simulated, step_of
+from support.web_site import WebSite
 
 import iterant
 from iterant.strategies.explore.lookup import MOST_TURNS
@@ -53,6 +54,16 @@ def test_it_reads_the_workspace_and_cannot_write(tmp_path):
     outcome = iterant.explore(TASK, ['contains "7"'], model=model, dir=tmp_path, tools=[order])
     assert (outcome.verified, (tmp_path / "stock.txt").read_text()) == (True, "lamps: 7\n")
     assert "lamps: 7" in model.prompts[1] and model.prompts[1].count("no such tool") == 3
+
+
+def test_with_web_it_reads_a_page_and_may_cite_it(tmp_path):
+    with WebSite() as site:
+        page = f"{site.url}/long-tasks"
+        turns = [tool_call("web_search", query="agents"), tool_call("fetch_url", url=page)]
+        model = ScriptedModel([*turns, f"Final answer: Runs grow: {page}"])
+        options = site.options(tmp_path)
+        outcome = iterant.explore("What is new?", ["cites its sources"], model=model, **options)
+    assert outcome.verified and "from 12 to 55 minutes" in model.prompts[-1]
 
 
 def test_a_path_that_never_stops_looking_must_answer(stock):

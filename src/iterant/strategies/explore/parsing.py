@@ -248,7 +248,8 @@ _SAID_ANSWER = re.compile(
 )
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\}){1,200})\}")
 _SAME = re.compile(
-    r"^[ \t>*_`-]*+Same[*_]*:((?:[ \t*_`,=&.]|A\d{1,3}\b|and\b|none\b)*+)\r?$", re.I | re.M
+    r"^[ \t>*_`-]*+Same[*_]*:[ *_`]*+(?=A\d|none)((?:[ *_`,=&.]|A\d{1,3}\b|and\b|none\b)++)\r?$",
+    re.I | re.M,
 )
 _AFTERWORD = re.compile(r"[\s#*_]*(?:explanation|reasoning|verification)[*_]*(?::|$)", re.I)
 _BLOCK = re.compile(r"^[ \t]*```[ \t]*(\w*)[^\n]*\n(.*?)(?:```[ \t]*$|\Z)", re.S | re.M)

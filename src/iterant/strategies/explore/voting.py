@@ -13,6 +13,7 @@ _TOKEN = re.compile(r"(?<![\w)])-?\d+(?:,\d{3})*(?:\.\d+)?(?!\w)|\w+|[-+*/^<>=]"
 _FILLER = frozenset({"the", "an", "is", "are", "was", "it", "of", "so", "answer", "result", "="})
 # Beside one of these, a number is not the whole of what is claimed.
 _QUALIFIERS = frozenset({"not", "no", "t", "never", "than", "least", "most", "<", ">"})
+_VERDICTS = frozenset({"true", "false", "yes", "no", "proved", "proven"})
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,15 @@ def groups(paths: Sequence[Path], task: str) -> list[VoteGroup]:
         exact = computed and "\n" in trial.outcome
         answer = None if exact else gist(trial.outcome, task)
         answer = answer or (" ".join(trial.outcome.split()) if computed else None)
-        joined = [
+        alike = [
             (its, members)
             for its, members in found
-            if any(other.id in path.same_as for other in members)
-            or (answer and answer == its and _about_the_same(answer, [path, *members], task))
+            if answer and answer == its and _about_the_same(answer, [path, *members], task)
+        ]
+        joined = [
+            each
+            for each in found
+            if each in alike[:1] or any(other.id in path.same_as for other in each[1])
         ]
         found = [each for each in found if each not in joined]
         members = [*(other for _, others in joined for other in others), path]
@@ -109,8 +114,7 @@ def backing(among: Sequence[VoteGroup], noun: str) -> str:
 def leaves_out(text: str, group: VoteGroup, task: str) -> bool:
     """Whether a text plainly lacks the group's answer.
 
-    A label such as "proved" is not a part of the answer that it stands for, and the paths' own
-    working shows which it is.
+    A full answer need not repeat a verdict, or a label that the paths' own working did without.
     """
     answers = [answer for path in group.paths if (answer := gist(path.outcome, task))]
 
@@ -119,8 +123,10 @@ def leaves_out(text: str, group: VoteGroup, task: str) -> bool:
 
     if not answers or states(text):
         return False
-    is_short = len(_tokens(text)) <= 2 * SHORT_ANSWER
-    return is_short or all(map(_is_number, answers)) or all(states(p.working) for p in group.paths)
+    if len(_tokens(text)) <= 2 * SHORT_ANSWER or all(map(_is_number, answers)):
+        return True
+    is_verdict = not _VERDICTS.isdisjoint(" ".join(answers).split())
+    return not is_verdict and all(states(path.working) for path in group.paths)
 
 
 def whole_answer(path: Path, task: str) -> str:

@@ -155,10 +155,12 @@ class GoalAgent(ToolLoop):
         failing = self.completion.findings(attempt, detailed=True)
         if any(failing in each.text for each in self.conversation.messages if each.role == "user"):
             failing = self.completion.findings(attempt)
+        only_files = len(self.board.on_files) == len(self.board.criteria)
+        unless = "" if only_files else " (any that are about your result will wait for it)"
         return paragraphs(
             prompts.put_back(attempt.blocked),
             prompts.PASSING if self.files_pass(attempt) else "",
-            failing and f"On the files as they are now, these fail:\n{failing}",
+            failing and f"On the files as they are now, these fail{unless}:\n{failing}",
             prompts.WORSE if worse else "",
         )
 
