@@ -64,6 +64,10 @@ def require(condition, message):
         raise Refusal(message)
 
 
+def asks_to_translate(body):
+    return "You translate acceptance criteria" in json.dumps(body)
+
+
 def pieces(text, size=8):
     size = max(size, len(text) // 50)
     return [text[start : start + size] for start in range(0, len(text), size)]
@@ -89,13 +93,15 @@ class LoopbackServer:
     """Answers from a list of steps, or from a function of the request's body.
 
     `requests` holds every body that asked for a reply, `headers` and `paths` what came with
-    them, and `refusals` why any was refused. A refused request uses up no step.
+    them, and `refusals` why any was refused. A refused request uses up no step. Without
+    `translates`, a request to translate criteria is told that none is a rule, outside the script.
     """
 
     route = ""
     base = ""
 
-    def __init__(self, script=(), *, key=None, pages=None, refuse=None, tls=None):
+    def __init__(self, script=(), *, key=None, pages=None, refuse=None, tls=None, translates=False):
+        self.translates = translates
         self.script = script if callable(script) else list(script)
         self.key = key
         self.pages = pages or {}  # JSON for other paths, such as /v1/models
@@ -166,6 +172,8 @@ class LoopbackServer:
             yield made_up if each.id is None else each.id, each.name, text
 
     def step(self, path, headers, body):
+        if asks_to_translate(body) and not self.translates:
+            return _as_step({"rules": []})
         with self._arrived:
             self.requests.append(body)
             self.headers.append(headers)

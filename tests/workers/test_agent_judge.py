@@ -25,7 +25,9 @@ FAIL = {"quote": "", "reason": "No name.", "passed": False, "fix": "Name the rea
 PROGRAM = """
 import json, os, pathlib, sys
 here, prompt = pathlib.Path(sys.argv[0]).parent, sys.stdin.read()
-if "Use no tools" in prompt:
+if "You translate" in prompt:
+    lines = json.loads((here / f"translation-{pathlib.Path(sys.argv[0]).name}").read_text())
+elif "Use no tools" in prompt:
     call = {"argv": sys.argv[1:], "cwd": os.getcwd(), "files": os.listdir(), "prompt": prompt}
     with open(here / "calls", "a") as log:
         print(json.dumps(call), file=log)
@@ -69,6 +71,12 @@ class Agents:
             (self.bin / name).chmod(0o755)
         (self.bin / "work").write_text(json.dumps(claude("Written.")))
         (self.bin / "calls").touch()
+        self.translate()
+
+    def translate(self, *rules):
+        free = claude({"rules": rules}, total_cost_usd=0, usage={"input_tokens": 0})
+        for name, lines in (("claude", free), ("codex", codex({"rules": rules}))):
+            (self.bin / f"translation-{name}").write_text(json.dumps(lines))
 
     def reply(self, *replies):
         (self.bin / "replies").write_text(json.dumps(replies))
@@ -139,6 +147,13 @@ def test_the_agent_also_makes_vague_criteria_concrete(agents):
     agents.reply(claude({"criteria": ['contains "Hello"', 'contains "Ada"']}))
     outcome = agents.iterate(criteria=["good"])
     assert [each.text for each in outcome.criteria] == ['contains "Hello"', 'contains "Ada"']
+
+
+def test_the_agent_also_translates_criteria_into_rules(agents):
+    words = "höchstens 3 Wörter"
+    agents.translate({"criterion": 1, "words": words, "language": "de", "rule": "at most 3 words"})
+    assert agents.iterate(criteria=[words]).verified
+    assert agents.calls == []
 
 
 def test_it_judges_a_model_s_work_and_the_usage_is_added(agents):
@@ -239,7 +254,7 @@ def test_claude_code_judges_without_the_work_s_instructions_or_hooks(tmp_path):
         ran = real.iterant(
             "iterate", *task, "--agent", "claude", "--json", cwd=root, ANTHROPIC_API_KEY=""
         )
-    assert (ran.json["status"], ran.json["usage"]["calls"]) == ("done", 2), ran.err
+    assert (ran.json["status"], ran.json["usage"]["calls"]) == ("done", 3), ran.err
     assert ran.json["usage"]["cost"] > 0
     assert ["xyzzy" in json.dumps(body) for body in real.requests] == [True, True, False, False]
     assert ran_hook.read_text() == "\n"  # for the worker alone

@@ -7,6 +7,7 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -17,6 +18,7 @@ from iterant.api.arguments import text_of
 from iterant.api.models import ModelPool, close_models
 from iterant.api.request import Caller, Request, new_request, resumed_request
 from iterant.api.workspaces import reads_result
+from iterant.checks.translation import Translations
 from iterant.engine import codec, notify
 from iterant.engine.driver import Driver, Strategy
 from iterant.engine.run import Run
@@ -181,6 +183,7 @@ class Job:
     caller: str = ""
     scopes: tuple[str, ...] = ("*",)
     tag: str | None = None
+    in_batch: bool = False  # with the other jobs of its tag
 
 
 class Runner(Protocol):
@@ -204,9 +207,12 @@ class LocalRunner:
     def __init__(self, store: Store, pool: ModelPool | None = None) -> None:
         self.store = store
         self.pool: ModelPool = {} if pool is None else pool
+        self._translations = lru_cache(maxsize=16)(lambda tag: Translations())
 
     async def run(self, job: Job, on_event: Listener | None = None) -> Outcome:
         caller = Caller(name=job.caller, scopes=frozenset(job.scopes), pool=self.pool)
+        if job.in_batch:
+            caller = replace(caller, translations=self._translations(job.tag))
         options = job.options | {"on_event": on_event}
         record = self.store.get(job.run)
         if record is None:

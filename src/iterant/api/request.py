@@ -30,6 +30,7 @@ from iterant.api.workspaces import wants_current_folder
 from iterant.checks.base import Criterion
 from iterant.checks.criteria import as_final, basis, read_criteria
 from iterant.checks.functions import is_model_class
+from iterant.checks.translation import Translations
 from iterant.config import load_config
 from iterant.engine import codec
 from iterant.engine.commands import require_a_guard
@@ -59,6 +60,7 @@ class Caller:
     scopes: frozenset[str] = frozenset({"*"})  # for the config's scoped tools
     pool: ModelPool | None = None
     attended: bool = False  # an agent that the user has open, through its hook
+    translations: Translations | None = None  # a batch's or a plan's
 
     @property
     def is_front(self) -> bool:
@@ -299,6 +301,7 @@ def _assemble(
         on_event=options.on_event,
         person=caller.person,
         measure=measure,
+        translations=caller.translations,
     )
     return Request(spec, dependencies, options.store, notices, choice.owned)
 

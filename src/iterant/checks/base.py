@@ -15,7 +15,8 @@ class Criterion:
     kind: Literal["words", "rule", "sources", "command", "function", "judged"] = "words"
     spec: dict[str, Any] = field(default_factory=dict)  # JSON, in the kind's own form
     meaning: str = ""  # what the words became, for the user to see
-    origin: str | None = None  # the vague words that this criterion makes concrete
+    origin: str | None = None  # the words that it makes concrete, or that it is a part of
+    translated: bool = False  # a model put the words as this rule
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,12 @@ def says_the_same(words: str, reworded: str) -> bool:
     return gist is not None and gist == _gist(reworded)
 
 
+def plainly_differs(words: str, reworded: str) -> bool:
+    """True only where code can read both, as with "under 10" put as "at most 10"."""
+    gists = {_gist(words), _gist(reworded)}
+    return None not in gists and len(gists) > 1
+
+
 def _gist(words: str) -> _Gist | None:
     """What the words say, or None if they say anything that is not accounted for here."""
     quoted = tuple("".join(groups) for groups in _QUOTED.findall(words))

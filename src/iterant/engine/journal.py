@@ -99,6 +99,11 @@ class Journal:
     def has(self, key: str) -> bool:
         return key in self._finished
 
+    def will_replay(self, name: str) -> bool:
+        """Whether the next step of this name was finished before the run was resumed."""
+        name = _branch.get() + name
+        return self.has(f"{name}#{self._counts[name] + 1}")
+
     def recall(self, key: str) -> Any:
         return self._finished[key]
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, NoReturn, Protocol, TypeVar
 
 from iterant import events
+from iterant.checks.translation import Translations
 from iterant.engine import codec
 from iterant.engine.audit import AuditLog
 from iterant.engine.budget import Budget
@@ -63,6 +64,7 @@ class Dependencies:
     on_event: Callable[[Event], object] | None = None
     person: Person | None = None
     measure: Callable[[Any], Any] | None = None  # the function that gives `optimize` its number
+    translations: Translations | None = None  # in a batch or a plan
 
 
 class Run:

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from iterant import events
-from iterant.checks import rewording
+from iterant.checks import judged
 from iterant.checks.base import Criterion
 from iterant.checks.criteria import basis, is_final, read_words, tests_criterion
 from iterant.checks.rewording import is_vague
@@ -20,6 +20,7 @@ from iterant.engine.structured import ask_for
 from iterant.errors import UsageError
 from iterant.models.base import Message
 from iterant.outcome import CriterionResult, StopDetail
+from iterant.strategies.translation import reword, rule_or_judged, translate
 from iterant.task.parse import split_criteria
 
 SYSTEM = """\
@@ -37,10 +38,6 @@ SPLIT_EXAMPLE = (
     'The criterion "sounds nice" is too vague. Give 2 or 3 concrete criteria to replace it.',
     '{"criteria": ["opens with a greeting", "thanks the reader", "makes no threat"]}',
 )
-REWORD = """\
-Reword the criterion in the style of the nearest of these forms, keeping its numbers and quoted \
-text. Reply with JSON: {"rule": "..."}, or {"rule": ""} if no form says the same.
-"""
 
 WAITING = "inferred, and not yet confirmed"
 NO = re.compile(r"(?:n|no|q|quit|cancel|stop|abort)[.!]*", re.I)
@@ -56,21 +53,19 @@ class _Parts:
     criteria: Annotated[list[str], Field(min_length=2, json_schema_extra={"maxItems": 3})]
 
 
-@dataclass(frozen=True)
-class _Reworded:
-    rule: str
-
-
 async def settle(run: Run, given: Sequence[Criterion]) -> list[Criterion]:
     """Give each criterion that is still only words to a rule or to the judge."""
     settled: list[Criterion] = []
+    translated = await translate(
+        run, [c.text for c in given if c.kind == "words" and not is_vague(c.text)]
+    )
     for criterion in given:
         if criterion.kind != "words":
             settled.append(criterion)
         elif is_vague(criterion.text):
             settled += await _make_concrete(run, criterion.text)
         else:
-            settled.append(await _reword(run, criterion.text) or _judged(criterion.text))
+            settled += translated.get(criterion.text) or [await reword(run, criterion.text)]
     return settled
 
 
@@ -80,7 +75,7 @@ async def infer(run: Run) -> list[Criterion]:
     found = await ask_for(
         run, _Inferred, "criteria", _prompt(INFER_EXAMPLE, request), objection=_too_few(3)
     )
-    proposed = [_from_model(words) for words in _distinct(found.criteria)] if found else []
+    proposed = [rule_or_judged(words) for words in _distinct(found.criteria)] if found else []
     folder = run.settings.words_may_run_tests and run.settings.dir
     if proposed and folder and (tests := tests_criterion(Path(folder))):
         proposed.insert(0, tests)
@@ -138,35 +133,8 @@ async def _make_concrete(run: Run, words: str) -> list[Criterion]:
     )
     if found is None:
         run.notice(f'"{words}" could not be made concrete, so the judge gets it as it is.')
-        return [_judged(words)]
-    return [replace(_from_model(part), origin=words) for part in _distinct(found.criteria)[:3]]
-
-
-async def _reword(run: Run, words: str) -> Criterion | None:
-    from iterant.checks.phrases import CANONICAL
-
-    if not rewording.could_be_a_rule(words):
-        return None
-    messages = [Message("system", REWORD + "\n".join(CANONICAL)), Message("user", words)]
-    found = await ask_for(run, _Reworded, "criteria", messages)
-    if found is None or not rewording.says_the_same(words, found.rule):
-        return None
-    rule = _from_model(found.rule)
-    return replace(rule, text=words) if rule.kind == "rule" else None
-
-
-def _from_model(words: str) -> Criterion:
-    """A model's words can become a rule about text, but never a command."""
-    from iterant.checks.phrases import read_rule
-
-    try:
-        return read_rule(words) or _judged(words)
-    except UsageError:
-        return _judged(words)
-
-
-def _judged(words: str) -> Criterion:
-    return Criterion(words, "judged")
+        return [judged(words)]
+    return [replace(rule_or_judged(part), origin=words) for part in _distinct(found.criteria)[:3]]
 
 
 def _distinct(proposed: Sequence[str]) -> list[str]:

@@ -257,7 +257,7 @@ class BatchRunner:
             options["dir"] = str(
                 await in_thread(lambda: make_workspace(self._store, run, original))
             )
-        job = Job(run, task.strategy, task.text, options, tag=self._tag)
+        job = Job(run, task.strategy, task.text, options, tag=self._tag, in_batch=True)
         try:
             return self._result_of(item, await self._runner.run(job, on_event))
         except UsageError as error:

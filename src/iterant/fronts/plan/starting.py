@@ -23,6 +23,7 @@ from iterant.api.request import (
     require_task,
     resumed_request,
 )
+from iterant.checks.translation import Translations
 from iterant.config import load_config
 from iterant.engine import codec
 from iterant.engine.driver import Driver
@@ -229,7 +230,7 @@ async def _drive(
         record = record if settings.branch is not None else None
     run_id = record.id if record else new_id or store.new_id()
     pool: ModelPool = {}
-    runs = replace(runs, caller=replace(runs.caller, pool=pool))
+    runs = replace(runs, caller=replace(runs.caller, pool=pool, translations=Translations()))
     async with AsyncExitStack() as last, AsyncExitStack() as stack:
         stack.push_async_callback(close_models, pool)
         notices = list(dict.fromkeys([*notices, *_try_out(runs, plan, begun=record is not None)]))
