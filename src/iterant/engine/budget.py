@@ -1,13 +1,37 @@
 """What a run has spent in tokens, money and time, against its limits."""
 
+import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from iterant.engine.state import Stop
 from iterant.models.base import Model, Tokens
 from iterant.outcome import Usage
 from iterant.spec import RunSpec
+
+# Tokens. Calls take turns rather than get less each: a reply that is cut off is paid for and lost.
+LEAST_SHARE = 32_000
+
+
+@dataclass(frozen=True)
+class Rates:
+    """What one call spends, by the length of its reply."""
+
+    prompt: int  # tokens
+    asking: float  # what the prompt costs
+    each: float  # what each token of the reply adds
+
+    @classmethod
+    def of(cls, model: Model, prompt: int) -> "Rates":
+        plain = model.price(Tokens(input=prompt)) or 0.0
+        caching = model.price(Tokens(input=prompt, cache_write=prompt)) or 0.0
+        with_reply = model.price(Tokens(input=prompt, output=1000)) or 0.0
+        return cls(prompt, max(plain, caching), (with_reply - plain) / 1000)
+
+    def spending(self, output: int) -> tuple[int, float]:
+        return self.prompt + output, self.asking + self.each * output
 
 
 class Budget:
@@ -20,6 +44,11 @@ class Budget:
         self._pauses = 0
         # What calls in flight have used so far, so that calls made at once share one budget.
         self._in_flight: dict[object, tuple[int, float]] = {}
+        # The most that model calls in flight may come to, since reasoning can be unseen.
+        self._reserved: dict[object, tuple[int, float]] = {}
+        self._released = asyncio.Event()
+        self._longest_reply = 0
+        self.branches = 0  # jobs that are at work side by side, other than drafts
         self.unmetered: Stop | None = None  # set once an agent has spent an unknown amount
         self.lost_a_call = False  # iterant died during a call of an agent
         self.waits: list[float] = []  # the seconds of each wait for the present usage limit
@@ -49,6 +78,7 @@ class Budget:
     def charge(self, tokens: Tokens, cost: float | None) -> None:
         before = self.usage
         self._known_cost += cost or 0.0
+        self._longest_reply = max(self._longest_reply, tokens.output)
         all_priced = cost is not None and (before.cost is not None or not before.calls)
         self.usage = Usage(
             calls=before.calls + 1,
@@ -59,24 +89,50 @@ class Budget:
             estimated=before.estimated or tokens.estimated,
         )
 
-    def room(self, model: Model, prompt: int) -> int | None:
-        """How many tokens the budgets leave for a reply to this prompt; None for no limit."""
-        if stop := self.exhausted(model, prompt):
-            raise stop
-        return min((room for room, _ in self._rooms(model, prompt)), default=None)
+    @property
+    def is_limited(self) -> bool:
+        return self._settings.token_budget is not None or self._settings.max_cost is not None
 
-    def exhausted(self, model: Model, prompt: int) -> Stop | None:
-        """The budget that has no room for this prompt, if there is one."""
-        return next((stop for room, stop in self._rooms(model, prompt) if room < 1), None)
+    async def reserve(self, call: object, rates: Rates, wanted: int, above: int) -> int | None:
+        """The cap for a reply, set aside until `untrack`; None where no budget bears on it.
 
-    def _rooms(self, model: Model, prompt: int) -> Iterator[tuple[int, Stop]]:
+        It is `wanted`, or else this call's share of the room. With no room for more than `above`
+        tokens, even once the other calls have ended, the run stops.
+        """
+        self.untrack(call)
+        while tightest := self._room(rates):
+            room, stop = tightest
+            least = min(wanted, max(LEAST_SHARE, 2 * self._longest_reply))
+            if room < least and self._reserved:
+                await self._released.wait()
+                continue
+            if room <= above:
+                raise stop
+            callers = max(self.branches + self.drafts - len(self._reserved), 1)
+            share, _ = self._room(rates, callers) or tightest
+            cap = min(wanted, room, max(share, least))
+            self._reserved[call] = rates.spending(cap)
+            return cap
+        return None
+
+    def is_exhausted(self, rates: Rates) -> bool:
+        tightest = self._room(rates)
+        return tightest is not None and tightest[0] < 1
+
+    def _room(self, rates: Rates, callers: int = 1) -> tuple[int, Stop] | None:
+        """The tokens that the tighter budget leaves for the reply of each of so many callers."""
+        held = (self._in_flight | self._reserved).values()
+        rooms = []
         if (budget := self._settings.token_budget) is not None:
-            yield budget - self._tokens() - prompt, self.out_of_tokens()
+            used = self.usage.input_tokens + self.usage.output_tokens
+            free = budget - used - sum(tokens for tokens, _ in held)
+            rooms.append((free // callers - rates.prompt, self.out_of_tokens()))
         if (ceiling := self._settings.max_cost) is not None:
-            asking, each = rates(model, prompt)
-            left = ceiling - self._cost() - asking
-            if each or left < 0:
-                yield int(left / each) if each else 0, self.out_of_money()
+            left = (ceiling - self._known_cost - sum(cost for _, cost in held)) / callers
+            left -= rates.asking
+            if rates.each or left < 0:
+                rooms.append((int(left / rates.each) if rates.each else 0, self.out_of_money()))
+        return min(rooms, key=lambda room: room[0], default=None)
 
     @property
     def cost_left(self) -> float | None:
@@ -102,6 +158,9 @@ class Budget:
 
     def untrack(self, call: object) -> None:
         self._in_flight.pop(call, None)
+        if self._reserved.pop(call, None):
+            self._released.set()
+            self._released.clear()
 
     def enforce(self) -> None:
         settings = self._settings
@@ -129,10 +188,3 @@ class Budget:
 
     def _cost(self) -> float:
         return self._known_cost + sum(cost for _, cost in self._in_flight.values())
-
-
-def rates(model: Model, prompt: int) -> tuple[float, float]:
-    """What the prompt costs, and what each token of the reply adds."""
-    asking = model.price(Tokens(input=prompt)) or 0.0
-    with_reply = model.price(Tokens(input=prompt, output=1000)) or 0.0
-    return asking, (with_reply - asking) / 1000

@@ -1,12 +1,12 @@
 """Model calls: replayed where they finished before, and held to the budgets."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from iterant import events
 from iterant.engine import codec
-from iterant.engine.budget import Budget, rates
+from iterant.engine.budget import Budget
+from iterant.engine.call_meter import CallMeter, record_interrupted_tries
 from iterant.engine.journal import Journal
 from iterant.engine.tracing.base import Trace
 from iterant.models.base import (
@@ -21,10 +21,7 @@ from iterant.models.base import (
     estimate_tokens,
 )
 
-# Models refuse a cap above their own maximum. More room than this is enforced on the stream.
-LARGEST_CAP = 16_000
-# Text is at least this sparse in practice, so a stream is not cut before the server's cap is.
-SPARSE = 0.75
+LEAST_TO_COMPARE = 200  # tokens; a shorter prompt is mostly the server's own framing
 
 
 class Calls:
@@ -36,6 +33,7 @@ class Calls:
         self._tell = tell
         self._trace = trace
         self._prepared: list[Model] = []
+        self._scales: dict[str, float] = {}  # by model: prompt tokens for each one estimated
         calls, reports = journal.past("call"), journal.past("usage")
         # An agent's call that a crash cut off is charged what it had last reported.
         ended = {call.get("id") for call in calls}
@@ -43,7 +41,7 @@ class Calls:
             journal.add("call", call)
             calls.append(call)
             budget.lost_a_call = True
-        for call in calls:
+        for call in calls + record_interrupted_tries(journal):
             if "tokens" in call:
                 budget.charge(codec.load(Tokens, call["tokens"]), call["cost"])
 
@@ -68,42 +66,37 @@ class Calls:
         if model.traits.agent:
             return await self._ask_agent(model, request, key)
         await self.prepare(model)
-        prompt = estimate_prompt(request.messages, request.tools)
-        room = self.budget.room(model, prompt)
-        capped = room is not None and room < (request.max_tokens or LARGEST_CAP)
-        if capped:
-            request = replace(request, max_tokens=room)
         record = {"purpose": purpose, "prompt": self._journal.refer(request.messages)}
-        stream = _Stream(self._tell, self.budget, show=show, enough=enough)
-        try:
-            if room is not None:
-                stream.watch(prompt, rates(model, prompt))
-            with self._trace.call(model.name, purpose, request) as finished:
-                reply = await _complete(model, request, stream, prompt)
-                finished(reply)
-        except ModelError as error:
-            if error.kind == "overflow":
-                overflow = {"overflow": str(error), "context": error.context}
-                self._journal.write("call", record | overflow, key)
-            raise
-        except BaseException:
-            if stream.characters:  # cut short, but paid for
-                tokens = Tokens(prompt, estimate_tokens(stream.characters), estimated=True)
-                self._journal.add("call", record | self._charge(tokens, model.price(tokens)))
-            raise
-        finally:
-            self.budget.untrack(stream)
-        record |= self._charge(reply.tokens, reply.cost)
-        if capped and reply.cut_off and (stop := self.budget.exhausted(model, prompt)):
-            # The budget cut this reply, not the model. With more budget it is asked for again.
-            self._journal.add("call", record)
-            raise stop
+        estimate = self._estimate(request)
+        prompt = int(estimate * self._scales.get(model.name, 1))
+        meter = CallMeter(self._journal, self.budget, record, request, prompt)
+        while True:
+            stream = _Stream(self._tell, self._journal, meter, show=show, enough=enough)
+            try:
+                admitted = await meter.admit(model, request)
+                with self._trace.call(model.name, purpose, admitted) as finished:
+                    reply = await stream.complete(model, admitted)
+                    finished(reply)
+            except ModelError as error:
+                if error.kind == "overflow":
+                    overflow = {"overflow": str(error), "context": error.context}
+                    self._journal.write("call", record | overflow, key)
+                raise
+            finally:
+                meter.release()
+            charged = meter.charge(reply.tokens, reply.cost)
+            if stream.had_enough or not meter.note_if_cut_by_budget(reply):
+                break
+            # It is asked for again once there is more room: now, or after a resume.
+            self._journal.add("call", charged)
+        if estimate >= LEAST_TO_COMPARE and not reply.tokens.estimated:
+            self._scales[model.name] = max(reply.tokens.input / estimate, 1)
         answer = {
             "reply": self._journal.refer([reply.message]),
             "cut_off": reply.cut_off,
             "model": reply.model or model.name,
         }
-        self._journal.write("call", record | answer, key)
+        self._journal.write("call", charged | answer, key)
         return reply
 
     async def _ask_agent(self, model: Model, request: Request, key: str) -> Reply:
@@ -113,10 +106,14 @@ class Calls:
         self._journal.write("step", answer | {"tokens": {}, "cost": None, "cut_off": False}, key)
         return reply
 
-    def _charge(self, tokens: Tokens, cost: float | None) -> dict[str, Any]:
-        self.budget.charge(tokens, cost)
-        counts = {"input": 0, "output": 0} | codec.dump(tokens, brief=True)
-        return {"tokens": counts, "cost": cost}
+    def _estimate(self, request: Request) -> int:
+        """A budget must hold in any script, and tokens follow bytes more than characters."""
+        estimate = estimate_prompt(request.messages, request.tools)
+        if not self.budget.is_limited:
+            return estimate
+        texts = [message.text for message in request.messages if not message.text.isascii()]
+        more = sum(len(text.encode(errors="replace")) - len(text) for text in texts)
+        return estimate + estimate_tokens(more)
 
     def _replay(self, record: dict[str, Any]) -> Reply:
         if "overflow" in record:
@@ -128,15 +125,6 @@ class Calls:
 
 class _Enough(Exception):
     """The caller has no use for the rest of the reply."""
-
-
-async def _complete(model: Model, request: Request, stream: "_Stream", prompt: int) -> Reply:
-    try:
-        return await model.complete(request, stream)
-    except _Enough:  # a server reports usage only at the end
-        tokens = Tokens(prompt, estimate_tokens(stream.characters), estimated=True)
-        message = Message("assistant", stream.so_far)
-        return Reply(message, tokens, cut_off=True, model=model.name, cost=model.price(tokens))
 
 
 class _Relay(Listener):
@@ -154,45 +142,67 @@ class _Relay(Listener):
 
 
 class _Stream(_Relay):
-    """Passes text on, and cuts the call once it has spent what was left."""
+    """Passes text on, and tells the meter what the call spends."""
 
     def __init__(
         self,
         tell: Callable[[events.Event], None],
-        budget: Budget,
+        journal: Journal,
+        meter: CallMeter,
         *,
         show: bool,
         enough: Callable[[str], bool] | None,
     ) -> None:
         super().__init__(tell)
-        self.characters = 0
-        self.budget = budget
+        self.had_enough = False
+        self._journal = journal
+        self._meter = meter
         self._show = show
         self._enough = enough
-        self.so_far = ""  # kept only for `enough`
-        self._watched: tuple[int, tuple[float, float]] | None = None
+        self._characters = 0  # of the try, unless it has been charged
+        self._so_far = ""  # kept only for `enough`
+        self._until_enough: tuple[Tokens, float | None] | None = None
 
-    def watch(self, prompt: int, prices: tuple[float, float]) -> None:
-        self._watched = (prompt, prices)
-        self.unseen("")
+    async def complete(self, model: Model, request: Request) -> Reply:
+        try:
+            return await model.complete(request, self)
+        except _Enough:
+            tokens, cost = self._until_enough or self._guess(model)
+            return Reply(Message("assistant", self._so_far), tokens, True, model.name, cost)
+        except BaseException:
+            if self._characters:  # cut short, by a model that does not say what it spent
+                self.spent(*self._guess(model))
+            raise
+
+    async def admit(self, model: Model, request: Request) -> Request:
+        return await self._meter.admit(model, request)
+
+    def spent(self, tokens: Tokens, cost: float | None) -> None:
+        self._characters = 0
+        if self.had_enough:
+            self._until_enough = tokens, cost
+        else:
+            self._journal.add("call", self._meter.charge(tokens, cost))
+            self._journal.flush_soon()
 
     def text(self, piece: str) -> None:
         if self._enough:
             # Asked only when more arrives, so that a reply which was ending anyway stays whole.
-            if piece and self._enough(self.so_far):
+            if piece and self._enough(self._so_far):
+                self.had_enough = True
                 raise _Enough
-            self.so_far += piece
+            self._so_far += piece
         if self._show:
             self._tell(events.TextStreamed(text=piece))
         self.unseen(piece)
 
     def unseen(self, piece: str) -> None:
-        self.characters += len(piece)
-        if self._watched:
-            prompt, (asking, each) = self._watched
-            output = int(estimate_tokens(self.characters) * SPARSE)
-            self.budget.track(self, prompt + output, asking + each * output)
-            self.budget.enforce()
+        self._characters += len(piece)
+        self._meter.streamed(self._characters)
 
     def restart(self) -> None:
-        self.characters, self.so_far = 0, ""
+        self._characters, self._so_far = 0, ""
+
+    def _guess(self, model: Model) -> tuple[Tokens, float | None]:
+        tokens = Tokens(self._meter.prompt, estimate_tokens(self._characters), estimated=True)
+        return tokens, model.price(tokens)

@@ -1,10 +1,22 @@
 """Builds a reply as its stream arrives. Every adapter extends this, so all read a model alike."""
 
 import json
+import time
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any
 
-from iterant.models.base import Listener, Message, ModelError, Reply, Request, Tokens, ToolCall
+from iterant.models.base import (
+    Listener,
+    Message,
+    ModelError,
+    Reply,
+    Request,
+    Tokens,
+    ToolCall,
+    estimate_prompt,
+    estimate_tokens,
+)
 from iterant.models.history import fresh_id
 from iterant.models.replies import ReasoningSplitter, read_arguments, without_unopened_reasoning
 from iterant.models.text_calls import RawCall, recover
@@ -19,6 +31,9 @@ MALFORMED = (
     "This call was not run, because the provider found it malformed. "
     "Send it again, with arguments that fit the tool's schema."
 )
+# Unseen reasoning that is never reported is guessed from its time, at the pace of a fast model.
+TOKENS_PER_SECOND = 200
+USUAL_LATENCY = 5.0  # seconds
 
 
 class BaseAccumulator(ABC):
@@ -32,6 +47,7 @@ class BaseAccumulator(ABC):
         self.tokens = Tokens()
         self.cost: float | None = None
         self.cut_off = False
+        self.begun = False  # an event has come
         self.ended = False  # the server said that the reply is over
         # These take effect once the stream has ended, since its usage comes last.
         self.filtered = False  # by the provider
@@ -39,6 +55,9 @@ class BaseAccumulator(ABC):
         self.malformed = False  # the provider says that the calls must not run
         self._splitter = ReasoningSplitter()
         self._text: list[str] = []
+        self._characters = 0
+        self._sent_at = time.monotonic()
+        self._answered_at: float | None = None
 
     @abstractmethod
     def feed(self, event: dict[str, Any]) -> None:
@@ -53,9 +72,11 @@ class BaseAccumulator(ABC):
 
     def add_unseen(self, piece: str) -> None:
         if piece:
+            self._characters += len(piece)
             self.listener.unseen(piece)
 
     def add_arguments(self, call: RawCall, piece: Any) -> None:
+        self._answered_at = self._answered_at or time.monotonic()
         if isinstance(piece, str):
             if isinstance(call.arguments, str):
                 call.arguments += piece
@@ -67,6 +88,20 @@ class BaseAccumulator(ABC):
     def add_refusal(self, piece: str) -> None:
         self.refusal += piece
         self.add_unseen(piece)
+
+    def used(self, longest: int) -> Tokens:
+        """As reported, or else a guess that counts at most `longest` tokens of unseen reasoning."""
+        reported = self.tokens
+        if self.ended and reported.input:
+            return reported
+        silence = (self._answered_at or time.monotonic()) - self._sent_at - USUAL_LATENCY
+        unseen = min(int(silence * TOKENS_PER_SECOND), longest)
+        return replace(
+            reported,
+            input=reported.input or estimate_prompt(self.request.messages, self.request.tools),
+            output=max(reported.output, estimate_tokens(self._characters), unseen),
+            estimated=True,
+        )
 
     def reply(self) -> Reply:
         model, remedy = self.model or "the model", "reword the task or use another model."
@@ -102,6 +137,8 @@ class BaseAccumulator(ABC):
     def _emit(self, thought: str, text: str) -> None:
         self.add_unseen(thought)
         if text:
+            self._answered_at = self._answered_at or time.monotonic()
+            self._characters += len(text)
             self._text.append(text)
             self.listener.text(_whole_characters(text))
 

@@ -9,6 +9,9 @@ from typing import Any, Literal
 
 from iterant.errors import IterantError
 
+# Tokens. The highest cap that iterant chooses itself; a model with a lower limit says so.
+LONGEST_REPLY = 128_000
+
 
 @dataclass(frozen=True)
 class Image:
@@ -66,6 +69,7 @@ class Request:
     seed: int | None = None
     reasoning_effort: str | None = None
     deadline: float | None = None  # on `time.monotonic()`; no retry may wait past it
+    budgeted: bool = False  # `max_tokens` is the room that the budgets leave, and nobody's wish
 
 
 @dataclass(frozen=True)
@@ -99,6 +103,13 @@ class Traits:
 
 class Listener:
     """Hears what happens during a call. An exception from `text` aborts the call."""
+
+    async def admit(self, model: "Model", request: Request) -> Request:
+        """Before each try: the request with the cap that this model's reply can be given now."""
+        return request
+
+    def spent(self, tokens: Tokens, cost: float | None) -> None:
+        """What a try used that reached the model and gave no reply."""
 
     def text(self, piece: str) -> None:
         """The next piece of the reply's text."""

@@ -28,6 +28,7 @@ class Quirks:
     max_tokens_field: str = "max_tokens"
     seed_field: str = "seed"
     max_output: int | None = None
+    limit_covers_reasoning: bool = True
     # The limit to send where the format demands one and the request has none.
     usual_output: int = 32_000
     # How a reply's shape is asked for: by schema, as any JSON object, or in words alone.
@@ -204,7 +205,7 @@ PROVIDERS = {
         "https://api.x.ai/v1",
         ("XAI_API_BASE",),
         ("XAI_API_KEY",),
-        Quirks(max_tokens_field="max_completion_tokens"),
+        Quirks(max_tokens_field="max_completion_tokens", limit_covers_reasoning=False),
         price_list="x-ai",
     ),
     "bedrock": Provider(
@@ -274,6 +275,11 @@ class Endpoint:
         """Whether the name is that of a big provider's model, whoever serves it."""
         bare = self.model.rpartition("/")[2]
         return any(p.own_names and re.match(p.own_names, bare) for p in PROVIDERS.values())
+
+    @property
+    def may_reason_unseen(self) -> bool:
+        """Open models on a server of one's own show all that they write."""
+        return self.provider != "ollama" and (self.well_known or not self.compatible)
 
     def first_quirks(self) -> Quirks:
         if self.provider == "openai" and self.compatible and not self.well_known:

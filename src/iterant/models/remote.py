@@ -12,6 +12,7 @@ from iterant.models import server_errors
 from iterant.models.accumulator import BaseAccumulator
 from iterant.models.adapters import ADAPTERS, Adapter
 from iterant.models.base import (
+    LONGEST_REPLY,
     Listener,
     Message,
     Model,
@@ -29,13 +30,13 @@ from iterant.models.capabilities import (
     traits_from_name,
 )
 from iterant.models.providers import Endpoint, Quirks
+from iterant.models.retry import UnbilledError
 from iterant.models.server_errors import ServerError
 from iterant.models.tool_names import ToolNames, call_schema
 from iterant.models.transport import DONE, Event, Transport, stall_seconds
 from iterant.threads import in_thread
 
 MOST_CORRECTIONS = 12
-LONGEST_REPLY = 128_000
 # Seconds to wait, once the reply is whole, for its usage and then for the response to close.
 LINGER_FOR_USAGE, LINGER_FOR_CLOSE = 10.0, 1.0
 # Pings show that a server is up, not that it is working, so they excuse only so much silence.
@@ -63,6 +64,10 @@ class RemoteModel(Model):
     async def complete(self, request: Request, listener: Listener) -> Reply:
         transport = await self._ready(listener)
         request, quirks = self._fitted(request), self._quirks
+        if request.budgeted and not quirks.limit_covers_reasoning:
+            self._tell(
+                listener, f"{self.name} cannot cap its reasoning, so a call may exceed the budget."
+            )
         tried: list[dict[str, Any]] = []
         while True:
             tool_names = self._tools(request, quirks)
@@ -72,9 +77,7 @@ class RemoteModel(Model):
             adapter = ADAPTERS[quirks.adapter]
             accumulator = adapter.Accumulator(sent, listener, self.name)
             try:
-                await _receive(
-                    transport.events(self._path(adapter), body), accumulator, self._stall
-                )
+                reply = await self._try(transport.events(self._path(adapter), body), accumulator)
             except ServerError as error:
                 refused = server_errors.Refused(error, sent, body, quirks)
                 request, quirks = self._corrected(request, refused, tried)
@@ -90,9 +93,9 @@ class RemoteModel(Model):
                 self._tell(listener, f"The tool {name} has no valid schema, so it is left out.")
             if len(tried) > 1:
                 self._quirks = quirks
-            if accumulator.cut_off and not request.max_tokens:  # nobody chose that limit
+            if reply.cut_off and not request.max_tokens:  # nobody chose that limit
                 self._quirks = replace(self._quirks, usual_output=LONGEST_REPLY)
-            return tool_names.from_provider(accumulator.reply())
+            return tool_names.from_provider(reply)
 
     def price(self, tokens: Tokens) -> float | None:
         if self._endpoint.free:
@@ -119,6 +122,27 @@ class RemoteModel(Model):
                     if found.warning:
                         listener.notice(found.warning)
             return transport
+
+    async def _try(self, events: AsyncGenerator[Event], accumulator: BaseAccumulator) -> Reply:
+        """One request. However it ends, a model that worked on it is paid."""
+        listener, cap = accumulator.listener, accumulator.request.max_tokens or LONGEST_REPLY
+        unseen = min(cap, self._quirks.max_output or cap) if self._endpoint.may_reason_unseen else 0
+        try:
+            await _receive(events, accumulator, self._stall)
+            reply = accumulator.reply()
+        except BaseException as error:
+            turned_away = isinstance(error, UnbilledError) or (
+                isinstance(error, ServerError) and not error.timed_out_upstream
+            )
+            if accumulator.begun or not turned_away:
+                tokens = accumulator.used(unseen)
+                listener.spent(tokens, accumulator.cost or self.price(tokens))
+            raise
+        if (
+            unseen and not reply.tokens.input
+        ):  # the retry layer, which sees only text, does the rest
+            reply = replace(reply, tokens=Tokens(output=accumulator.used(unseen).output))
+        return reply
 
     def _load(self) -> Transport:
         """The slow imports, off the event loop."""
@@ -153,8 +177,9 @@ class RemoteModel(Model):
                 for m in request.messages
             ]
             request = replace(request, messages=messages)
-        if self._shared_context and request.max_tokens:
-            room = self._shared_context - estimate_prompt(request.messages, request.tools) * 5 // 4
+        context = self._shared_context or (self.traits.context if request.budgeted else None)
+        if context and request.max_tokens:
+            room = context - estimate_prompt(request.messages, request.tools) * 5 // 4
             limit = min(request.max_tokens, max(room, server_errors.LEAST_REPLY))
             request = replace(request, max_tokens=limit)
         return request
@@ -173,6 +198,8 @@ class RemoteModel(Model):
         """Something that has not been tried yet, or the error for the user."""
         error = refused.error
         options = [(request, quirks) for quirks in server_errors.corrections(refused)]
+        if room := server_errors.modest_reply(refused):  # first, since this guess is not kept
+            options.insert(0, (replace(request, max_tokens=room), refused.quirks))
         if error.context:
             self.traits = replace(self.traits, context=error.context)
         if room := server_errors.room_for_reply(refused):
@@ -240,6 +267,7 @@ async def _next(events: AsyncIterator[Event], accumulator: BaseAccumulator) -> E
             raise
         return None  # the connection broke too late to matter
     if event is not None:
+        accumulator.begun = True
         accumulator.ended |= event is DONE
         try:
             accumulator.feed(event)

@@ -27,7 +27,11 @@ LONGEST_WAIT_BEFORE_FALLBACK = 5.0
 COOLDOWN = 60.0  # how long the fallback answers before the first model is tried again
 
 
-class UnreachableError(ModelError):
+class UnbilledError(ModelError):
+    """The request never reached a model."""
+
+
+class UnreachableError(UnbilledError):
     """Nothing has ever answered at the address, so long waits are unlikely to help."""
 
 
@@ -96,7 +100,8 @@ class RetryingModel(Model):
             counter = _OutputCounter(listener)
             try:
                 await self._model.prepare(listener)
-                reply = await self._model.complete(request, counter)
+                admitted = await listener.admit(self._model, request)
+                reply = await self._model.complete(admitted, counter)
             except ModelError as error:
                 if error.kind != "outage":
                     raise
@@ -168,6 +173,9 @@ class _OutputCounter(Listener):
     def unseen(self, piece: str) -> None:
         self.characters += len(piece)
         self._listener.unseen(piece)
+
+    def spent(self, tokens: Tokens, cost: float | None) -> None:
+        self._listener.spent(tokens, cost)
 
     def restart(self) -> None:
         self.characters = 0

@@ -53,6 +53,7 @@ _LIMITS = re.compile(
     re.I,
 )
 LEAST_REPLY = 256  # tokens; with less room than this, it is the prompt that must shrink
+MODEST_REPLY = 8192
 _A_REFUSAL = re.compile(r"support|jinja|template|alternate|chat model|schema|grammar", re.I)
 _TOO_MANY_TOOLS = re.compile(r"\btools'?\s?:.{0,30}(too long|maximum number)|too many tools", re.I)
 FEWER_TOOLS = "list those that the work needs in each MCP server's tool_scopes."
@@ -105,6 +106,11 @@ class ServerError(Exception):
         if self.status in (408, 409, 425, 429, 498) or (self.status >= 500 and self.status != 501):
             return "outage"
         return "refused"
+
+    @property
+    def timed_out_upstream(self) -> bool:
+        """A gateway gave up on a model that was still at work."""
+        return self.status in (504, 524)
 
     @property
     def context(self) -> int | None:
@@ -261,6 +267,15 @@ def room_for_reply(refused: Refused) -> int | None:
     return room if LEAST_REPLY <= room < refused.output_limit else None
 
 
+def modest_reply(refused: Refused) -> int | None:
+    """A cap that nobody asked for may be what a server disliked, though it does not say so."""
+    error, limit = refused.error, refused.output_limit
+    unclear = error.status in (400, 422) and error.kind in ("refused", "overflow")
+    if not (refused.request.budgeted and unclear and limit > MODEST_REPLY) or error.context:
+        return None
+    return None if any(re.search(rule, error.text, re.I) for rule, _ in _RULES) else MODEST_REPLY
+
+
 def affordable_reply(refused: Refused) -> int | None:
     """OpenRouter refuses a call whose longest reply the credit would not pay for."""
     found = re.search(r"can only afford (\d{1,9})\b", refused.error.said)
@@ -288,7 +303,7 @@ def _lower_limit(refused: Refused) -> Quirks:
     said, sent = refused.error.said, refused.output_limit
     numbers = [int(n) for n in re.findall(r"(?<![\w.-])\d{3,9}(?![\w-])", said)]
     named = [n - ("exclusive" in said) for n in numbers if 500 < n < sent]
-    limit = max(named, default=min(sent // 2, 8192))
+    limit = max(named, default=min(sent // 2, MODEST_REPLY))
     return replace(refused.quirks, max_output=limit) if limit > 500 else refused.quirks
 
 

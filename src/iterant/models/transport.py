@@ -15,7 +15,7 @@ from iterant.errors import UsageError
 from iterant.models import providers
 from iterant.models.base import ModelError
 from iterant.models.providers import Endpoint
-from iterant.models.retry import UnreachableError
+from iterant.models.retry import UnbilledError, UnreachableError
 from iterant.models.server_errors import ServerError, printable
 
 if TYPE_CHECKING:
@@ -113,13 +113,11 @@ class Transport:
 
     def _unreadable(self, text: str) -> ModelError:
         sample = printable(text, self._endpoint)[:80]
+        name = self._endpoint.name
         if text.startswith("<"):
-            fault = (
-                f"a web page ({sample})" + ", so the base URL may be wrong" * self._endpoint.custom
-            )
-        else:
-            fault = "a reply that is broken or is not JSON"
-        return ModelError("outage", f"{self._endpoint.name} sent {fault}.")
+            hint = ", so the base URL may be wrong" * self._endpoint.custom
+            return UnbilledError("outage", f"{name} sent a web page ({sample}){hint}.")
+        return ModelError("outage", f"{name} sent a reply that is broken or is not JSON.")
 
     def _lost(self, cause: BaseException) -> ModelError:
         import httpx2
@@ -127,7 +125,7 @@ class Transport:
         name, host = self._endpoint.name, self._endpoint.host
         reason = printable(str(cause), self._endpoint) or type(cause).__name__
         if _is_untrusted(cause):  # trying again would not help
-            return ModelError(
+            return UnbilledError(
                 "refused",
                 f"The certificate of {host} is not trusted ({reason}); "
                 "set SSL_CERT_FILE to the certificate of the authority that signed it.",
@@ -135,7 +133,7 @@ class Transport:
         if isinstance(cause, httpx2.ProxyError):
             reason = f"the proxy said: {reason}"
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-            kind = ModelError if self._answered else UnreachableError
+            kind = UnbilledError if self._answered else UnreachableError
             return kind("outage", f"Could not connect to {host} for {name} ({reason}).")
         if isinstance(cause, httpx2.TimeoutException):
             return ModelError("outage", f"{name} sent nothing for {self._stall:g} s.")

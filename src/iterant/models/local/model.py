@@ -123,13 +123,15 @@ class LocalModel(Model):
         thinks = request.reasoning_effort not in (None, "none") and request.schema is None
         usual = _THINKING_TEMPERATURE if thinks else _TEMPERATURE
         cap = _SMALL_REPLY if self.traits.small and not thinks else _LARGE_REPLY
+        if request.max_tokens:
+            cap = min(cap, request.max_tokens) if request.budgeted else request.max_tokens
         # Given both tools and a schema, llama.cpp's own grammar allows no call.
         native = self._native_tools and not (request.tools and request.schema is not None)
         settled = replace(
             request if native else prompting.as_plain_chat(request, _QUIRKS),
             schema=None,
             temperature=usual if request.temperature is None else request.temperature,
-            max_tokens=request.max_tokens or cap,
+            max_tokens=cap,
             # Seeds have 32 bits, and the last of them means a random one.
             seed=None if request.seed is None else request.seed % 0xFFFFFFFF,
             reasoning_effort=request.reasoning_effort if thinks else None,
