@@ -294,7 +294,7 @@ def _assemble(
         choice.models,
         functions,
         tools,
-        sources and _opener(replace(sources, scopes=caller.scopes)),
+        _opener(replace(sources, scopes=caller.scopes)) if sources else None,
         secrets,
         hidden=[config.path] if config and config.holds_secrets() else [],
         programs=config.program_files() if config else [],
