@@ -57,6 +57,8 @@ CRITERIA = [
     "has a value in [0, 1)",
     "max: 50 words",
     "max 3 sentences",
+    "never use the words: tax, fee",
+    "2 sentences, max",
 ]
 
 

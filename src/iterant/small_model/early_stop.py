@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from iterant.checks.fixes import fix_text, leaves
 from iterant.checks.rules import apply_rule
-from iterant.checks.rules.base import Spec
+from iterant.checks.rules.base import Spec, Unsure
 from iterant.checks.rules.units import UNITS
 
 # A link or a bold phrase is known only by what follows, and a fix can join paragraphs.
@@ -21,7 +21,8 @@ def cannot_pass(specs: Sequence[Spec], start: str, *, fixes: bool) -> bool:
     ceilings = [ceiling for rule in leaves(specs) if (ceiling := _ceiling(rule))]
     if fixes:
         settled = fix_text(ceilings, settled)[0]
-    return not all(apply_rule(ceiling, settled).passed for ceiling in ceilings)
+    found = (apply_rule(ceiling, settled) for ceiling in ceilings)
+    return not all(each.passed or isinstance(each, Unsure) for each in found)
 
 
 def is_looping(start: str) -> bool:

@@ -46,6 +46,7 @@ _SOURCE = (
 )
 _IMAGE = re.compile(r"\.(?:png|jpe?g|gif|webp)$", re.I)
 _FORMATS = {"json": "json", "schema": "json", "yaml": "ya?ml", "python": "py"}
+_FORMATS |= {"html": "html?", "xml": r"xml|svg|xsd|xslt?|xhtml|rss|plist|\w+proj", "csv": "csv"}
 
 
 @dataclass(frozen=True)

@@ -162,3 +162,11 @@ def test_a_function_gets_the_reply(tmp_path):
         dir=tmp_path,
     )
     assert outcome.verified
+
+
+@pytest.mark.parametrize("path", ["index.html", "logo.svg", "sales.csv"])
+def test_a_format_is_asked_only_of_a_file_of_that_format(path):
+    changed = ["index.html", "logo.svg", "sales.csv"]
+    rule = read_rule(f"valid {path.partition('.')[2].replace('svg', 'xml')}").spec
+    facts = Facts(before=changed, changed=changed, exists=changed.__contains__)
+    assert subject_of(rule, "Update index.html, logo.svg and sales.csv", facts) == Subject((path,))

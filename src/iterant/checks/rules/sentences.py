@@ -76,6 +76,8 @@ def _ends(before: str, mark: str | None, closers: str, after: str) -> Ends:
         return Ends.UNLIKELY
     following = pattern(r"[\p{L}\p{N}]+|$").search(after)
     next_word = following[0] if following else ""
+    if after.startswith("`"):  # code keeps its case at the start of a sentence
+        next_word = next_word.title()
     runs_on = next_word[:1].islower() or next_word[:1].isdigit()
     if closers.strip("*_") or mark.endswith(("..", "…")):  # "Stop!" she said.
         if pattern(r"\p{Hiragana}").match(after):
@@ -112,7 +114,7 @@ def _before_capital(
         return Ends.NO  # `John F. Kennedy`, but not `plan B. Then`
     if _is_abbreviation(word, next_word, ("en",)):
         if "." in word:
-            return Ends.UNLIKELY if earlier else Ends.NO  # `P.S.` is no sentence by itself
+            return Ends.NO if word.isupper() else Ends.UNLIKELY  # `U.S. Army`, `5 p.m. Monday`
         return Ends.YES if word.islower() and len(word) > 1 else Ends.LIKELY
     if _opens(next_word):
         return Ends.YES
