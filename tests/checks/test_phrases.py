@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from iterant.checks.phrases import CANONICAL, read_rule
 from iterant.checks.rules import apply_rule
+from iterant.checks.rules.units import UNITS
 from iterant.errors import UsageError
 
 # Each meaning, and ways to say it.
@@ -81,7 +82,7 @@ REORDERED = {
     ),
     "valid JSON": (
         "Reply with valid JSON only|Respond with JSON and nothing else|Output format: JSON|"
-        "Use JSON format|Format your response as JSON"
+        "RESPOND EXCLUSIVELY WITH VALID JSON.|Use JSON format|Format your response as JSON"
     ),
     'does not contain "tax" (whole words, any case)': (
         'Never use the words: tax|Never write "tax"|The word tax cannot be in the response|'
@@ -96,7 +97,9 @@ REORDERED = {
     'each sentence: does not end with "?"': "Don't end a sentence with a question mark",
     "sentence 1: no commas": "no commas in the first sentence|the 1st sentence has no commas",
     "no Markdown elements": "no markdown|Do not use Markdown formatting.|Markdown is not allowed",
-    "no **bold** phrases; no code blocks": "No bold text or code fences|Avoid: bold, code blocks",
+    "no bold phrases; no code blocks": "No bold text or code fences|Avoid: bold, code blocks",
+    "no Markdown headings; no numbered items": "No headings, no numbered lists.",
+    "starts with a capital letter": "Capitalize the first letter",
     "no questions": "no questions|Don't ask any questions",
     "no emoji; at most 50 words": "Don't use emoji. Keep it under 51 words.",
     'the heading "Summary"': 'Include a "Summary" heading|has a section titled "Summary"',
@@ -181,6 +184,14 @@ def test_a_rule_decides_as_its_words_say(words, passing, failing):
     assert not failure.passed
     assert failure.fix
     assert 0 <= failure.closeness < 1
+
+
+@pytest.mark.parametrize(
+    "unit", sorted(UNITS.keys() - {"characters", "words", "lines", "sentences", "paragraphs"})
+)
+def test_a_ban_can_be_stated_in_the_words_that_describe_it(unit):
+    spec = read_rule(f"no {UNITS[unit].many}").spec
+    assert {"rule": "count", "unit": unit, "max": 0} in spec.get("checks", [spec])
 
 
 FOR_A_JUDGE = """contains a joke

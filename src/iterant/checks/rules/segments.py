@@ -51,6 +51,10 @@ def bullets(text: str) -> list[str]:
     return items("\n".join(line for line in lines(text) if not line.lstrip()[0].isdigit()))
 
 
+def numbered_items(text: str) -> list[str]:
+    return items("\n".join(line for line in lines(text) if line.lstrip()[0].isdigit()))
+
+
 def symbols_as_bullets(text: str) -> str:
     """The text with plain bullets, if several lines start with a symbol that could be one."""
     changed, count = pattern(_SYMBOL_FIRST).subn("- ", text)

@@ -76,8 +76,8 @@ def _ends(before: str, mark: str | None, closers: str, after: str) -> Ends:
         return Ends.UNLIKELY
     following = pattern(r"[\p{L}\p{N}]+|$").search(after)
     next_word = following[0] if following else ""
-    if after.startswith("`"):  # code keeps its case at the start of a sentence
-        next_word = next_word.title()
+    if after.startswith("`"):  # code keeps its case even where it opens a sentence
+        next_word = "The"
     runs_on = next_word[:1].islower() or next_word[:1].isdigit()
     if closers.strip("*_") or mark.endswith(("..", "…")):  # "Stop!" she said.
         if pattern(r"\p{Hiragana}").match(after):

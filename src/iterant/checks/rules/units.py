@@ -13,6 +13,7 @@ from iterant.checks.rules.segments import (
     characters,
     items,
     lines,
+    numbered_items,
     paragraphs,
     symbols_as_bullets,
     words,
@@ -107,6 +108,7 @@ UNITS = {
     "items": Unit(
         "list item", "list items", items, (lambda text: items(symbols_as_bullets(text)),)
     ),
+    "numbered_items": Unit("numbered item", "numbered items", numbered_items),
     "characters": Unit("character", "characters", characters),
     "commas": Unit("comma", "commas", _mark(",")),
     "periods": Unit("period", "periods", _mark(".")),
@@ -156,8 +158,8 @@ UNITS = {
     ),
     "headings": Unit("Markdown heading", "Markdown headings", _markup(markdown.HEADINGS)),
     "markdown": Unit("Markdown element", "Markdown elements", _markup(*markdown.ANY)),
-    "bold": Unit("**bold** phrase", "**bold** phrases", _markup(markdown.BOLD)),
-    "italics": Unit("*italic* phrase", "*italic* phrases", _markup("em_open")),
+    "bold": Unit("bold phrase", "bold phrases", _markup(markdown.BOLD)),
+    "italics": Unit("italic phrase", "italic phrases", _markup("em_open")),
     "code_blocks": Unit("code block", "code blocks", _markup(markdown.CODE_BLOCKS)),
     "tables": Unit("Markdown table", "Markdown tables", _markup(markdown.TABLES)),
     "links": Unit("link", "links", _links),
