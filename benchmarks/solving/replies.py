@@ -45,6 +45,7 @@ class Cache:
     async def reply(self, request: Request) -> Reply:
         """It may be longer than `max_tokens`: arms with different room left share one reply."""
         asked = asdict(replace(request, max_tokens=None, deadline=None))
+        del asked["budgeted"]
         key = hashlib.sha256(json.dumps([self.model.name, asked]).encode()).hexdigest()
         row = self._known.get(key)
         if row is None or (row["reply"]["cut_off"] and row["cap"] < request.max_tokens):
@@ -77,7 +78,7 @@ class Metered(Model):
             self.ran_out = True
             raise OutOfTokens
         try:
-            reply = await self._cache.reply(replace(request, max_tokens=cap))
+            reply = await self._cache.reply(replace(request, max_tokens=cap, budgeted=False))
         except ModelError as error:
             self.failure = None if error.kind == "overflow" else error
             raise

@@ -4,6 +4,7 @@ import itertools
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 from support.anthropic_server import AnthropicServer
@@ -49,11 +50,34 @@ def test_a_server_that_does_not_say_what_it_disliked_gets_a_modest_cap():
         assert served(server, model="openai:test", token_budget=10**6).status == "done"
 
 
-def test_the_cap_fits_the_context():
+@pytest.mark.parametrize(("words", "least"), [(0, 3000), (2300, 1024)])
+def test_the_cap_fits_the_context_and_leaves_a_long_prompt_a_reply(words, least):
     pages = {"/v1/models": {"data": [{"id": "test", "max_model_len": 4096}]}}
     with ChatServer(["bread"], pages=pages) as server:
-        served(server, model="openai:test", token_budget=10**6)
-    assert 3000 < server.requests[0]["max_tokens"] < 4096
+        iterant.ask("word " * words + "Hi", model="test", base_url=server.url, token_budget=10**6)
+    assert least <= server.requests[0]["max_tokens"] < 4096
+
+
+def test_calls_made_at_once_share_the_room_and_do_not_wait():
+    model = Reasoner(10, "bread", before=threading.Barrier(4, timeout=30).wait)
+    with ChatServer(model) as server:
+        assert served(server, max_cost=2, parallel=4).status == "done"
+    assert len(model.caps) == 4 and 240_000 < sum(model.caps) < 250_000
+
+
+def test_a_reply_that_its_share_cut_is_asked_for_again_with_what_the_others_left():
+    short, long, turns = Reasoner(10), Reasoner(60_000, "bread"), itertools.count()
+    together = threading.Barrier(4, timeout=30)
+
+    def script(body):
+        if (turn := next(turns)) < 4:
+            together.wait()
+        return (short if 0 < turn < 4 else long)(body)
+
+    with ChatServer(script) as server:
+        outcome = served(server, max_cost=1.1, parallel=4)
+    assert (outcome.status, outcome.iterations, len(long.caps)) == ("done", 1, 2)
+    assert short.bill + long.bill < 1.1
 
 
 def test_a_fallback_is_capped_at_its_own_price():
@@ -73,7 +97,6 @@ def test_a_long_prompt_in_another_script_leaves_less_room():
 @pytest.mark.parametrize(
     ("lost", "counted"),
     [
-        (Turn(hang=True), True),
         (Turn("word " * 50, drop_after=5), True),
         (Raw([chunk(content="half"), {"error": "overloaded"}]), True),
         (Failure(504), True),
@@ -81,8 +104,7 @@ def test_a_long_prompt_in_another_script_leaves_less_room():
         (Raw([{"error": "overloaded"}]), False),
     ],
 )
-def test_a_try_that_reached_the_model_is_counted(lost, counted, monkeypatch):
-    monkeypatch.setenv("ITERANT_STALL_SECONDS", "0.5" if getattr(lost, "hang", False) else "60")
+def test_a_try_that_reached_the_model_is_counted(lost, counted):
     with ChatServer([lost, Turn("bread", usage=(50, 5))]) as server:
         usage = served(server).usage
     assert (usage.calls, usage.estimated) == (1 + counted, counted)
@@ -90,10 +112,11 @@ def test_a_try_that_reached_the_model_is_counted(lost, counted, monkeypatch):
 
 
 def test_silence_is_charged_as_reasoning_so_that_retries_end_with_the_budget(monkeypatch):
-    monkeypatch.setenv("ITERANT_STALL_SECONDS", "0.2")
+    monkeypatch.setenv("ITERANT_STALL_SECONDS", "0.3")
     monkeypatch.setattr("iterant.models.accumulator.USUAL_LATENCY", -600)
     with ChatServer(lambda _: Turn(hang=True)) as server:
         outcome = served(server, max_cost=1.5)
+        server.wait_for(2)
     caps = [body["max_completion_tokens"] for body in server.requests]
     assert (outcome.status, outcome.usage.calls) == ("budget", 2) and caps[1] < caps[0]
     assert outcome.usage.cost == pytest.approx(1.5, rel=0.01)

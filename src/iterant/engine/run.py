@@ -252,6 +252,9 @@ class Run:
         """Run the jobs at once. The first to raise cancels the rest."""
         key = self.journal.next_key("together")
 
+        def ended(_: object) -> None:
+            self.budget.branches -= 1
+
         async def branch(index: int) -> T:
             with self.journal.branch(f"{key}.{index}"):
                 return await jobs[index]()
@@ -259,6 +262,9 @@ class Run:
         try:
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(branch(index)) for index in range(len(jobs))]
+                self.budget.branches += len(tasks)
+                for task in tasks:
+                    task.add_done_callback(ended)
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         return [task.result() for task in tasks]

@@ -180,8 +180,9 @@ class RemoteModel(Model):
         context = self._shared_context or (self.traits.context if request.budgeted else None)
         if context and request.max_tokens:
             room = context - estimate_prompt(request.messages, request.tools) * 5 // 4
-            limit = min(request.max_tokens, max(room, server_errors.LEAST_REPLY))
-            request = replace(request, max_tokens=limit)
+            # That margin must not starve the reply to a long prompt; a refusal gives the real room.
+            least = min(context // 4, self._quirks.usual_output)
+            request = replace(request, max_tokens=min(request.max_tokens, max(room, least)))
         return request
 
     def _encoded(self, request: Request, quirks: Quirks) -> tuple[Request, dict[str, Any]]:

@@ -117,9 +117,9 @@ async def test_a_seed_repeats_even_among_concurrent_calls(file):
     assert [texts.index(text) for text in texts] == [seeds.index(seed) for seed in seeds]
 
 
-@pytest.mark.parametrize(("limit", "spent"), [(5, 5), (None, 1024)])
+@pytest.mark.parametrize(("limit", "spent"), [(5, 5), (None, 1024), (128_000, 1024)])
 async def test_a_rambling_reply_is_cut_off(file, limit, spent):
-    reply = await ask(file, max_tokens=limit, schema=letters(1500))
+    reply = await ask(file, max_tokens=limit, budgeted=limit == 128_000, schema=letters(1500))
     assert (reply.cut_off, reply.tokens.output) == (True, spent)
 
 
