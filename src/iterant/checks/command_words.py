@@ -39,6 +39,11 @@ _UNQUOTED = re.compile(
     r"^((?:npm|pnpm|yarn|bun)(?: run)? [\w:-]+|(?:make|cargo|go) (?:test|check|lint|vet|clippy"
     rf"|build|typecheck|ci)[\w-]*(?: \./\.\.\.)?|pytest)(?= (?:{_PASSES})\.?$)"
 )
+# In "Security scan passes: `make scan`", the words before the command only say what it is.
+_LABEL = re.compile(
+    rf"(?i)(?:(?!(?:not?|never|and|or|but|if|unless)\b)[a-z-]+ ){{1,6}}(?:{_PASSES})"
+    r"(?=:? \(?`[^`]+`\)?\W*$)"
+)
 _NEVER_ENDS = re.compile(r"\b(?:dev|start|serve|runserver|watch(?:All)?)\b(?![=/.])")
 
 
@@ -70,6 +75,8 @@ def _named(words: str, *, listed: bool) -> Asked | None:
     from iterant.checks.shell_lines import CODE_SPAN, is_command
     from iterant.runners.project import kinds_of
 
+    if label := _LABEL.match(words):
+        words = f"passes{words[label.end() :]}"
     commands = tuple(code.strip() for _, code in CODE_SPAN.findall(words))
     rest = _plain(CODE_SPAN.sub(" ", words))
     if not commands or not _says_only_that_checks_pass(rest):

@@ -25,6 +25,7 @@ Give a rule only where it passes and fails exactly the results that the writer w
 Rules have these forms, with other numbers, quotations and units, and "does not" where it is needed:
 {forms}
 The units that can be counted or banned: {units}.
+A rule may instead be about "each", "the first" or "the last" line, sentence, bullet or paragraph.
 
 Keep each number and quotation exactly as it is written, and add none: "under 10" stays "under 10".
 Reply with JSON: {{"rules": [{{"criterion": its number, "words": the words of it that this rule \
@@ -103,10 +104,12 @@ async def _capable_role(run: Run) -> Role | None:
 
 
 async def _ask(run: Run, role: Role, wordings: Sequence[str], task: str | None) -> Readings:
-    from iterant.checks.phrases import CANONICAL
+    from iterant.checks.phrases import CANONICAL, read_rule
     from iterant.checks.rules.units import UNITS
 
-    units = ", ".join(unit.many for unit in UNITS.values())
+    # Some are named for people only, in words that no rule is read from.
+    names = (unit.many for unit in UNITS.values())
+    units = ", ".join(n for n in names if read_rule(f"no {n}") or read_rule(f"at most 20 {n}"))
     lines = [f"{number}. {words}" for number, words in enumerate(wordings, 1)]
     # It tells whether "the summary" is the whole result. What `check` has there is the result.
     if task and run.settings.strategy != "check":
