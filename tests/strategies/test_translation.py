@@ -15,7 +15,7 @@ GERMAN = "Maximal 3 Sätze"
 
 
 def part(criterion, words, rule, language="de"):
-    return {"criterion": criterion, "words": words, "language": language, "rule": rule}
+    return {"criterion": criterion, "words": words, "language": language, "rule": rule, "rest": ""}
 
 
 AS_RULE = {"rules": [part(1, GERMAN, "at most 3 sentences")]}
@@ -63,7 +63,7 @@ def model_at(server):
     ],
 )
 def test_numbers_and_quotations_must_survive(words, language, rule, confirmed):
-    (became,) = criteria_from(words, [Part(1, words, language, rule)])
+    (became,) = criteria_from(words, [Part(1, words, language, rule, "")])
     assert (became.text, became.kind) == (words, "rule" if confirmed else "judged")
 
 
@@ -80,8 +80,17 @@ def test_numbers_and_quotations_must_survive(words, language, rule, confirmed):
     ],
 )
 def test_what_no_rule_stands_for_is_still_judged(words, parts, kinds):
-    became = criteria_from(words, [Part(1, said, "de", rule) for said, rule in parts.items()])
+    became = criteria_from(words, [Part(1, said, "de", rule, "") for said, rule in parts.items()])
     assert ([each.kind for each in became], became[-1].text) == (kinds, words)
+
+
+def test_a_demand_in_the_middle_of_a_rules_words_is_still_judged():
+    words = "3 kurze Sätze"
+    became = criteria_from(words, [Part(1, words, "de", "exactly 3 sentences", "kurze")])
+    assert [(c.text, c.kind) for c in became] == [
+        ("exactly 3 sentences", "rule"),
+        (words, "judged"),
+    ]
 
 
 def test_one_call_translates_all_and_the_user_is_shown_what_each_became():

@@ -151,7 +151,9 @@ def test_the_agent_also_makes_vague_criteria_concrete(agents):
 
 def test_the_agent_also_translates_criteria_into_rules(agents):
     words = "höchstens 3 Wörter"
-    agents.translate({"criterion": 1, "words": words, "language": "de", "rule": "at most 3 words"})
+    agents.translate(
+        {"criterion": 1, "words": words, "language": "de", "rule": "at most 3 words", "rest": ""}
+    )
     assert agents.iterate(criteria=[words]).verified
     assert agents.calls == []
 

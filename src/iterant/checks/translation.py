@@ -30,6 +30,7 @@ class Part:
     words: str
     language: str
     rule: str
+    rest: str  # what the words ask besides the rule
 
 
 def criteria_from(words: str, parts: Sequence[Part]) -> list[Criterion]:
@@ -42,6 +43,7 @@ def criteria_from(words: str, parts: Sequence[Part]) -> list[Criterion]:
             return [judged(words)]
         rules.append(replace(rule, origin=words, translated=True))
         rest = rest.replace(part.words, " ", 1)
+    rest += "".join(part.rest for part in parts)
     if not rules or re.search(r"[^\s.,;:!。、，；：！]", rest):
         return [*rules, judged(words)]
     checks = [check for rule in rules for check in rule.spec.get("checks", [rule.spec])]

@@ -27,11 +27,17 @@ Rules have these forms, with other numbers, quotations and units, and "does not"
 The units that can be counted or banned: {units}.
 A rule may instead be about "each", "the first" or "the last" line, sentence, bullet or paragraph.
 
+"contains" also finds text inside longer words. For whole words write: mentions "red", avoids "red".
+
 Keep each number and quotation exactly as it is written, and add none: "under 10" stays "under 10".
-Reply with JSON: {{"rules": [{{"criterion": its number, "words": the words of it that this rule \
-stands for, copied exactly, "language": their ISO 639-1 code, "rule": "..."}}]}}. A criterion may \
-give several rules, whose words do not overlap, or none. Put joining words, courtesies and reasons \
-in "words" too, but leave out any words that ask for more than the rule: those go to the judge."""
+A criterion may give no rule, one, or several for different words of it. Reply with JSON, \
+{{"rules": [...]}}, where each has:
+"criterion": its number
+"words": the words that the rule stands for, copied exactly, with any joining words and reasons
+"language": their ISO 639-1 code
+"rule": in English, in one of the forms
+"rest": anything that those words ask and the rule does not, such as "witty" in "3 witty lines"; \
+otherwise an empty string"""
 REWORD = """\
 Reword the criterion in the style of the nearest of these forms, keeping its numbers and quoted \
 text. Reply with JSON: {"rule": "..."}, or {"rule": ""} if no form says the same.
