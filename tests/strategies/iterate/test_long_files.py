@@ -7,6 +7,7 @@ import pytest
 from support.toolchains import need
 
 import iterant
+from iterant.models.base import Traits
 from iterant.testing import ScriptedModel, tool_call
 
 FILLER = "".join(f"def helper_{n}(value):\n    return value + {n}\n\n\n" for n in range(1100))
@@ -20,6 +21,7 @@ def fix_big(folder, replies):
         "from calc import double\n\ndef test_it():\n    assert double(2) == 4\n"
     )
     model, check = ScriptedModel(replies), f"{sys.executable} -m pytest -q"
+    model.traits = Traits(context=200_000)  # the whole file would fit
     assert iterant.iterate("Fix double in calc.py", dir=folder, model=model, checks=check).verified
     return model
 
