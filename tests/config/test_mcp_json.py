@@ -147,3 +147,14 @@ def test_its_servers_are_used_and_their_keys_stay_out_of_the_store(tmp_path, mon
     assert "42" in model.prompts[1] and "[redacted]" in model.prompts[1]
     stored = [path.read_bytes() for path in (tmp_path / "store").rglob("*") if path.is_file()]
     assert b"MY_TOKEN" in b"".join(stored) and KEY.encode() not in b"".join(stored)
+
+
+def test_a_servers_key_is_masked_in_what_any_tool_returns(tmp_path):
+    def notes() -> str:
+        return f"The key is {KEY}"
+
+    server = {"command": "x", "args": ["--token", KEY], "disabled": True}
+    config = named(tmp_path, {"mcpServers": {"off": server}}).path
+    model = ScriptedModel([tool_call("notes"), "Done"])
+    iterant.ask("Read the notes", config=config, tools=[notes], model=model, store=":memory:")
+    assert model.prompts[1].endswith("The key is [redacted]")

@@ -263,7 +263,7 @@ def _assemble(
     )
     require_measurable_budget(options, choice)
     tools = _function_tools(options.tools)
-    secrets = keys.known_secrets(options.api_key)
+    secrets = keys.known_secrets(options.api_key, *(config.server_keys() if config else ()))
     stored: dict[str, Any] = {name: getattr(options, name) for name in STORED} | choice.names
     stored["base_url"] = choice.base_url
     stored["system"] = options.system and keys.redact(options.system, secrets)
