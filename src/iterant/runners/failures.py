@@ -39,6 +39,8 @@ _COMPARISONS = (
     r"(?i)\b(?:want|expected) ?[: ] ?(?P<expected>.+?)[,;]?\s"
     r"(?:but )?(?:got|actual) *:? (?P<actual>.+)",
 )
+_TELLS_VALUES = re.compile(r"(?i)(?:expected|\b(?:got|want(?:ed)?|actual|received))\b[ :=]")
+_UNCAPTURED = re.compile(r"(?s)\A(.*?)^=+ FAILURES =+$", re.MULTILINE)  # under `pytest -s`
 _LITERAL = re.compile(r"""(?:[-\d\s.,:()\[\]{}]|'[^']*'|"[^"]*"|True|False|None)+""")
 
 _ESCAPES = re.compile(r"(?:\x1b|#x1B)(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)")
@@ -67,7 +69,8 @@ def describe(report: Report | None, problems: Sequence[str], output: str, limit:
     failed = bool(report and report.failures)
     text = _head(problems, limit // 2 if failed else limit)
     if report and failed:
-        return f"{text}\n{_failures(report, max(0, limit - len(text) - 1))}".strip()[:limit]
+        failures = _failures(report, output, max(0, limit - len(text) - 1))
+        return f"{text}\n{failures}".strip()[:limit]
     if problems[1:]:
         return text
     tally = f"{report.failed} failed, {report.passed} passed." if report and report.failed else text
@@ -89,8 +92,8 @@ def _ending(output: str, limit: int) -> str:
     if traceback:
         error = _describe(from_traceback("", text))[:limit]
         # What the program printed first may be all that says which input it was on.
-        lead = printed.partition(_TRACEBACK)[0].strip().splitlines()[-3:]
-        return _tail("\n".join([*(_short(_without_noise(line)) for line in lead), error]), limit)
+        lead = _output_lines(printed.partition(_TRACEBACK)[0].strip())
+        return _tail("\n".join([*lead, error]), limit)
     lines = (_short(line.rstrip()) for line in _without_noise(text).splitlines())
     return _tail("\n".join(filter(None, lines)), limit)
 
@@ -103,10 +106,12 @@ def failing_lines(report: Report | None, output: str) -> list[str]:
     return list(dict.fromkeys(_short(failure.line) for failure in failures if failure.line))
 
 
-def _failures(report: Report, limit: int) -> str:
+def _failures(report: Report, output: str, limit: int) -> str:
     # Output that several failures share is that of their file or run, and is shown once.
     uses = Counter(failure.output for failure in report.failures if failure.output)
     shared = "\n".join(output for output, count in uses.items() if count > 1)
+    if not uses and (early := _UNCAPTURED.match(strip_terminal_codes(output[:200_000]))):
+        shared = "\n".join(filter(_TELLS_VALUES.search, early[1].splitlines()))
     ending = _tail("\n  ".join(_output_lines(shared)), limit // 4)
     ending = f"\nThe tests printed:\n  {ending}" if shared and limit > 400 else ""
     shown = report.failures[:_MOST_DESCRIBED]
@@ -123,7 +128,11 @@ def _failures(report: Report, limit: int) -> str:
 
 def _output_lines(output: str) -> list[str]:
     lines = [_short(line) for line in _without_noise(output[-_OUTPUT_KEPT:]).splitlines()]
-    return lines if len(lines) <= _OUTPUT_LINES else ["…", *lines[-_OUTPUT_LINES:]]
+    if len(lines) <= _OUTPUT_LINES:
+        return lines
+    # A log or a clean-up often follows the lines that say what went wrong.
+    values = [line for line in lines[:-_OUTPUT_LINES] if _TELLS_VALUES.search(line)]
+    return [*values[-_OUTPUT_LINES // 2 :], "…", *lines[-_OUTPUT_LINES:]]
 
 
 def last_printed(text: str) -> str:
