@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 from iterant.outcome import Basis, CriterionResult, Outcome, Usage
 
 __all__ = [
+    "CheckPrinted",
     "CompletionDecided",
     "CriteriaStated",
     "Diagnosed",
@@ -167,10 +168,21 @@ class RolledBack(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class Diagnosed(Event):
-    criterion: str
+    """Of the latest failure. What was not given is empty."""
+
+    criterion: str  # a worker's may be about several, or none
     cause: str
     fix: str
-    at_risk: list[str]
+    at_risk: list[str]  # criteria, or a worker's own words
+    source: Literal["check", "judge", "worker"] = "check"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckPrinted(Event):
+    """What a failing check said beyond its line of evidence, as the worker is shown it."""
+
+    criterion: str
+    text: str
 
 
 @dataclass(frozen=True, kw_only=True)

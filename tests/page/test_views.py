@@ -108,6 +108,8 @@ def test_files_are_compared_with_what_a_rollback_left(page, show):
     expect(changes).to_contain_text("against the start")
 
     expect(panel(page, "Decisions")).to_contain_text("#1")
+    expect(panel(page, "Decisions")).to_contain_text("29 February 1900")
+    expect(panel(page, "Evidence at iteration 2")).to_contain_text("though 1900 was none")
 
     page.get_by_role("button", name="failed at iteration 1").click()
     expect(panel(page, "Iteration 1").locator("ins")).to_have_text("return year % 4 == 2")

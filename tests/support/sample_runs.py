@@ -41,7 +41,9 @@ def bug_fix(folder, **options):
             ),
             tool_call("write_file", path="docs/léap notes.md", content="1900 is no leap year.\n"),
         ],
-        "Centuries are now leap years only if they divide by 400.",
+        "Cause: every fourth year counts as a leap year, though 1900 was none.\n"
+        "Fix: Centuries are now leap years only if they divide by 400.\n"
+        "Risk: a stored date of 29 February 1900 no longer parses.",
     ]
     model = ScriptedModel(replies)
     task = "Fix the date parser"

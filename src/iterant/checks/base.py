@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from iterant.reports import Report
 
+Broken = Literal["no", "maybe", "yes"]
+
 
 @dataclass(frozen=True)
 class Criterion:
@@ -35,8 +37,11 @@ class Evaluation:
     rewrote: str | None = None  # the snapshot after a command that passed and changed other files
     excused: tuple[str, ...] = ()  # tests that failed, and that --ignore-failing lets fail
     timed_out: bool = False
+    broken: Broken = "no"  # whether the check itself is at fault, and not the work
+    symptom: str = ""  # the same wherever the same tests fail on the same cases
     cause: str = ""  # on a failure: why the work misses, where a judge said
     at_risk: tuple[str, ...] = ()  # the criteria that it said `fix` could break
+    repeated: bool | None = None  # whether it said that the attempt before had this cause
     undecided: bool = False  # it did not pass for want of evidence, which is no fault of the work
 
     @property

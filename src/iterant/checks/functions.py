@@ -5,6 +5,7 @@ import json
 from functools import partial
 from typing import Any
 
+from iterant.checks import broken
 from iterant.checks.base import Criterion, Evaluation
 from iterant.threads import call_any
 from iterant.wording import one_line
@@ -30,7 +31,22 @@ def function_criterion(function: Any, index: int) -> Criterion:
     return Criterion(words, "function", {"index": index}, f"the function {name}")
 
 
-async def apply_function(function: Any, text: str, timeout: float) -> Evaluation:
+async def apply_function(
+    function: Any, text: str, timeout: float, *, reads_only_text: bool = False
+) -> Evaluation:
+    found = await _call(function, text, timeout)
+    if isinstance(found, Evaluation):
+        return found
+    evidence = _one_line(f"the check raised {type(found).__name__}: {found}")
+    sure = broken.how_sure(found, text, reads_only_text=reads_only_text)
+    again = await _call(function, broken.PROBE, timeout) if sure != "no" else None
+    if not isinstance(again, BaseException) or broken.signature(again) != broken.signature(found):
+        return Evaluation(False, evidence)
+    place = broken.place(found)
+    return Evaluation(False, evidence + (place and f" (at {place})"), broken=sure)
+
+
+async def _call(function: Any, text: str, timeout: float) -> Evaluation | BaseException:
     limit = asyncio.timeout(timeout)
     try:
         async with limit:
@@ -41,7 +57,7 @@ async def apply_function(function: Any, text: str, timeout: float) -> Evaluation
     except (Exception, SystemExit) as error:
         if limit.expired():
             return Evaluation(False, f"the check timed out after {timeout:g} s")
-        return Evaluation(False, _one_line(f"the check raised {type(error).__name__}: {error}"))
+        return error
 
 
 def _read(returned: Any) -> Evaluation:

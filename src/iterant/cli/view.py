@@ -215,12 +215,22 @@ class View:
     @_show.register
     def _diagnosed(self, event: events.Diagnosed) -> None:
         first, *more = event.cause.strip().split("\n")
-        self.screen.line(f"  Diagnosis: {one_line(event.criterion)}", "magenta")
-        self.screen.line(f"    Root cause: {one_line(first)}")
+        author = "" if event.source == "check" else f" by the {event.source}"
+        about = event.criterion and f": {one_line(event.criterion)}"
+        self.screen.line(f"  Diagnosis{author}{about}", "magenta")
+        if first:
+            self.screen.line(f"    Root cause: {one_line(first)}")
         for line in more[: 2 * RESULT_LINES]:
             self.screen.line(f"      {line}", "dim")
-        self.screen.line(f"    Fix: {one_line(event.fix)}")
-        self.screen.line(f"    At risk: {one_line('; '.join(event.at_risk)) or 'nothing'}")
+        for label, text in (("Fix", event.fix), ("At risk", "; ".join(event.at_risk))):
+            if text:
+                self.screen.line(f"    {label}: {one_line(text)}")
+
+    @_show.register
+    def _printed(self, event: events.CheckPrinted) -> None:
+        self.screen.line(f"  Output of {one_line(event.criterion)}", "dim")
+        for line in event.text.split("\n")[: 2 * RESULT_LINES]:
+            self.screen.line(f"    {line}", "dim")
 
     @_show.register
     def _ended(self, event: events.RunEnded) -> None:

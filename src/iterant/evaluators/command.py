@@ -1,5 +1,6 @@
 """Evaluating `passes: CMD`. An exit code of 0 is not enough: the tests must have run."""
 
+import hashlib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -149,7 +150,15 @@ def _failure(done: Completed, report: Report | None, timeout: float) -> Evaluati
         "Fix the cause of this failure.",
         "" if detail.strip() in line else detail,
         assertions=(*runners.failing_lines(report, done.output)[:MOST_ASSERTIONS],),
+        symptom=_symptom(report),
     )
+
+
+def _symptom(report: Report | None) -> str:
+    """Which tests fail, where and on what input, whatever wrong value they get."""
+    failures = report.failures if report and not report.problems else []
+    cases = sorted((f.test, f.line, f.input, f.expected or f.error) for f in failures)
+    return hashlib.sha256(ascii(cases).encode()).hexdigest()[:16] if cases else ""
 
 
 def _tally(report: Report | None) -> str:

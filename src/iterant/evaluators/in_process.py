@@ -65,7 +65,12 @@ class RuleEvaluator(Evaluator):
 
 class FunctionEvaluator(Evaluator):
     async def evaluate(self, candidate: Candidate) -> Evaluation:
-        function = self.run.dependencies.functions[self.criterion.spec["index"]]
-        found = await apply_function(function, candidate.text, self.run.settings.check_timeout)
-        await self.workspace.discard_since(candidate.snapshot)
+        run, workspace = self.run, self.workspace
+        found = await apply_function(
+            run.dependencies.functions[self.criterion.spec["index"]],
+            candidate.text,
+            run.settings.check_timeout,
+            reads_only_text=not (workspace.files or workspace.tools.has_given),
+        )
+        await workspace.discard_since(candidate.snapshot)
         return found

@@ -34,6 +34,9 @@ Only where it fails:
 "cause": why the work came out so, and not the symptom again
 "fix": the concrete change to make
 "risk": the numbers of the other criteria that this change could really break, if any"""
+_SAME = """\
+"same_cause": where you are told why an earlier attempt failed, whether this is that very cause, \
+however it is worded, and the work has come no nearer"""
 _NEEDS = f"""\
 Only where "passed" is null:
 "needs": the paths of files that you must see whole, or "{MESSAGE}"; you are then asked again"""
@@ -62,6 +65,7 @@ class Ruling:
     cause: str = ""
     fix: str = ""
     risk: list[int] = field(default_factory=list)
+    same_cause: bool | None = None
     needs: list[str] = field(default_factory=list)
 
 
@@ -103,6 +107,7 @@ class Judge:
     asked: Mapping[int, Criterion]  # by the number that the judge knows them by
     rest: Mapping[int, Criterion] = field(default_factory=dict)  # which a fix may put at risk
     notes: Sequence[str] = ()  # what the user has told it
+    causes: Mapping[int, str] = field(default_factory=dict)  # that it gave for the earlier attempt
 
     async def rule(self, candidate: Candidate) -> Judged:
         run, first = self.run, next(iter(self.asked))
@@ -111,6 +116,7 @@ class Judge:
         await exhibits.gather(list(self.asked.values()))
         if plain:
             self.asked, self.rest = {first: self.asked[first]}, {}
+            self.causes = {}
         found = await self._evaluations(exhibits, plain=plain)
         return Judged(**vars(found.pop(first)), others=found, read_reply=exhibits.has_reply)
 
@@ -176,11 +182,17 @@ class Judge:
             'Reply with a JSON object whose "rulings" hold one object for each criterion:\n'
             '"criterion": its number'
         )
+        causes = [
+            f"An earlier attempt, which you are not ruling on, failed {each.text!r}: {cause}"
+            for number, each in asked.items()
+            if (cause := self.causes.get(number))
+        ]
         system = [
             _STANCE.format("criteria" if len(asked) > 1 else "one criterion"),
             several if len(asked) > 1 else "Reply with a JSON object:",
             _EVIDENCE,
             _PLAIN if plain else _FULL,
+            _SAME if causes else "",
             _NEEDS if exhibits.on_files and not plain else "",
             _WITH_IMAGES if images else "",
         ]
@@ -199,6 +211,7 @@ class Judge:
             ),
             *(f"The user adds: {note}" for note in self.notes),
             "\n".join(["Not for you to rule on, the other criteria:", *rest]) if rest else "",
+            *causes,
             # These go last, so that the calls for one attempt share a cached prefix.
             "\n".join(
                 f"{f'({number}) ' * (len(asked) > 1)}Criterion: {criterion.text}"
@@ -236,7 +249,12 @@ class Judge:
             return Evaluation(True, evidence, 1.0)
         at_risk = (each.text for n, each in self._all().items() if n in ruling.risk and n != number)
         return Evaluation(
-            False, evidence, fix=ruling.fix, cause=ruling.cause, at_risk=tuple(at_risk)
+            False,
+            evidence,
+            fix=ruling.fix,
+            cause=ruling.cause,
+            at_risk=tuple(at_risk),
+            repeated=ruling.same_cause if number in self.causes else None,
         )
 
 

@@ -41,6 +41,8 @@ class Judging:
 
         run, board, given = self.run, self.board, dict[int, Judged]()
         numbered = {at + 1: each for at, each in enumerate(board.criteria) if not is_holdout(each)}
+        before = board.best.evaluations if board.best else []
+        causes = {at + 1: each.cause for at, each in enumerate(before) if each.cause}
 
         async def step(at: int) -> Judged:
             if at in given:
@@ -48,7 +50,7 @@ class Judging:
             asked = {n + 1: board.criteria[n] for n in steps if n >= at and n not in given}
             texts = "; ".join(criterion.text for criterion in asked.values())
             run.tell(events.Working(activity=f"check: {texts}"))
-            judge = Judge(run, self.workspace, asked, numbered, board.told_judge)
+            judge = Judge(run, self.workspace, asked, numbered, board.told_judge, causes)
             return await judge.rule(Candidate(attempt.text, attempt.snapshot))
 
         for at, key in steps.items():

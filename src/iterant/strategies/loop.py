@@ -57,6 +57,8 @@ class Loop(ABC, Generic[S]):
             run.checkpoint(state)
         await self.set_up()
         while not self.finished():
+            if broken := self.ratchet.broken_check():
+                run.stop(state, broken)
             number = run.state.iterations + 1
             if number > self.limit:
                 await self.on_limit()

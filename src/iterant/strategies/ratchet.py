@@ -11,6 +11,7 @@ from iterant.checks.base import Criterion
 from iterant.checks.criteria import is_final
 from iterant.engine.objective import NOT_RUN, NOT_TRIED, Attempt, Scoreboard
 from iterant.engine.run import Run
+from iterant.engine.state import Stop
 from iterant.engine.workspace import Workspace
 from iterant.evaluators import Candidate, evaluate
 from iterant.outcome import Proof
@@ -69,7 +70,8 @@ class Ratchet:
         moved = files is not None and files.start != board.start
         conditions = [repr(getattr(run.settings, name)) for name in CONDITIONS]
         # In the middle of an iteration, measuring again would cost the attempt that is under way.
-        rerun = board.conditions not in ([], conditions) and run.journal.is_between_iterations()
+        stale = board.conditions not in ([], conditions) or self.broken_check() is not None
+        rerun = stale and run.journal.is_between_iterations()
         if rerun or not board.conditions:
             board.conditions = conditions
         if not (added or moved or rerun):
@@ -83,6 +85,14 @@ class Ratchet:
             board.best = await self._judged(board.best)
         self.publish()
         return True
+
+    def broken_check(self) -> Stop | None:
+        """No attempt can pass it. A resume tries it again, as the user may have mended it."""
+        for criterion, found in self.board.failures(self.board.best):
+            if found.broken == "yes":
+                reason = f'The criterion "{criterion.text}" is broken: {found.evidence}'
+                return Stop("error", reason, "mend it, and resume the run")
+        return None
 
     def given_criteria(self) -> Sequence[Criterion]:
         """Those that every attempt is held to."""

@@ -39,6 +39,7 @@ class Brief:
     stalled: int  # how many of those came in a row
     # Whether the worker is told of earlier attempts, and that it may stop to ask.
     hands_over: bool = False
+    diagnoses: bool = False  # a check has failed, and only the worker can tell why
     earlier: Sequence[str] = ()  # a line for each of the latest attempts
     questions: Sequence[Question] = ()
     suspects: Sequence[str] = ()  # the files to change, where no failure points to one

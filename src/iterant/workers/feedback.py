@@ -21,7 +21,9 @@ def what_failed(attempt: Attempt, failures: Sequence[tuple[Criterion, Evaluation
     lines = [f"- It could not be accepted: {objection}." for objection in objections]
     for criterion, found in failures:
         subject = "" if is_holdout(criterion) else f"{_worded(criterion)}: "
-        lines.append(f"- {subject}{found.evidence.rstrip('.')}. {found.fix}".rstrip())
+        cause = found.cause and f"The cause: {found.cause.rstrip('.')}. "
+        risk = f" Take care not to break: {'; '.join(found.at_risk)}." if found.at_risk else ""
+        lines.append(f"- {subject}{found.evidence.rstrip('.')}. {cause}{found.fix}".rstrip() + risk)
         lines += [f"  {line}" for line in found.detail.splitlines()]
     if attempt.blocked:
         lines.append(f"- Changes to protected files were undone: {', '.join(attempt.blocked)}.")

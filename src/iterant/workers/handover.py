@@ -24,19 +24,26 @@ class Question:
 
 
 def summary(
-    board: Scoreboard, attempt: Attempt, before: Attempt | None, said: str, *, kept: bool
+    board: Scoreboard,
+    attempt: Attempt,
+    before: Attempt | None,
+    said: str,
+    cause: str,
+    *,
+    kept: bool,
 ) -> str:
     """One line: what it changed, what became of that and why, and its own account."""
     if not attempt.changed:
         fate = "changed no file"
     elif not kept:
-        fate = f"changed {some(attempt.changed, 5)}; rolled back: {_harm(board, attempt, before)}"
+        fate = f"changed {some(attempt.changed, 5)}; rolled back: {harm(board, attempt, before)}"
     else:
         fate = f"changed {some(attempt.changed, 5)}; kept: {_gain(board, attempt, before)}"
     put_back = f" Put back, as protected: {some(attempt.blocked, 5)}." if attempt.blocked else ""
     words = " ".join(middle_cut(said, SAID_TOKENS).split())
     line = one_line(f"#{attempt.number} {fate}.{put_back}", 600)
-    return line + (words and f' It said: "{words}"')
+    lost = f' The cause that it gave: "{one_line(cause, 300)}"' if cause not in words else ""
+    return line + (words and f' It said: "{words}"') + lost
 
 
 def other_draft(board: Scoreboard, draft: Attempt, adopted: Attempt, question: str | None) -> str:
@@ -46,7 +53,7 @@ def other_draft(board: Scoreboard, draft: Attempt, adopted: Attempt, question: s
     if failing := _only_failing_in(board, draft, adopted):
         worse = f", and also failed {some(failing, 3)}"
     elif board.better(adopted, draft):
-        worse = f", and did worse: {_harm(board, draft, adopted)}"
+        worse = f", and did worse: {harm(board, draft, adopted)}"
     asked = f" It was blocked: {one_line(question, 200)}" if question else ""
     words = "" if question else " ".join(middle_cut(draft.text, SAID_TOKENS // 3).split())
     line = one_line(f"Another draft, not adopted, {did}{worse}.", 300)
@@ -73,7 +80,8 @@ def dialogue(questions: Sequence[Question], guidance: Sequence[str]) -> str:
     return "\n".join(filter(None, [*lines, feedback.guidance(guidance[given:])]))
 
 
-def _harm(board: Scoreboard, attempt: Attempt, before: Attempt | None) -> str:
+def harm(board: Scoreboard, attempt: Attempt, before: Attempt | None) -> str:
+    """How it is worse."""
     if broke := _only_failing_in(board, attempt, before):
         return f"it broke {some(broke, 5)}"
     worse = (

@@ -17,6 +17,16 @@ REPORT = (
     "When you finish, the work is checked. End with a few sentences on what you changed and what "
     "you learned: if there is another attempt, it starts afresh with those."
 )
+DIAGNOSE = (
+    'In your last message, explain the failure below in three lines: "Cause:" and what was wrong '
+    'in the work, not the symptom; "Fix:" and the change that you made; "Risk:" and what that '
+    'change could break, or "none".'
+)
+# The same cause three times asks the user, and only its author can tell however it is worded.
+SAME_CAUSE = (
+    'Begin the cause with "(same as #N)" if attempt N went after that very cause and came no '
+    'nearer, and otherwise with "(new)".'
+)
 
 
 def agent_prompt(run: Run, workspace: Workspace, brief: Brief) -> str:
@@ -39,6 +49,7 @@ def assignment(workspace: Workspace, brief: Brief, *, afresh: bool = True) -> st
         workspace.briefing(),
         WAY_OUT,
         REPORT if afresh and not reply_is_checked else "",
+        f"{DIAGNOSE} {SAME_CAUSE}" if brief.diagnoses and not reply_is_checked else "",
         handover.dialogue(brief.questions, brief.guidance),
         handover.history(brief.earlier, brief.number) if afresh else "",
     )

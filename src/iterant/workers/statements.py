@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from iterant.engine.compaction import middle_cut
+from iterant.wording import one_line
 
-LABELS = ("BLOCKED", "Cause", "Fix", "Risk")
+LABELS = ("BLOCKED", "Cause", "Root cause", "Root Cause", "Fix", "Risk")
 QUESTION_TOKENS = 600
 NO_QUESTION = "The worker is blocked, and did not say by what."
 _LABELLED = re.compile(
@@ -18,6 +20,34 @@ _DENIAL = re.compile(
     r"[\W_]*(?:no|none|nothing|n/a|false|not blocked|no blockers?)[*_`)]*(?:$|[.,;!]| [-—(])|-+$",
     re.I,
 )
+_NEW = re.compile(r"[(\[]new(?: cause)?[)\]][\s:.,—-]*|new(?: cause)?(?:[:.,;]| ?—| -) *", re.I)
+_SAME = re.compile(r"\W*(?:the )?same(?: cause)? as (?:in )?(?:attempts? )?(?:#?\d|before)", re.I)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """A worker's account of the failure that it was shown."""
+
+    cause: str = ""
+    fix: str = ""
+    risk: str = ""
+    repeated: bool | None = None  # whether it says that an earlier attempt had this cause
+
+
+def diagnosis(message: str, check_output: str = "") -> Diagnosis | None:
+    """The last of each label, up to the end of its paragraph."""
+    said = {
+        label.lower().removeprefix("root "): one_line(re.split(r"\n\s*\n", text)[0], 600)
+        for label, text in statements(message, check_output)
+    }
+    cause, fix, risk = (
+        "" if _DENIAL.match(text := said.get(label, "")) else text
+        for label in ("cause", "fix", "risk")
+    )
+    new = _NEW.match(cause)
+    repeated = False if new else True if _SAME.match(cause) else None
+    cause = cause[new.end() :] if new else cause
+    return Diagnosis(cause, fix, risk, repeated) if cause or fix or risk else None
 
 
 def question(message: str, check_output: str = "") -> str | None:

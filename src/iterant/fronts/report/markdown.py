@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from iterant.fronts import verdict
 from iterant.fronts.report import Need, Row, describe
 from iterant.outcome import CriterionResult, StopDetail
 from iterant.spec import RunSpec
-from iterant.store.runs import Record, Store
+from iterant.store.runs import Entry, Record, Store
 from iterant.wording import one_line, some
 
 MOST_BYTES = 60_000  # GitHub takes 65,536 characters
@@ -26,7 +26,8 @@ _PATH = re.compile(r"(?<![\w.~…*])(/[^\s/]+)(?:/[^\s/'\"`]+)*/([^\s/'\"`]+)")
 
 
 def render(store: Store, record: Record) -> str:
-    outcome = history.outcome_of(record, store.entries(record.id))
+    entries = store.entries(record.id)
+    outcome = history.outcome_of(record, entries)
     # A remedy is for whoever has the terminal.
     outcome = replace(outcome, reason=StopDetail.of(record.outcome).cause or outcome.reason)
     report, text = describe(outcome, record), _Text(store, record)
@@ -46,6 +47,7 @@ def render(store: Store, record: Record) -> str:
     sections = [
         (["### Needs you", ""], [_need(need, text) for need in report.needs]),
         (["### Criteria", ""], [_criterion(each, text) for each in report.criteria]),
+        (["### Diagnoses", ""], list(_diagnoses(entries, text))),
         (["### Tasks", "", *table], [_row(n, row, text) for n, row in enumerate(report.tasks, 1)]),
     ]
     sections = [(head, items) for head, items in sections if items]
@@ -67,6 +69,19 @@ def _criterion(result: CriterionResult, text: "_Text") -> str:
     if result.text in text.holdouts:
         return f"- **{mark}:** {HIDDEN}"
     return f"- **{mark}:** {text(result.text, 300)} — {text(result.evidence, 300)}"
+
+
+def _diagnoses(entries: Sequence[Entry], text: "_Text") -> Iterator[str]:
+    """A check's own says no more than its evidence did."""
+    number = 0
+    for event in (entry.data for entry in entries if entry.kind == "event"):
+        if event["event"] == "IterationStarted":
+            number = event["iteration"]
+        elif event["event"] == "Diagnosed" and event.get("source", "check") != "check":
+            parts = event["cause"], event["fix"], "; ".join(event["at_risk"])
+            labelled = zip(("Cause", "Fix", "Risk"), parts, strict=True)
+            lines = (f"\n  - {label}: {text(part, 300)}" for label, part in labelled if part)
+            yield f"- **Attempt {number}, by the {event['source']}**{''.join(lines)}"
 
 
 def _row(number: int, row: Row, text: "_Text") -> str:

@@ -11,7 +11,8 @@ from iterant.engine.state import Stop
 from iterant.engine.workspace import Workspace
 from iterant.outcome import StopDetail
 from iterant.strategies import drafts
-from iterant.strategies.iterate import retry
+from iterant.strategies.iterate import diagnosis, retry
+from iterant.strategies.iterate.account import Account
 from iterant.strategies.iterate.autofix import Autofix, Fixed
 from iterant.strategies.iterate.retry import Trace
 from iterant.strategies.iterate.selection import Selection
@@ -82,11 +83,13 @@ class IterateLoop(Loop[State]):
             move=move,
             temperature=self.policy.temperature(move),
             hands_over=brief.edits_files and self.policy.hands_over,
+            diagnoses=bool(diagnosis.left_to_the_worker(self.board, brief.last_evaluated)),
         )
         return self.policy.moves[move]
 
     async def step(self, number: int) -> Iteration:
         result, fixed, others = await self._attempt()
+        broken = self._suspect_checks(fixed.attempt)
         if result.cut_short:
             self.run.warn("cut_short", result.cut_short)
         await self._decide(fixed, others)
@@ -96,6 +99,8 @@ class IterateLoop(Loop[State]):
             return Iteration(stop)
         if result.stop and not self.finished():
             return Iteration(result.stop)
+        if broken:
+            return Iteration(broken)
         if self.finished() or number == self.limit:
             return Iteration()
         self._diagnose(fixed.attempt)
@@ -205,8 +210,9 @@ class IterateLoop(Loop[State]):
         state, board, attempt, move = self.state, self.board, fixed.attempt, self.brief.move
         if fixed.notes:
             self.run.notice(f"Fixed without the model: {'; '.join(fixed.notes)}.")
+        said = self._workers_diagnosis(attempt)
         self.ratchet.report(attempt)
-        before, best = board.current, board.best
+        before = board.current
         kept = await self.ratchet.keep(attempt)
         gained = kept and board.better(attempt, before)
         if move != "first":
@@ -219,17 +225,21 @@ class IterateLoop(Loop[State]):
         substance = changes if changes or board.on_files else attempt.text
         evidence = [None if found.passed else found.evidence for found in attempt.evaluations]
         progress = kept and bool(board.uncounted(attempt)) and self._is_new(attempt, before)
-        trace = Trace(move, middle_cut(substance, 4000), evidence, gained, progress)
+        causes = diagnosis.causes(board, attempt, said)
+        trace = Trace(move, middle_cut(substance, 4000), evidence, gained, progress, causes)
         state.traces = [*state.traces, trace][-retry.STREAK :]
         state.blocked = state.blocked + 1 if attempt.blocked and not attempt.changed else 0
         state.last = attempt
-        state.failed = [at for at, said in enumerate(evidence) if said or at in state.failed]
+        state.failed = [at for at, why in enumerate(evidence) if why or at in state.failed]
         if self.brief.edits_files:
-            line = handover.summary(board, attempt, before, self._own(attempt.text), kept=kept)
+            message, cause = self._own(attempt.text), said.cause if said else ""
+            line = handover.summary(board, attempt, before, message, cause, kept=kept)
             state.earlier = [*state.earlier, line + others][-handover.REMEMBERED :]
         if kept:
             state.unfixed = fixed.original
-        self._log(fixed, best, kept=kept)
+        account = Account(board, fixed, before, kept, said, self._is_text)
+        self.run.state.log.append(account.log_line(self.policy.moves[move]))
+        self.run.state.decisions += account.decisions()
 
     def _is_new(self, attempt: Attempt, before: Attempt | None) -> bool:
         """Whether it changed more than white space, to files that no attempt has had before."""
@@ -244,44 +254,28 @@ class IterateLoop(Loop[State]):
         changed = (line for line in patch.splitlines() if line.startswith(("+", "-")))
         return "\n".join(changed) or patch
 
-    def _log(self, fixed: Fixed, before: Attempt | None, *, kept: bool) -> None:
-        attempt, number, decisions = fixed.attempt, fixed.attempt.number, self.run.state.decisions
-        what = move = self.policy.moves[self.brief.move]
-        newly_passed = "; ".join(
-            criterion.text
-            for at, criterion in enumerate(self.board.criteria)
-            if kept and before and attempt.evaluations[at].passed > before.evaluations[at].passed
-        )
-        if newly_passed:
-            what = f"Fixed {newly_passed} ({move.lower()})"
-            decisions.append(f"#{number}: a {move.lower()} fixed: {newly_passed}.")
-        if fixed.notes:
-            what += f", then without the model: {'; '.join(fixed.notes)}"
-        note = (
-            attempt.flaw
-            or attempt.lacks.partition(". ")[0]
-            or ("" if kept else "worse, so not kept")
-        )
-        tally = f"{attempt.passes}/{len(attempt.evaluations)} criteria passed"
-        self.run.state.log.append(f"#{number}: {what} → {tally}" + (f"; {note}" if note else ""))
-        if attempt.blocked:
-            paths = ", ".join(attempt.blocked)
-            decisions.append(f"#{number}: changes to protected paths were put back: {paths}.")
-        if not kept and (best := self.board.current):
-            held = f"#{best.number}" if best.number else "the original files"
-            decisions.append(f"#{number} scored lower, so the run went back to {held}.")
-
     def _diagnose(self, attempt: Attempt) -> None:
-        """Each check has already named its cause and its fix, so this needs no model call."""
-        at_risk = [result.text for result in self.board.results(attempt) if result.passed]
         if objection := attempt.flaw or attempt.lacks:
             self.run.notice(f"This attempt cannot be accepted: {objection}.")
-        for criterion, found in self.board.failures(attempt):
-            cause = f"{found.evidence}\n{found.detail}".strip()
-            fix = found.fix or "Change the result so that this check passes."
-            self.run.emit(
-                events.Diagnosed(criterion=criterion.text, cause=cause, fix=fix, at_risk=at_risk)
-            )
+        for event in diagnosis.of_the_checks(self.board, attempt, is_text=self._is_text):
+            self.run.emit(event)
+
+    @property
+    def _is_text(self) -> bool:
+        return not (self.brief.edits_files or self.workspace.product)
+
+    def _workers_diagnosis(self, attempt: Attempt) -> statements.Diagnosis | None:
+        if not self.brief.hands_over:
+            return None
+        said = statements.diagnosis(self._own(attempt.text), self._printed(attempt))
+        if said:
+            about = diagnosis.left_to_the_worker(self.board, self.brief.last_evaluated)
+            self.run.emit(diagnosis.of_the_worker(said, about))
+        return said
+
+    def _printed(self, attempt: Attempt) -> str:
+        seen = self.board.baseline, self.brief.last, attempt
+        return "\n".join(found.detail for each in seen if each for found in each.evaluations)
 
     def _own(self, message: str) -> str:
         """Without an echo of the user's words, which may hold any line."""
@@ -294,9 +288,7 @@ class IterateLoop(Loop[State]):
     def _question(self, message: str, attempt: Attempt) -> str | None:
         if not self.brief.hands_over:
             return None
-        seen = self.board.baseline, self.brief.last, attempt
-        printed = "\n".join(found.detail for each in seen if each for found in each.evaluations)
-        return statements.question(self._own(message), printed)
+        return statements.question(self._own(message), self._printed(attempt))
 
     def _blocked(self, message: str, attempt: Attempt) -> Stop | None:
         """The worker's question, unless the work is shown to be done."""
@@ -315,6 +307,19 @@ class IterateLoop(Loop[State]):
         self._forget_setbacks()
         return Stop("needs_input", question, detail=StopDetail(question, from_worker=True))
 
+    def _suspect_checks(self, attempt: Attempt) -> Stop | None:
+        """A check that raised as it does on any text gets one more attempt to show otherwise."""
+        before = [c for c, was in self.board.failures(self.board.best) if was.broken == "maybe"]
+        for criterion, found in self.board.failures(attempt):
+            if found.broken != "maybe":
+                continue
+            doubt = f'The criterion "{criterion.text}" seems to be broken: {found.evidence}'
+            if criterion in before:
+                reason = f"{doubt}, on two attempts and on an unrelated text"
+                return Stop("error", reason, "mend it, and resume the run")
+            self.run.notice(f"{doubt}, as it does on an unrelated text.")
+        return None
+
     def _reason_to_stop(self, attempt: Attempt) -> Stop | None:
         if self.state.blocked >= BLOCKED_ATTEMPTS:
             return Stop(
@@ -322,7 +327,9 @@ class IterateLoop(Loop[State]):
                 f"Every edit was to a protected path ({', '.join(attempt.blocked)})",
                 "if the task is to change it, allow that with --allow-edit",
             )
-        at = self.policy.stuck_on(self.state.traces, self.board.criteria)
+        at, cause = retry.repeated_cause(self.state.traces) or (None, "")
+        if at is None:
+            at = self.policy.stuck_on(self.state.traces, self.board.criteria)
         if at is None:
             return None
         if old := self.board.old_failures(attempt, at):
@@ -334,7 +341,7 @@ class IterateLoop(Loop[State]):
         return Stop(
             "stuck",
             f'"{self.board.criteria[at].text}" failed {retry.STREAK} times running for the same '
-            f"cause ({attempt.evaluations[at].evidence})",
+            f"cause ({cause.rstrip('.') or attempt.evaluations[at].evidence})",
             "give guidance with --answer",
         )
 

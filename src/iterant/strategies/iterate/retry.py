@@ -1,7 +1,7 @@
 """How to try again: which move comes next, which worker makes it, and when to give up."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import ClassVar
@@ -9,6 +9,7 @@ from typing import ClassVar
 from iterant.checks.base import Criterion
 from iterant.engine.run import Run
 from iterant.engine.workspace import Workspace
+from iterant.strategies.iterate.diagnosis import Cause
 from iterant.workers.base import Brief, Worker
 from iterant.workers.text import TextWorker
 from iterant.workers.tool_worker import ToolWorker
@@ -28,6 +29,7 @@ class Trace:
     evidence: list[str | None]  # for each criterion; None where it passed
     gained: bool  # it scored above every attempt before it
     moved: bool = False  # no count could rank it, and it changed the files in a new way
+    causes: list[Cause | None] = field(default_factory=list)  # for each criterion
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,29 @@ async def policy_for(run: Run, workspace: Workspace) -> RetryPolicy:
     if run.settings.worker.external:
         return _ExternalPolicy(run, workspace)
     return (await run.profile()).adapt(RetryPolicy)(run, workspace)
+
+
+def repeated_cause(traces: Sequence[Trace]) -> tuple[int, str] | None:
+    """The criterion, and the cause, that three attempts running gained nothing on."""
+    streak = traces[-STREAK:]
+    if len(streak) < STREAK or any(trace.gained for trace in streak[1:]):
+        return None
+    for at, causes in enumerate(zip(*(trace.causes for trace in streak), strict=False)):
+        if all(_has_same_cause(a, b, at) for a, b in pairwise(streak)):
+            return at, max((cause.text for cause in causes if cause), key=len)
+    return None
+
+
+def _has_same_cause(earlier: Trace, later: Trace, at: int) -> bool:
+    """The wording is never compared: its author says so, or else the checks and the work do."""
+    was, now = earlier.causes[at], later.causes[at]
+    if not (was and now and was.symptom == now.symptom):
+        return False
+    if now.repeated is not None:
+        return now.repeated
+    if now.symptom:
+        return now.shows_gain or not later.moved
+    return _likeness(earlier.substance, later.substance) >= MUCH_THE_SAME
 
 
 def has_substance(patch: str) -> bool:

@@ -8,15 +8,19 @@ import { attemptName, iterationName, spaced } from "./words.js";
 export function evidence(story, choices, attempt) {
   if (!attempt?.results.size) return null;
   const picked = story.criteria[choices.get("criterion")]?.text;
+  const chapter = story.chapters.findLast((each) => each.iteration === attempt.iteration);
   const notes = [
-    story.chapters.findLast((chapter) => chapter.iteration === attempt.iteration)?.move,
+    chapter?.move,
     attempt.rolledBackTo !== undefined && `rolled back to ${iterationName(attempt.rolledBackTo)}`,
     attempt === story.kept && "kept",
   ];
   return panel(
     `Evidence at ${attemptName(attempt)}`,
     h("span.note", notes.filter(Boolean).join(" · ")),
-    findings(choices, attempt, picked),
+    [
+      chapter?.diagnosis && h("div.diagnosis", diagnosis(choices, chapter.diagnosis)),
+      findings(choices, attempt, picked),
+    ],
   );
 }
 
@@ -24,11 +28,13 @@ export function findings(choices, { criteria, position, diagnoses = [] }, picked
   const advice = (text, evidence) => {
     const found = diagnoses.find((each) => each.criterion === text);
     if (!found) return null;
-    // A cause opens with the evidence, which is on show already.
-    const detail = found.cause.replace(evidence, "").trim();
+    const { source, cause = "", fix, at_risk = [] } = found;
+    // A check's cause opens with the evidence, which is on show already.
+    const detail = found.text ?? (source === "judge" ? "" : cause.replace(evidence, "").trim());
+    const lines = { Cause: source === "judge" && cause, Fix: fix, "At risk": at_risk.join("; ") };
     return [
       detail && passage(choices, `cause ${found.position}`, detail, "detail"),
-      h("p.fix", h("b", "Fix "), found.fix),
+      Object.entries(lines).map(([label, line]) => line && h("p.fix", h("b", `${label} `), line)),
     ];
   };
   const finding = ({ text, passed, basis, evidence }, index) =>
@@ -43,9 +49,10 @@ export function findings(choices, { criteria, position, diagnoses = [] }, picked
   return h("ul.findings", criteria.map(finding));
 }
 
-export function diagnosis(choices, { criterion, cause, fix, at_risk, position }) {
+export function diagnosis(choices, { criterion, cause, fix, at_risk, source, position }) {
   const why = cause.includes("\n") ? passage(choices, `cause ${position}`, cause) : cause;
-  return facts({ Diagnosis: criterion, Cause: why, Fix: fix, "At risk": at_risk.join("; ") });
+  const about = source === "worker" ? "Had failed" : "Diagnosis";
+  return facts({ [about]: criterion, Cause: why, Fix: fix, "At risk": at_risk.join("; ") });
 }
 
 /** `compare(position, against)` gives a comparison, or nothing while it is on its way. */

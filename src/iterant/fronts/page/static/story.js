@@ -92,7 +92,12 @@ const READERS = {
     const own = attempt?.snapshot === item.snapshot ? attempt : undefined;
     story.measured = [...(item.iteration ? story.measured : []), { ...item, attempt: own }];
   },
-  Diagnosed: (story, item) => story.attempts.at(-1)?.diagnoses.push(item),
+  Diagnosed(story, item) {
+    // A worker's comes with the attempt that acts on it, and so before that attempt's checks.
+    if (item.source === "worker") story.chapters.at(-1).diagnosis = item;
+    else story.attempts.at(-1)?.diagnoses.push(item);
+  },
+  CheckPrinted: (story, item) => story.attempts.at(-1)?.diagnoses.push(item),
   Planned: (story, item) => (story.plan = item),
   LessonsRecalled: (story, item) => story.lessons.push(...item.lessons),
   Reflected: addJudgement,

@@ -112,6 +112,7 @@ const VIEWS = {
   RolledBack: (item) => ["Rolled back", `Worse than ${iterationName(item.to)}, so undone.`, "wait"],
   Measured: (item) => ["Measured", fate(item), item.kept ? "good" : "wait"],
   Diagnosed: (item, { choices }) => ["Diagnosed", diagnosis(choices, item)],
+  CheckPrinted: (item, { quote }) => ["Check output", quote(item.text)],
   Planned: (item) => [item.revised ? "New plan" : "Plan", taskList(item.tasks)],
   LessonsRecalled: (item) => ["Recalled", bullets(item.lessons)],
   Reflected: judged,
