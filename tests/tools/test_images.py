@@ -12,6 +12,7 @@ from support.chat_server import ChatServer, Failure, Turn, call
 from support.ollama_server import OllamaServer
 from support.responses_server import ResponsesServer
 from support.talk import HELLO, READ, talking
+from support.toolchains import need
 
 import iterant
 from iterant.models.base import Image, Message, ModelError, Traits
@@ -52,6 +53,17 @@ def test_a_model_sees_the_chart_that_it_has_just_made(tmp_path):
     (image,) = model.images()
     assert opened(image).size == (40, 30) and opened(image).getpixel((0, 0))[0] > 250
     assert "chart.png is an image of 40 x 30 pixels." in model.prompts[-1]
+
+
+def test_a_model_sees_an_svg_chart_as_a_browser_draws_it(tmp_path):
+    need("chromium")
+    bar = '<rect width="50" height="50" fill="blue"/>'
+    (tmp_path / "a b.svg").write_text(f'<svg xmlns="http://www.w3.org/2000/svg">{bar}</svg>')
+    view, missing = (tool_call("view_page", path=path) for path in ("a b.svg", "none.html"))
+    model = look(tmp_path, [view, missing])
+    assert opened(*model.images()).getpixel((9, 9)) == (0, 0, 255)
+    assert "There is no HTML or SVG file none.html." in model.prompts[-1]
+    assert "There is no tool 'view_page'" in look(tmp_path, view, images=False).prompts[-1]
 
 
 @pytest.mark.parametrize(

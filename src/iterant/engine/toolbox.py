@@ -41,32 +41,38 @@ class Toolbox:
         self._guard = guard
         self._commands = commands
         self._given = given
-        self._profile = Profile()
+        self._profile, self._sees = Profile(), False
 
     async def fit_model(self) -> None:
-        """Before a model is shown `specs`. Its file tools go with it, and a run may escalate."""
-        if (profile := await self._run.profile()) != self._profile:
-            self._profile = profile
+        """Before a model is shown `specs`. Its tools go with it, and a run may escalate."""
+        model = await self._run.profile(), (await self._run.traits()).images
+        if model != (self._profile, self._sees):
+            self._profile, self._sees = model
             vars(self).pop("_tools", None)
 
     @cached_property
     def _tools(self) -> dict[str, Tool]:
-        built_in = []
-        if guard := self._guard:
-            from iterant.tools.files import FileTools
-            from iterant.tools.shell import shell_tool
-
-            built_in = [
-                shell_tool(self._commands.shell, timeout=self._run.settings.check_timeout),
-                *self._profile.adapt(FileTools)(
-                    self._commands.folder,
-                    refuse_write=guard.refuse_write,
-                    refuse_content=guard.refuse_content,
-                    hidden=self._commands.hidden,
-                    secrets=self._run.dependencies.secrets,
-                ).tools(),
-            ]
+        built_in = self._built_in(self._guard) if self._guard else []
         return {tool.spec.name: tool for tool in (*built_in, *self._given)}
+
+    def _built_in(self, guard: Guard) -> list[Tool]:
+        from iterant.tools.files import FileTools
+        from iterant.tools.screenshots import find_browser, view_page_tool
+        from iterant.tools.shell import shell_tool
+
+        commands = self._commands
+        files = self._profile.adapt(FileTools)(
+            commands.folder,
+            refuse_write=guard.refuse_write,
+            refuse_content=guard.refuse_content,
+            hidden=commands.hidden,
+            secrets=self._run.dependencies.secrets,
+        )
+        shell = shell_tool(commands.shell, timeout=self._run.settings.check_timeout)
+        # A page runs its scripts, so it is no way round a user who approves each command.
+        if self._sees and not (self._profile.terse or commands.need_consent) and find_browser():
+            return [shell, *files.tools(), view_page_tool(commands.shell, files.resolve)]
+        return [shell, *files.tools()]
 
     @property
     def specs(self) -> list[ToolSpec]:
@@ -108,7 +114,7 @@ class Toolbox:
 
     async def _call(self, call: ToolCall) -> tuple[ToolResult, list[str]]:
         result = await self._result(call)
-        if result.images and not (await self._run.traits()).images:
+        if result.images and not self._sees:
             result = replace(result, text=f"{result.text}\n{CANNOT_SEE}", images=())
         if not self.is_read_only(call.name):
             await self._persist()

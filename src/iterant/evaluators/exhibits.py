@@ -5,8 +5,6 @@ import difflib
 import mimetypes
 import posixpath
 import re
-import shlex
-import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -30,15 +28,6 @@ MOST_SOURCES = 8
 CONTEXT_LINES = 20
 SHORT_FILE = 6_000  # characters; the diff of such a file has all of it as context
 SOURCE_TOKENS = 12_000  # for all that the judge did not ask for
-BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
-# The page is a model's work: it gets no network, and runs inside the run's own sandbox, where
-# the browser's sandbox cannot start.
-BROWSER_FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    " --disable-component-update --disable-sync --disable-dev-shm-usage --hide-scrollbars"
-    " --window-size=1280,1024 --host-resolver-rules='MAP * ~NOTFOUND'"
-    ' --user-data-dir="$TMPDIR/profile" --screenshot="$TMPDIR/page.png"'
-)
 
 
 @dataclass(frozen=True)
@@ -177,18 +166,9 @@ class Exhibits:
         return Exhibit(name, text, is_work=is_work)
 
     async def _render(self, path: str) -> Image | None:
-        browser = next(filter(None, map(shutil.which, BROWSERS)), None)
-        if browser is None:
-            return None
-        shell = self._workspace.commands.shell
-        flags = f"{BROWSER_FLAGS} --no-sandbox" if shell.kind else BROWSER_FLAGS
-        page = shlex.quote((self._workspace.root / path).as_uri())
-        done = await shell.run(
-            f'{shlex.quote(browser)} {flags} {page} && base64 <"$TMPDIR/page.png" >"$TMPDIR/page"',
-            timeout=60,
-            collect={"page": "page"},
-        )
-        encoded = "".join(done.collected.get("page", "").split())
+        from iterant.tools.screenshots import screenshot
+
+        encoded = await screenshot(self._workspace.commands.shell, self._workspace.root / path)
         return Image("image/png", encoded) if encoded else None
 
 

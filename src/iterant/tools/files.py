@@ -90,7 +90,7 @@ class FileTools:
         """Read a text file or a range of its lines, each after its number and a tab. \
 In a long file, search first. Also shows an image (PNG, JPEG, GIF, WebP)."""
         with _explained(path):
-            file = self._resolve(path)
+            file = self.resolve(path)
             if file.suffix.lower() in images.SUFFIXES and file.is_file():
                 return images.image_result(read_file_bytes(file, limit=images.LARGEST), path)
             text = self._read(file)
@@ -152,7 +152,7 @@ In a long file, search first. Also shows an image (PNG, JPEG, GIF, WebP)."""
     def list_files(self, path: str = ".") -> str:
         """List the files under a folder."""
         with _explained(path):
-            found = list(itertools.islice(self._walk(self._resolve(path)), _MOST_LISTED + 1))
+            found = list(itertools.islice(self._walk(self.resolve(path)), _MOST_LISTED + 1))
         names = sorted(self._name(p) + "/" * os.path.isdir(p) for p in found[:_MOST_LISTED])
         if len(found) > _MOST_LISTED:
             names.append("[there are more: list a folder to see them]")
@@ -164,7 +164,7 @@ In a long file, search first. Also shows an image (PNG, JPEG, GIF, WebP)."""
         around, size = min(max(context, 0), _MOST_CONTEXT), 0
         with _explained(path):
             try:
-                for match in self._search(pattern, self._resolve(path), glob, around):
+                for match in self._search(pattern, self.resolve(path), glob, around):
                     size += len(match) + 1
                     if len(found) == _MOST_MATCHES or (found and size > _PAGE):
                         found.append("[there are more: narrow the search]")
@@ -194,7 +194,7 @@ In a long file, search first. Also shows an image (PNG, JPEG, GIF, WebP)."""
             if not any(fnmatch.fnmatchcase(name, each) for each in globs):
                 continue
             try:
-                text = self._read(self._resolve(str(file)))
+                text = self._read(self.resolve(str(file)))
             except (UsageError, OSError):
                 if file == top:
                     raise
@@ -230,7 +230,7 @@ In a long file, search first. Also shows an image (PNG, JPEG, GIF, WebP)."""
     def _name(self, path: Path) -> str:
         return path.relative_to(self._root).as_posix()
 
-    def _resolve(self, name: str) -> Path:
+    def resolve(self, name: str) -> Path:
         if "\0" in name:
             raise UsageError("A path cannot contain a NUL character.")
         given = self._root / name
@@ -243,7 +243,7 @@ In a long file, search first. Also shows an image (PNG, JPEG, GIF, WebP)."""
         return path
 
     def _resolve_for_writing(self, name: str) -> Path:
-        path = self._resolve(name)
+        path = self.resolve(name)
         if name.endswith("/") or path == self._root:
             raise UsageError(f"{name or '.'} is a folder: name a file.")
         if reason := self._refuse_write(self._name(path)):
