@@ -85,7 +85,8 @@ def test_a_plugins_file_and_the_same_key_in_our_own(tmp_path):
     assert [server.name for server in plugin.tool_sources().servers] == ["notes"]
     ours = load(tmp_path, "checks: [make]\nmcpServers:\n  notes: {command: notes}")
     assert (ours.settings.checks, len(ours.tool_sources().servers)) == (["make"], 1)
-    assert plugin.run_warnings == ["iterant.yml is not read, because --config names .mcp.json."]
+    [warning] = load_config(plugin.path, tmp_path).run_warnings
+    assert warning == "iterant.yml is not read, because --config names .mcp.json."
 
 
 @pytest.mark.parametrize(

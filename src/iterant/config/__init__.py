@@ -19,9 +19,10 @@ def find_config(folder: Path) -> Path | None:
 
 def load_config(path: Path | None, folder: Path) -> Config | None:
     """Read the file at `path`, else the one in `folder`, if it has one."""
-    chosen = find_config(folder) if path is None else folder / path.expanduser()
+    usual = find_config(folder)
+    chosen = usual if path is None else folder / path.expanduser()
     if chosen is None:
         return None
     from iterant.config.file import Config
 
-    return Config.read(chosen, named_by_user=path is not None)
+    return Config.read(chosen, named_by_user=path is not None, usual=usual)

@@ -10,7 +10,6 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 from iterant.agents import agent_for
-from iterant.config import find_config
 from iterant.config.masking import keys_of, mask, mask_text
 from iterant.config.mcp_json import read_settings
 from iterant.config.reader import Location, Reader
@@ -41,9 +40,10 @@ class Config:
     settings: Settings
     _reader: Reader = field(repr=False)
     named_by_user: bool = False  # and not merely found, as in a repository that was cloned
+    usual: Path | None = None  # the file that would be read if none were named
 
     @classmethod
-    def read(cls, path: Path, *, named_by_user: bool) -> Self:
+    def read(cls, path: Path, *, named_by_user: bool, usual: Path | None = None) -> Self:
         text = read_text_file(path, limit=MAX_BYTES)
         reader = Reader()
         try:
@@ -53,7 +53,7 @@ class Config:
                 _check_workspace_is_inside(settings, reader, path.parent)
         except Problem as problem:
             raise UsageError(f"{path}, line {problem.line}: {problem}") from None
-        return cls(path.absolute(), settings, reader, named_by_user)
+        return cls(path.absolute(), settings, reader, named_by_user, usual)
 
     @property
     def name(self) -> str | None:
@@ -99,7 +99,7 @@ class Config:
         ]
         if ignored:
             warnings.append(f"{self.path.name}: iterant does not act on {', '.join(ignored)}.")
-        if self._reader.only_servers and (usual := find_config(Path.cwd())):
+        if self._reader.only_servers and (usual := self.usual) and usual.absolute() != self.path:
             warnings.append(f"{usual.name} is not read, because --config names {self.path.name}.")
         return warnings
 
