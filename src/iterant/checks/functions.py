@@ -1,11 +1,11 @@
 """Criteria that are the user's own Python: a callable, or a Pydantic model."""
 
 import asyncio
-import json
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from iterant.checks import broken
+from iterant.checks import broken, parsed
 from iterant.checks.base import Criterion, Evaluation
 from iterant.threads import call_any
 from iterant.wording import one_line
@@ -32,28 +32,41 @@ def function_criterion(function: Any, index: int) -> Criterion:
 
 
 async def apply_function(
-    function: Any, text: str, timeout: float, *, reads_only_text: bool = False
+    function: Any,
+    text: str,
+    timeout: float,
+    *,
+    reads_only_text: bool = False,
+    others: Iterable[Any] = (),
 ) -> Evaluation:
-    found = await _call(function, text, timeout)
+    """`others` are the run's callables, among which is its schema's class."""
+    kind = parsed.annotation(function, filter(is_model_class, others))
+    kind = kind if is_model_class(kind) or kind in (dict, list) else None
+    found = await _call(function, kind, text, timeout)
     if isinstance(found, Evaluation):
         return found
     evidence = _one_line(f"the check raised {type(found).__name__}: {found}")
-    sure = broken.how_sure(found, text, reads_only_text=reads_only_text)
-    again = await _call(function, broken.PROBE, timeout) if sure != "no" else None
+    # No other object is at hand, so a check on one is blamed only for what no value could cause.
+    sure = broken.how_sure(found, text, reads_only_text=reads_only_text and not kind)
+    probe = text if kind else broken.PROBE
+    again = await _call(function, kind, probe, timeout) if sure != "no" else None
     if not isinstance(again, BaseException) or broken.signature(again) != broken.signature(found):
         return Evaluation(False, evidence)
     place = broken.place(found)
     return Evaluation(False, evidence + (place and f" (at {place})"), broken=sure)
 
 
-async def _call(function: Any, text: str, timeout: float) -> Evaluation | BaseException:
+async def _call(function: Any, kind: Any, text: str, timeout: float) -> Evaluation | BaseException:
     limit = asyncio.timeout(timeout)
     try:
         async with limit:
             if is_model_class(function):
-                finding: Evaluation = await call_any(_validate, function, text)
+                finding: Evaluation = await call_any(parsed.fits_model, function, text)
                 return finding
-            return _read(await call_any(function, text))
+            given = await call_any(parsed.argument, kind, text) if kind else text
+            if isinstance(given, Evaluation):
+                return given
+            return _read(await call_any(function, given))
     except (Exception, SystemExit) as error:
         if limit.expired():
             return Evaluation(False, f"the check timed out after {timeout:g} s")
@@ -73,17 +86,3 @@ def _read(returned: Any) -> Evaluation:
     return Evaluation(
         bool(passed), line, float(bool(passed)), detail="" if line == said else said[:2000]
     )
-
-
-def _validate(model: Any, text: str) -> Evaluation:
-    from pydantic import ValidationError
-
-    try:
-        model.model_validate_json(text)
-    except ValidationError as error:
-        faults = [f"{'.'.join(map(str, e['loc'])) or '$'}: {e['msg']}" for e in error.errors()]
-        is_json = error.errors()[0]["type"] != "json_invalid"
-        closeness = 1 / (1 + len(faults)) if is_json else 0.0
-        fix = "Reply with only a JSON value that fits the schema."
-        return Evaluation(False, _one_line("; ".join(faults)), closeness, fix)
-    return Evaluation(True, f"valid as {model.__name__}", 1.0, data=json.loads(text))

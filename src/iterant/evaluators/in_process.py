@@ -71,6 +71,7 @@ class FunctionEvaluator(Evaluator):
             candidate.text,
             run.settings.check_timeout,
             reads_only_text=not (workspace.files or workspace.tools.has_given),
+            others=run.dependencies.functions,
         )
         await workspace.discard_since(candidate.snapshot)
         return found

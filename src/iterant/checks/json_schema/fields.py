@@ -22,9 +22,7 @@ def misses_the_fields(schema: Schema, value: Any, *, read: bool = False) -> Eval
     fields = top.get("properties", {})
     if not (fields and value and isinstance(value, dict)):
         return None
-    inner = value.get("properties")
-    # An echo may well have the schema's `title`, `type` or `description` for a field.
-    if "properties" not in fields and isinstance(inner, dict) and inner.keys() & fields.keys():
+    if _is_echo(value, fields):
         evidence = "the reply is the schema, not data that fits it"
     elif read or value.keys() & fields.keys() or not _lists_every_field(top):
         return None
@@ -33,6 +31,15 @@ def misses_the_fields(schema: Schema, value: Any, *, read: bool = False) -> Eval
     names = listed([*fields][:_MOST_NAMED])
     fix = f"Reply with the data itself: one JSON object with {names} at its top level."
     return Evaluation(False, evidence, 0.1, fix)
+
+
+def _is_echo(value: Schema, fields: Schema) -> bool:
+    """An echo may share a name with the fields, such as `title`, `type` or `description`."""
+    inner = value.get("properties")
+    if "properties" in fields or not isinstance(inner, dict):
+        return False
+    shared = inner.keys() & fields.keys()
+    return any(value.get("type") == "object" or isinstance(inner[name], dict) for name in shared)
 
 
 def _lists_every_field(schema: Schema) -> bool:
