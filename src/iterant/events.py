@@ -79,8 +79,9 @@ class StatedCriterion:
     text: str
     basis: Basis
     meaning: str  # what the words became
-    origin: str | None  # the vague words that it makes concrete
+    origin: str | None  # the words that it makes concrete, or that it is a part of
     final: bool = False  # it is run only once the others pass
+    translated: bool = False  # a model put the words as this rule
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,7 @@
 
 import pytest
 from support.chat_server import ChatServer, Failure
+from support.command import run_iterant
 from support.loopback_server import asks_to_translate
 from support.plan_project import PlanProject, checklist
 
@@ -101,13 +102,22 @@ def test_one_call_translates_all_and_the_user_is_shown_what_each_became():
         outcome = iterant.iterate("Grüße", criteria, on_event=seen.append, **model_at(server))
     assert (outcome.status, outcome.verified, outcome.usage.calls) == ("done", False, 4)
     (stated,) = (event for event in seen if isinstance(event, events.CriteriaStated))
-    assert [(c.origin or c.text, c.meaning, c.basis == "executed") for c in stated.criteria] == [
+    assert [(c.origin or c.text, c.meaning, c.translated) for c in stated.criteria] == [
         (GERMAN, "at most 3 sentences", True),
-        ("no commas", "no commas", True),
+        ("no commas", "no commas", False),
         (criteria[2], "at most 100 characters", True),
         (criteria[2], "", False),
         ("ist freundlich", "", False),
     ]
+
+
+@pytest.mark.parametrize("command", [("iterate", "Grüße"), ("check", "Hallo.")])
+def test_the_terminal_says_that_a_rule_is_the_models_reading(command, tmp_path):
+    with server_of([AS_RULE, "Hallo."]) as server:
+        flags = ("--criterion", GERMAN, "--model", "openai:test", "--base-url", server.url)
+        ran = run_iterant(*command, *flags, cwd=tmp_path)
+    assert ran.code == 0
+    assert "executed as the model read it: at most 3 sentences" in ran.err
 
 
 def test_a_translated_rule_is_executed_and_is_not_translated_again_on_resuming():
@@ -150,6 +160,7 @@ def test_a_batch_translates_once_and_says_so_once(tmp_path, monkeypatch):
             tasks, out=tmp_path / "o.jsonl", criteria=GERMAN, **model_at(server)
         )
     assert (outcome.verified, outcome.usage.calls) == (6, 7)
+    assert notes == [f'The model read "{GERMAN}" as the rule: at most 3 sentences.']
 
 
 def test_a_plan_translates_once(tmp_path):

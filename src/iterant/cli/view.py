@@ -123,13 +123,14 @@ class View:
 
     @_show.register
     def _stated(self, event: events.CriteriaStated) -> None:
-        if self._strategy == "check":
+        if self._strategy == "check" and not any(each.translated for each in event.criteria):
             return
         self.screen.line("Inferred criteria:" if event.inferred else "Criteria:", "bold")
         rows = []
         for number, each in enumerate(event.criteria, 1):
             same = each.meaning in ("", each.text)
             how = "judged by a model" if each.basis == "judged" else "executed"
+            how += " as the model read it" * each.translated
             how += " once the others pass" * each.final
             origin = f' (from "{each.origin}")' if each.origin else ""
             became = how if same else f"{how}: {each.meaning}"

@@ -105,7 +105,8 @@ async def infer(run: Run) -> list[Criterion]:
 
 def announce(run: Run, criteria: Sequence[Criterion], *, inferred: bool = False) -> None:
     stated = [
-        events.StatedCriterion(c.text, basis(c), c.meaning, c.origin, is_final(c)) for c in criteria
+        events.StatedCriterion(c.text, basis(c), c.meaning, c.origin, is_final(c), c.translated)
+        for c in criteria
     ]
     if stated:
         run.emit(events.CriteriaStated(criteria=stated, inferred=inferred))

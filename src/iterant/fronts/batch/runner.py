@@ -28,11 +28,13 @@ from iterant.outcome import Outcome, Usage
 from iterant.store.opening import open_store
 from iterant.store.runs import Record, Store
 from iterant.threads import in_thread
+from iterant.wording import one_line
 
 if TYPE_CHECKING:
     from iterant.workspace.copies import Original
 
 JOBS = 4
+SHOWN_TRANSLATIONS = 20  # each row may have its own, and its run records them
 _RESUMED = ("error", "cancelled", "needs_input", *history.UNDER_WAY)
 
 
@@ -110,6 +112,7 @@ class BatchRunner:
             self._not_copied.add(Path(os.path.abspath(os.path.expanduser(spec.tasks))))
         self._defaults = cache(lambda strategy: TaskDefaults(strategy, self._options, spec.folder))
         self._original: Original | None = None
+        self._shown: set[str] = set()
 
     async def run(self) -> BatchOutcome:
         async with AsyncExitStack() as stack:
@@ -244,6 +247,8 @@ class BatchRunner:
     async def _run_task(self, item: Item, listener: Listener) -> Result:
         def on_event(event: events.Event) -> None:
             listener(event)
+            if isinstance(event, events.CriteriaStated):
+                self._show_translations(event)
             if callback := self._local.get("on_event"):
                 callback(event)
 
@@ -262,6 +267,16 @@ class BatchRunner:
             return self._result_of(item, await self._runner.run(job, on_event))
         except UsageError as error:
             return _refusal(item, f"{self._name}, {task.place}: {error}")
+
+    def _show_translations(self, event: events.CriteriaStated) -> None:
+        for each in event.criteria:
+            if each.translated and len(self._shown) < SHOWN_TRANSLATIONS:
+                words = one_line(each.origin or each.text, 200)
+                sentence = f'The model read "{words}" as the rule: {one_line(each.meaning, 300)}'
+                sentence += "; the rest is judged." if each.origin else "."
+                if sentence not in self._shown:
+                    self._shown.add(sentence)
+                    self._reporter.note(sentence)
 
     def _record(self, item: Item) -> None:
         assert item.result is not None

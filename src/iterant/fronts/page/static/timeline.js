@@ -131,6 +131,7 @@ const VIEWS = {
   PathDropped: (item) => [`Dropped ${item.path}`, item.reason, "wait"],
 };
 
-function stated({ text, basis, meaning }) {
-  return [text, h("span.note", ` ${basis}${meaning && meaning !== text ? `: ${meaning}` : ""}`)];
+function stated({ text, basis, meaning, translated }) {
+  const how = translated ? `${basis} as the model read it` : basis;
+  return [text, h("span.note", ` ${how}${meaning && meaning !== text ? `: ${meaning}` : ""}`)];
 }
