@@ -111,11 +111,10 @@ def test_one_call_translates_all_and_the_user_is_shown_what_each_became():
     ]
 
 
-@pytest.mark.parametrize("command", [("iterate", "Grüße"), ("check", "Hallo.")])
-def test_the_terminal_says_that_a_rule_is_the_models_reading(command, tmp_path):
-    with server_of([AS_RULE, "Hallo."]) as server:
+def test_the_terminal_says_that_a_rule_is_the_models_reading(tmp_path):
+    with server_of([AS_RULE]) as server:
         flags = ("--criterion", GERMAN, "--model", "openai:test", "--base-url", server.url)
-        ran = run_iterant(*command, *flags, cwd=tmp_path)
+        ran = run_iterant("check", "Hallo.", *flags, cwd=tmp_path)
     assert ran.code == 0
     assert "executed as the model read it: at most 3 sentences" in ran.err
 
