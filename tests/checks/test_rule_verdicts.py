@@ -4,17 +4,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import iterant
 from iterant import checks
+from iterant.api import launch
 from iterant.checks.rules import apply_rule, payload, wants_payload
-from iterant.checks.rules.base import Unsure
 from iterant.checks.rules.units import UNITS
+from iterant.testing import ScriptedModel
 
 THAI = "วันนี้อากาศดีมากฉันจึงออกไปเดินเล่นที่สวนสาธารณะกับครอบครัวและกินข้าวกลางวันด้วยกัน"
 
 
 def verdict(spec, text):
     found = apply_rule(spec, text)
-    return "unsure" if isinstance(found, Unsure) else "pass" if found.passed else "fail"
+    return "unsure" if found.unsure else "pass" if found.passed else "fail"
 
 
 def count(unit, low=0, high=None):
@@ -124,6 +126,33 @@ def test_counts(unit):
 )
 def test_a_doubt_counts_only_where_the_verdict_turns_on_it(spec, text, expected):
     assert verdict(spec, text) == expected
+
+
+def ruling(passed):
+    return {"quote": THAI[:10], "reason": "I counted.", "passed": passed, "fix": "Shorten it."}
+
+
+def test_a_judge_gets_the_text_that_code_is_unsure_of():
+    model = ScriptedModel([THAI, ruling(True)])
+    outcome = iterant.iterate("Describe today", ["under 30 words", "no commas"], model=model)
+    assert (outcome.status, outcome.verified) == ("done", False)
+    assert [each.basis for each in outcome.criteria] == ["judged", "executed"]
+
+
+def test_code_decides_the_next_text_if_it_can():
+    model = ScriptedModel([THAI, ruling(False), "อากาศดี"])
+    outcome = iterant.iterate("Describe today", ["under 15 words"], model=model)
+    assert (outcome.result, outcome.verified) == ("อากาศดี", True)
+
+
+async def test_a_check_is_judged_only_if_it_is_given_a_model():
+    options = {"criteria": ["under 30 words"]}
+    (alone,) = (await launch.check(THAI, options, launch.PROGRAM, str)).criteria
+    assert not alone.passed
+    assert "code cannot tell" in alone.evidence
+    options["model"] = ScriptedModel([ruling(True)])
+    (judged,) = (await launch.check(THAI, options, launch.PROGRAM, str)).criteria
+    assert (judged.passed, judged.basis) == (True, "judged")
 
 
 @pytest.mark.parametrize("text", ["いいですか？", "كيف حالك؟", "Τι κάνεις;", "**Why?**"])

@@ -28,7 +28,7 @@ from iterant.api.web import (
 )
 from iterant.api.workspaces import wants_current_folder
 from iterant.checks.base import Criterion
-from iterant.checks.criteria import as_final, basis, read_criteria
+from iterant.checks.criteria import as_final, basis, needs_judge, read_criteria
 from iterant.checks.functions import is_model_class
 from iterant.checks.translation import Translations
 from iterant.config import load_config
@@ -258,6 +258,10 @@ def _assemble(
     require_searxng_address(options.searxng)
     model_works = kind.works and not options.worker.external
     decided = bool(criteria or benchmark) and all(basis(each) == "executed" for each in criteria)
+    if decided and not model_works and (options.judge or (options.model and not kind.works)):
+        # A rule may leave a text to the judge. Only a check knows its text by now.
+        rules = [each for each in criteria if each.kind == "rule"]
+        decided = not any(kind.works or needs_judge(each, task) for each in rules)
     choice = choose_models(
         options, caller.pool, needed=model_works or not decided, works=kind.works
     )

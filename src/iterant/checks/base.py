@@ -43,6 +43,7 @@ class Evaluation:
     at_risk: tuple[str, ...] = ()  # the criteria that it said `fix` could break
     repeated: bool | None = None  # whether it said that the attempt before had this cause
     undecided: bool = False  # it did not pass for want of evidence, which is no fault of the work
+    unsure: bool = False  # code could not tell whether the rule holds, so only a judge can pass it
 
     @property
     def failing(self) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from iterant.checks import command, rules
-from iterant.checks.base import Criterion
+from iterant.checks.base import Criterion, Evaluation
 from iterant.checks.command_words import commands_asked
 from iterant.checks.functions import function_criterion
 from iterant.checks.sources import sources_criterion
@@ -93,8 +93,17 @@ def _all_of(commands: Sequence[str]) -> Criterion:
     return command(" && ".join(f"({c})" if re.search(r"[;&|\n]", c) else c for c in commands))
 
 
-def basis(criterion: Criterion) -> Basis:
-    return "judged" if criterion.kind in ("judged", "words") else "executed"
+def basis(criterion: Criterion, found: Evaluation | None = None) -> Basis:
+    is_judged = criterion.kind in ("judged", "words") or (found and found.unsure)
+    return "judged" if is_judged else "executed"
+
+
+def needs_judge(criterion: Criterion, text: str) -> bool:
+    """Whether it is a rule that code cannot decide for this text."""
+    is_slow = criterion.spec.get("rule") in ("schema", "matches")  # and is never unsure
+    return (
+        criterion.kind == "rule" and not is_slow and rules.apply_rule(criterion.spec, text).unsure
+    )
 
 
 def is_holdout(criterion: Criterion) -> bool:

@@ -184,7 +184,7 @@ class Scoreboard:
     def results(self, attempt: Attempt | None) -> list[CriterionResult]:
         found = attempt.evaluations if attempt else [NOT_TRIED] * len(self.criteria)
         return [
-            CriterionResult(criterion.text, each.passed, basis(criterion), each.evidence)
+            CriterionResult(criterion.text, each.passed, basis(criterion, each), each.evidence)
             for criterion, each in zip(self.criteria, found, strict=True)
         ]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from iterant.checks.fixes import fix_text, leaves
 from iterant.checks.rules import apply_rule
-from iterant.checks.rules.base import Spec, Unsure
+from iterant.checks.rules.base import Spec
 from iterant.checks.rules.units import UNITS
 
 # A link or a bold phrase is known only by what follows, and a fix can join paragraphs.
@@ -22,7 +22,7 @@ def cannot_pass(specs: Sequence[Spec], start: str, *, fixes: bool) -> bool:
     if fixes:
         settled = fix_text(ceilings, settled)[0]
     found = (apply_rule(ceiling, settled) for ceiling in ceilings)
-    return not all(each.passed or isinstance(each, Unsure) for each in found)
+    return not all(each.passed or each.unsure for each in found)
 
 
 def is_looping(start: str) -> bool:

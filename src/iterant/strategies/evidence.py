@@ -57,7 +57,11 @@ async def evaluated(
 
     for at in [at for at in steps if kinds[at] != "judged"]:
         found[at] = await by_code(at)
-    attempt = replace(attempt, evaluations=found)
+        if found[at].unsure:
+            found[at] = judging.in_place_of(found[at], at, attempt)
+        if found[at] == NOT_JUDGED:
+            steps[at] = run.journal.next_key("check")
+    attempt, steps = replace(attempt, evaluations=found), dict(sorted(steps.items()))
     try:
         attempt = await judging.judged(attempt, steps) if steps else attempt
         while hand_back and judging.is_open(attempt):

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
@@ -10,7 +10,7 @@ from iterant import events
 from iterant.checks.base import Evaluation
 from iterant.checks.criteria import is_holdout
 from iterant.engine.codec import AS_RELEASED
-from iterant.engine.objective import NOT_RUN, Attempt, Scoreboard
+from iterant.engine.objective import NOT_JUDGED, NOT_RUN, Attempt, Scoreboard
 from iterant.engine.run import Run
 from iterant.engine.state import Stop
 from iterant.engine.workspace import Workspace
@@ -35,6 +35,13 @@ class Judging:
         keys = (self._key(at, attempt, with_reply=each) for each in (False, True))
         return next((rulings[key] for key in keys if key in rulings), None)
 
+    def in_place_of(self, unsure: Evaluation, at: int, attempt: Attempt) -> Evaluation:
+        """For a rule that code cannot decide on this attempt. With no judge, it fails."""
+        if self.run.dependencies.models:
+            return self.earlier(at, attempt) or NOT_JUDGED
+        evidence = f"code cannot tell, and no --judge was given: {unsure.evidence}"
+        return replace(unsure, evidence=evidence)
+
     async def judged(self, attempt: Attempt, steps: Mapping[int, str]) -> Attempt:
         """`steps` has a journal key for each criterion that is to be ruled on."""
         from iterant.evaluators.judge import Judge, Judged
@@ -58,9 +65,10 @@ class Judging:
             found = await run.once("check", kind, partial(step, at), board.criteria[at], key=key)
             for number, other in found.others.items():
                 given[number - 1] = Judged(**vars(other), read_reply=found.read_reply)
-            attempt = attempt.with_evaluation(at, found.own)
+            own = replace(found.own, unsure=board.criteria[at].kind == "rule")
+            attempt = attempt.with_evaluation(at, own)
             if not found.undecided:
-                board.rulings[self._key(at, attempt, with_reply=found.read_reply)] = found.own
+                board.rulings[self._key(at, attempt, with_reply=found.read_reply)] = own
         board.rulings = dict(list(board.rulings.items())[-REMEMBERED_RULINGS:])
         return attempt
 

@@ -26,14 +26,14 @@ keeps its keys for ever, and a new key needs a default.
     all       checks: specs
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from iterant.checks.base import Criterion, Evaluation
 from iterant.checks.rules import counts, documents, formats, markdown, schemas, wording
-from iterant.checks.rules.base import Spec, Unsure, amount, quote
+from iterant.checks.rules.base import Spec, amount, quote
 from iterant.checks.rules.formats import payload
 from iterant.checks.rules.units import UNITS
 
@@ -85,19 +85,15 @@ def reply_schema(spec: dict[str, Any]) -> dict[str, Any] | None:
 def _check_all(spec: Spec, text: str) -> Evaluation:
     findings = [apply_rule(check, text) for check in spec["checks"]]
     failed = [finding for finding in findings if not finding.passed]
-    return _kind_of(failed)(
+    return Evaluation(
         not failed,
         "; ".join(finding.evidence for finding in failed or findings),
         sum(finding.closeness for finding in findings) / len(findings),
         fix=" ".join(finding.fix for finding in failed),
         detail="\n".join(finding.detail for finding in failed if finding.detail),
         excerpts=tuple(excerpt for finding in failed for excerpt in finding.excerpts),
+        unsure=bool(failed) and all(finding.unsure for finding in failed),
     )
-
-
-def _kind_of(failed: Sequence[Evaluation]) -> type[Evaluation]:
-    """One sure failure is enough."""
-    return Unsure if failed and all(isinstance(each, Unsure) for each in failed) else Evaluation
 
 
 def _in_parts(check: Callable[[Spec, list[str]], Evaluation], spec: Spec, text: str) -> Evaluation:
@@ -105,12 +101,12 @@ def _in_parts(check: Callable[[Spec, list[str]], Evaluation], spec: Spec, text: 
     unit = UNITS[spec["unit"]]
     findings = [check(spec, parts) for parts in unit.readings(text)]
     failed = [finding for finding in findings if not finding.passed]
-    if not failed or not any(each.passed or isinstance(each, Unsure) for each in findings):
+    if not failed or not any(each.passed or each.unsure for each in findings):
         return findings[0]
     evidence = failed[0].evidence
     if len(findings) > 1:
         evidence = f"the {unit.many} can be read in more than one way; in one, {evidence}"
-    return Unsure(False, evidence, failed[0].closeness, failed[0].fix, failed[0].detail)
+    return replace(failed[0], evidence=evidence, unsure=True)
 
 
 def _check_each(spec: Spec, parts: list[str]) -> Evaluation:
@@ -128,13 +124,14 @@ def _check_each(spec: Spec, parts: list[str]) -> Evaluation:
             at = min(range(len(parts)), key=lambda index: counts.spare(check, parts[index]))
         return Evaluation(True, f"true of {total}; {unit.one} {at + 1}: {findings[at].evidence}")
     at, first = failed[0]
-    return _kind_of([finding for _, finding in failed])(
+    return Evaluation(
         False,
         f"fails in {len(failed)} of {total}; {unit.one} {at}: {first.evidence}",
         sum(finding.closeness for finding in findings) / len(findings),
         fix=f"In every {unit.one}: {first.fix}",
         detail="\n".join(f"{quote(parts[at - 1])}: {found.evidence}" for at, found in failed[:10]),
         excerpts=first.excerpts,
+        unsure=all(finding.unsure for _, finding in failed),
     )
 
 

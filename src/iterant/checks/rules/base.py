@@ -9,8 +9,9 @@ from iterant.errors import UsageError
 Spec = dict[str, Any]
 
 
-class Unsure(Evaluation):
-    """Code cannot tell whether this text meets the rule. It is no pass, and a judge may decide."""
+def unsure(evidence: str, closeness: float, fix: str) -> Evaluation:
+    """It fails unless a judge passes it. `fix` would let code decide."""
+    return Evaluation(False, evidence, closeness, fix, unsure=True)
 
 
 def limits(low: int | None, high: int | None) -> Spec:

@@ -5,13 +5,13 @@ import re
 from iterant.checks.base import Evaluation
 from iterant.checks.rules.base import (
     Spec,
-    Unsure,
     amount,
     bounds,
     limits,
     margin,
     nearness,
     quote,
+    unsure,
     within,
 )
 from iterant.checks.rules.units import UNITS
@@ -33,7 +33,7 @@ def check_count(spec: Spec, text: str) -> Evaluation:
         can_pass = most >= low and (high is None or fewest <= high)
         if can_pass and not (within(fewest, low, high) and within(most, low, high)):
             fix = f"Write it so that it plainly has {describe_count(spec)}."
-            return Unsure(False, has, 0.99 if within(count, low, high) else 0.5, fix)
+            return unsure(has, 0.99 if within(count, low, high) else 0.5, fix)
         count = fewest if high is None or (fewest > high) else most
     if high == 0:
         if not found:

@@ -9,7 +9,7 @@ from itertools import takewhile
 from xml.parsers import expat
 
 from iterant.checks.base import Evaluation
-from iterant.checks.rules.base import Spec, Unsure, amount, listed, quote
+from iterant.checks.rules.base import Spec, amount, listed, quote, unsure
 from iterant.checks.rules.formats import invalid
 
 # From the HTML standard: the elements that have no end tag, and those that may leave it out.
@@ -87,7 +87,7 @@ def check_html(_spec: Spec, text: str) -> Evaluation:
         if re.search(r"(?i)<(?:!doctype|html|body)\b", text):
             return invalid("HTML", "there is text outside the document")
         fix = "Reply with HTML only, with all its text inside elements."
-        return Unsure(False, "it may be HTML, or words about HTML", 0.9, fix)
+        return unsure("it may be HTML, or words about HTML", 0.9, fix)
     return Evaluation(True, f"valid HTML, with {amount(tags.elements, 'element', 'elements')}")
 
 
@@ -134,5 +134,5 @@ def check_csv(spec: Spec, text: str) -> Evaluation:
         if like_prose and min(len(rows), len(header)) < 2:
             return invalid("CSV", "it is plain text, with no table")
         fix = "Reply with CSV only: a header row, then the data, with commas between fields."
-        return Unsure(False, f"{shape}, which may be CSV or plain text", 0.5, fix)
+        return unsure(f"{shape}, which may be CSV or plain text", 0.5, fix)
     return Evaluation(True, f"valid CSV: {shape}")

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
 from iterant.checks.base import Evaluation
-from iterant.checks.rules.base import Spec, Unsure, listed, quote
+from iterant.checks.rules.base import Spec, listed, quote, unsure
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
@@ -60,7 +60,7 @@ def check_heading(spec: Spec, text: str) -> Evaluation:
     alone = {_name(re.sub(r"</?h[1-6][^<>]*>", "", line)) for line in text.splitlines()}
     if level is None and all(_name(name) in alone for name in missing):
         evidence = f"{quote(missing[0])} has a line of its own, but is no Markdown heading"
-        return Unsure(False, evidence, 0.9, fix)
+        return unsure(evidence, 0.9, fix)
     names = [f"{'#' * depth} {words}"[:60] for depth, words in headings[:8]]
     has = f"the headings are {listed(names)}" if names else "there are no headings"
     closeness = 1 - len(missing) / len(wanted)
