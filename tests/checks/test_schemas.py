@@ -9,8 +9,8 @@ import pytest
 
 import iterant
 from iterant import checks
-from iterant.checks.json_schema import process
 from iterant.checks.rules import apply_rule
+from iterant.checks.rules.json_schema import process
 from iterant.testing import ScriptedModel
 
 DRAFT = "http://json-schema.org/draft-0{}/schema#".format

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 from typing import Any, get_origin, get_type_hints
 
 from iterant.checks.base import Evaluation
-from iterant.checks.json_schema.fields import misses_the_fields
 from iterant.checks.rules.formats import invalid, parse_json, payload
+from iterant.checks.rules.json_schema.fields import misses_the_fields
 from iterant.wording import one_line
 
 

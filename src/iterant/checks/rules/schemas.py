@@ -37,8 +37,8 @@ def read_schema(path: Path) -> Any:
 
 def schema_spec(schema: Any, name: str) -> Spec:
     """The spec for a sound schema. `name` is what an error calls it."""
-    from iterant.checks.json_schema.keywords import assertions, draft_of
-    from iterant.checks.json_schema.portable import unknown_keywords
+    from iterant.checks.rules.json_schema.keywords import assertions, draft_of
+    from iterant.checks.rules.json_schema.portable import unknown_keywords
 
     try:
         schema = _unwrapped(parse_json(json.dumps(schema)))
@@ -81,8 +81,8 @@ def _require_usable(schema: Spec, name: str) -> None:
     """Find now, not after a model call, a reference that leads nowhere or a broken pattern."""
     from jsonschema_rs import ValidationError, ValidationErrorKind
 
-    from iterant.checks.json_schema import validator
-    from iterant.checks.json_schema.portable import portable
+    from iterant.checks.rules.json_schema import validator
+    from iterant.checks.rules.json_schema.portable import portable
 
     try:
         usable = portable(schema)
@@ -109,7 +109,11 @@ def schema_warnings(criteria: Iterable[Criterion]) -> list[str]:
 
 
 def _warnings(schema: Spec) -> list[str]:
-    from iterant.checks.json_schema.portable import portable, unknown_formats, unknown_keywords
+    from iterant.checks.rules.json_schema.portable import (
+        portable,
+        unknown_formats,
+        unknown_keywords,
+    )
 
     found = {
         "The schema has unknown keywords, which demand nothing": [*unknown_keywords(schema)],
@@ -122,9 +126,9 @@ def _warnings(schema: Spec) -> list[str]:
 
 
 def check_schema(spec: Spec, text: str) -> Evaluation:
-    from iterant.checks.json_schema.fields import misses_the_fields
-    from iterant.checks.json_schema.portable import portable
-    from iterant.checks.json_schema.process import Undecided, errors_in
+    from iterant.checks.rules.json_schema.fields import misses_the_fields
+    from iterant.checks.rules.json_schema.portable import portable
+    from iterant.checks.rules.json_schema.process import Undecided, errors_in
 
     try:
         value = parse_json(text)

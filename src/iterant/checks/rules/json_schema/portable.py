@@ -9,16 +9,16 @@ from urllib.parse import quote as percent_encoded
 
 import jsonschema_rs
 
-from iterant.checks.json_schema import draft3
-from iterant.checks.json_schema.keywords import (
+from iterant.checks.rules.base import one_line, quote
+from iterant.checks.rules.json_schema import draft3
+from iterant.checks.rules.json_schema.keywords import (
     ANNOTATIONS,
     Schema,
     assertions,
     draft_of,
     subschemas,
 )
-from iterant.checks.json_schema.validator import FORMATS, PYTHON_PATTERN
-from iterant.checks.rules.base import one_line, quote
+from iterant.checks.rules.json_schema.validator import FORMATS, PYTHON_PATTERN
 
 _MOST_SUGGESTIONS = 20
 

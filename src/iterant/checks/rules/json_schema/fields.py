@@ -3,8 +3,8 @@
 from typing import Any
 
 from iterant.checks.base import Evaluation
-from iterant.checks.json_schema.keywords import Schema, target
 from iterant.checks.rules.base import listed
+from iterant.checks.rules.json_schema.keywords import Schema, target
 
 _OTHER_FIELDS = ("additionalProperties", "patternProperties", "unevaluatedProperties")
 _BRANCHES = ("allOf", "anyOf", "oneOf", "if", "dependentSchemas", "dependencies", "extends")

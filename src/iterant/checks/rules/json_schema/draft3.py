@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from iterant.checks.json_schema.keywords import Schema, subschemas
+from iterant.checks.rules.json_schema.keywords import Schema, subschemas
 
 _FORMATS = {"ip-address": "ipv4", "host-name": "hostname", "time": "time without a zone"}
 

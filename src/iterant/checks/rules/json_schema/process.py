@@ -15,8 +15,8 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from iterant.checks.json_schema import validator
-from iterant.checks.json_schema.portable import Portable
+from iterant.checks.rules.json_schema import validator
+from iterant.checks.rules.json_schema.portable import Portable
 
 SECONDS_TO_DECIDE = 5.0
 SECONDS_TO_EXPLAIN = 2.0
