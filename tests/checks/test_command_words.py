@@ -73,10 +73,14 @@ def test_a_command_only_where_that_is_all_that_the_words_ask(words, command, tmp
         (
             "lint passes",
             scripts(lint="echo none yet") | {"eslint.config.js": ""},
-            "npx --no-install eslint .",
+            "npx --no-install --offline eslint .",
         ),
-        ("types pass", {"tsconfig.json": "{}"}, "npx --no-install tsc --noEmit"),
-        ("types pass", {"tsconfig.json": '{"references": []}'}, "npx --no-install tsc --build"),
+        ("types pass", {"tsconfig.json": "{}"}, "npx --no-install --offline tsc --noEmit"),
+        (
+            "types pass",
+            {"tsconfig.json": '{"references": []}'},
+            "npx --no-install --offline tsc --build",
+        ),
         ("types pass", {"pyproject.toml": "[tool.mypy]\r\n[b]\r\nfiles = 1\r\n"}, "mypy ."),
         ("types pass", {"mypy.ini": "\ufeff[mypy]\nstrict = 1\nfiles = src\n"}, "mypy"),
         (

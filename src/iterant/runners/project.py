@@ -25,7 +25,7 @@ class _Kind(NamedTuple):
     tools: tuple[_Tool, ...] = ()  # for a project that declares no recipe; the first found wins
 
 
-_NPX = "npx --no-install"
+_NPX = "npx --no-install --offline"  # or it would ask the registry about a tool that is missing
 _PYTHON_SETTINGS = "pyproject.toml setup.cfg tox.ini"
 _TSC = (
     # With references, the root file often lists no sources, and plain `tsc` would check nothing.
