@@ -25,6 +25,7 @@ from iterant import events
 from iterant.engine.state import Stop
 from iterant.outcome import Status, StopDetail
 from iterant.workers.base import Brief, Worker, WorkResult
+from iterant.workers.handover import Handover
 
 if TYPE_CHECKING:  # a run with no files or commands starts without these
     from iterant.engine.fork import Fork
@@ -52,13 +53,16 @@ class Draft:
     refused: list[str] = field(default_factory=list)  # protected paths that it asked to write
     stop: tuple[Status, str, StopDetail | None] | None = None
     cut_short: str = ""
+    handover: Handover | None = None
     # Not 0 where a usage limit held it up: its worker goes on, and the draft will come again.
     interim: int = 0
 
     @property
     def result(self) -> WorkResult:
         stop = Stop(self.stop[0], self.stop[1], detail=self.stop[2]) if self.stop else None
-        return WorkResult(self.text, self.flaw, stop=stop, cut_short=self.cut_short)
+        return WorkResult(
+            self.text, self.flaw, stop=stop, cut_short=self.cut_short, handover=self.handover
+        )
 
 
 class Drafts:
@@ -204,6 +208,7 @@ class Drafts:
                     refused=list(workspace.guard.refused),
                     stop=(end.status, end.reason, end.detail) if end else None,
                     cut_short=result.cut_short,
+                    handover=result.handover,
                     interim=interim,
                 )
 

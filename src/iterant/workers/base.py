@@ -11,7 +11,7 @@ from iterant.engine.state import Stop
 from iterant.engine.workspace import Workspace
 from iterant.wording import some
 from iterant.workers.feedback import guidance, paragraphs, what_failed
-from iterant.workers.handover import Question
+from iterant.workers.handover import Handover, Question
 
 # Given the same prompt, a worker tends to make the same attempt.
 APPROACHES = (
@@ -42,6 +42,7 @@ class Brief:
     diagnoses: bool = False  # a check has failed, and only the worker can tell why
     earlier: Sequence[str] = ()  # a line for each of the latest attempts
     questions: Sequence[Question] = ()
+    handover: Handover | None = None  # from the latest attempt
     suspects: Sequence[str] = ()  # the files to change, where no failure points to one
     move: str = "first"  # how to go about it, as `RetryPolicy` names its moves
     temperature: float | None = None
@@ -108,6 +109,7 @@ class WorkResult:
     go_on: Callable[[], Awaitable["WorkResult"]] | None = None
     stop: Stop | None = None  # no further attempt can be made
     cut_short: str = ""  # a warning: it may be half done, and no check could tell
+    handover: Handover | None = None
 
 
 CUT_OFF = "the reply was cut off by the length limit"

@@ -10,7 +10,7 @@ from iterant.wording import one_line, some
 from iterant.workers import feedback
 
 REMEMBERED = 5  # attempts, and questions
-SAID_TOKENS = 150
+SAID_TOKENS, NOTES_TOKENS = 150, 700
 NO_ANSWER = "The user gave no answer. Use your own judgement if you safely can."
 
 
@@ -21,6 +21,14 @@ class Question:
     attempt: int
     text: str
     guided: int  # how much guidance there was by then
+
+
+@dataclass(frozen=True)
+class Handover:
+    """From a worker whose turns ended before its work did."""
+
+    notes: str
+    unfinished: bool  # it says itself that work remains
 
 
 def summary(
@@ -64,6 +72,12 @@ def history(summaries: Sequence[str], number: int) -> str:
     """For the attempt with this number."""
     which = f"The last {len(summaries)}" if number - 1 > len(summaries) else "Earlier"
     return feedback.listed(f"{which} attempts:", summaries)
+
+
+def notes(given: Handover | None) -> str:
+    if given is None:
+        return ""
+    return f"The last attempt ended early, and left this:\n{middle_cut(given.notes, NOTES_TOKENS)}"
 
 
 def dialogue(questions: Sequence[Question], guidance: Sequence[str]) -> str:

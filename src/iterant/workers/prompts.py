@@ -52,4 +52,5 @@ def assignment(workspace: Workspace, brief: Brief, *, afresh: bool = True) -> st
         f"{DIAGNOSE} {SAME_CAUSE}" if brief.diagnoses and not reply_is_checked else "",
         handover.dialogue(brief.questions, brief.guidance),
         handover.history(brief.earlier, brief.number) if afresh else "",
+        handover.notes(brief.handover),
     )

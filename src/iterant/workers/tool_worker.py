@@ -1,15 +1,19 @@
 """Work that a model does with tools, until it replies without a call."""
 
 import re
+from collections.abc import Sequence
 
 from iterant.engine.conversation import Conversation
+from iterant.wording import one_line
 from iterant.workers import code_blocks, prompts, statements, text, whole_file
 from iterant.workers.base import CUT_OFF, Brief, Worker, WorkResult
-from iterant.workers.feedback import paragraphs
+from iterant.workers.feedback import listed, paragraphs
+from iterant.workers.handover import Handover
 from iterant.workers.tool_loop import ANSWER_NOW, ToolLoop, Turn
 
 MOST_TURNS = 25  # in one attempt
 LONGEST_SHOWN = 12_000  # characters of a file; asking for more back is slow, and often cut off
+RECALLED_CALLS = 20
 ON_FILES = """\
 You do a task in a folder, using tools. Read a file before you change it, and change no more than \
 the task needs. Fix the cause of a failure, never the test. \
@@ -43,11 +47,12 @@ class ToolWorker(Worker):
             meant = shown or (idle and code_blocks.is_whole(target.text or "", last.text))
             await fallback.apply(target, last.text, shown=bool(meant))
         flaw = CUT_OFF if last.cut_off and not brief.edits_files else ""
-        stopped = acted and (cause or last.cut_off)
+        stopped = acted and (last.calls or last.cut_off)
         warning = self.cut_short(brief, "The model was stopped while at work") if stopped else ""
         if cause:
             run.notice(f"This attempt ends, as the model {cause}.")
-        return WorkResult(last.text, flaw, cut_short=warning)
+        handover = _handover(turns, cause) if cause and brief.hands_over else None
+        return WorkResult(last.text, flaw, cut_short=warning, handover=handover)
 
     async def _opening(self, brief: Brief, shown: whole_file.Target | None) -> Conversation:
         settings = self.run.settings
@@ -76,6 +81,21 @@ class ToolWorker(Worker):
             turns.append(turn := await loop.turn())
             if not turn.calls and not (left == 1 and _HANDOVER.search(turn.text)):
                 return turns, ""
-            if pattern := await loop.stuck_on(turn):
+            if turn.calls and (pattern := await loop.stuck_on(turn)):
                 return turns, pattern
         return turns, f"used all {MOST_TURNS} turns"
+
+
+def _handover(turns: Sequence[Turn], cause: str) -> Handover:
+    """The model's own notes, or else its last words and steps."""
+    if _HANDOVER.search(turns[-1].text):
+        return Handover(turns[-1].text, unfinished=True)
+    said = next((turn.text for turn in reversed(turns) if turn.text.strip()), "")
+    calls = dict.fromkeys(
+        f"{call.name}({one_line(', '.join(map(str, call.arguments.values())), 70)})"
+        for turn in turns
+        for call in turn.calls
+    )
+    steps = listed(f"It {cause}. Its last calls:", list(calls)[-RECALLED_CALLS:])
+    words = said and f"Its last words: {one_line(said, 500)}"
+    return Handover(paragraphs(steps, words), unfinished=False)

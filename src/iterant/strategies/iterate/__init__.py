@@ -39,7 +39,8 @@ class State(LoopState):
     earlier: list[str] = field(default_factory=list)  # a line for each of the latest attempts
     questions: list[handover.Question] = field(default_factory=list)  # the latest
     failed: list[int] = field(default_factory=list)  # criteria that some attempt has failed
-    unfinished: int | None = None  # the best attempt when the worker last said it was blocked
+    unfinished: int | None = None  # the best attempt when the worker last could not finish
+    left: handover.Handover | None = None  # by the latest attempt
 
 
 async def iterate(run: Run, workspace: Workspace) -> None:
@@ -95,6 +96,9 @@ class IterateLoop(Loop[State]):
         await self._decide(fixed, others)
         if result.cut_short:
             self.on_cut_short()
+        self.state.left = result.handover
+        if result.handover and result.handover.unfinished:
+            self._hold_open()
         if stop := self._blocked(result.text, fixed.attempt):
             return Iteration(stop)
         if result.stop and not self.finished():
@@ -116,6 +120,14 @@ class IterateLoop(Loop[State]):
 
     async def on_escalation(self) -> None:
         self._forget_setbacks()
+
+    def _hold_open(self) -> bool:
+        """Ask for another attempt where the checks pass, but cannot show that the work is whole."""
+        best = self.board.best
+        if not (best and best.acceptable) or self._is_shown_done(best):
+            return False
+        self.state.unfinished = best.number
+        return True
 
     def _is_shown_done(self, attempt: Attempt) -> bool:
         """Checks that passed all along cannot tell half of the work from all of it."""
@@ -145,6 +157,7 @@ class IterateLoop(Loop[State]):
             stalled=state.stalled,
             earlier=state.earlier,
             questions=state.questions,
+            handover=state.left,
         )
 
     async def _attempt(self) -> tuple[WorkResult, Fixed, str]:

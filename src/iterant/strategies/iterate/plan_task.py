@@ -27,10 +27,9 @@ class _TaskLoop(IterateLoop):
 
     def on_cut_short(self) -> None:
         """A tick ends the task for good, so a warning is not enough."""
-        state, best = self.state, self.board.best
-        if best and best.acceptable and not self._is_shown_done(best):
-            state.unfinished = best.number
-            state.earlier[-1] += " It was cut short: finish the task, or say that it is finished."
+        if self._hold_open():
+            advice = " It was cut short: finish the task, or say that it is finished."
+            self.state.earlier[-1] += advice
 
     def _is_shown_done(self, attempt: Attempt) -> bool:
         return NO_TESTS not in attempt.evaluations and super()._is_shown_done(attempt)

@@ -30,7 +30,8 @@ class _Measured:
     @property
     def is_unfinished(self) -> bool:
         draft = self.draft
-        return bool(draft.interim or draft.stop or draft.cut_short or self.question)
+        ended_early = draft.interim or draft.stop or draft.cut_short or draft.handover
+        return bool(ended_early or self.question)
 
 
 @dataclass

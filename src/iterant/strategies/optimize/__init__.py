@@ -143,6 +143,7 @@ class OptimizeLoop(IterateLoop):
             return Iteration(idle=True)
         chosen = await self._settle(tried)
         result, attempt = chosen.result, chosen.trial.attempt
+        state.left = result.handover
         if result.cut_short:
             run.warn("cut_short", result.cut_short)
         await ratchet.test_target()
