@@ -77,8 +77,7 @@ class _Pool:
 
     def close(self) -> None:
         for process in list(self._started) if self._owner == os.getpid() else ():
-            process.kill()
-            process.wait()
+            self._stop(process)
 
     def _take(self) -> subprocess.Popen[bytes]:
         with contextlib.suppress(IndexError):
