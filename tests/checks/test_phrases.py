@@ -173,6 +173,8 @@ def test_wordings(words, meaning):
         ("lowercase with no commas", "a b", "a, b"),
         ("no bullet ends with a period", "No list here.", "- a\n- b."),
         ("does not end with a question mark", "いいです。", "いいですか？"),
+        ('answer with one of "yes" or "no"', "no", "no, never"),
+        ('avoids "사과"', "배를 먹었다", "사과를 먹었다"),
         ("no bullets", "りんご・みかん", "・りんご"),
         ("one sentence", "We ship on Jan. 5.", "We ship. Soon."),
     ],
@@ -274,6 +276,8 @@ word length under 8
 add 3 sentences
 answer 3 questions
 do not answer questions
+do not answer more than 3 questions
+no uppercase text
 reply to 3 lines
 you can use 3 sentences
 emoji are allowed

@@ -18,9 +18,7 @@ _LETTERS = ("capitals", "small_letters")
 _JOINTS = (",", "and", "&", "or", "nor", "or no")
 _VERBS = ("has", "gives", "replies", "appears", "allowed")
 _LARGEST_CAST = 7  # "at least 3 characters" may be about the people in a story
-_VALUES = {name: value for value, name in enumerate(re.findall(r"\w+", PATTERNS["SMALL"]))} | {
-    "single": 1
-}
+_VALUES = {name: value for value, name in enumerate(re.findall(r"\w+", PATTERNS["SMALL"]))}
 _VALUES |= {name: value * 10 for value, name in enumerate(PATTERNS["TENS"].split("|"), 2)}
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1000}
 _OPPOSITE = {"over": "at most", "under": "at least", "at least": "under", "at most": "over"}
@@ -54,10 +52,8 @@ def _counts(clause: Clause, unit: Token, repeats: int) -> bool:
         return False
     if times := clause.all("times"):
         # "Never use a word twice" is about each word.
-        is_kind = unit.value not in SIZES and unit.text.endswith(("s", "emoji"))
-        is_kind = is_kind and all(
-            each.text not in ("a", "an", "any", "no") for each in clause.tokens
-        )
+        is_each = any(each.text in ("a", "an", "any", "no") for each in clause.tokens)
+        is_kind = not is_each and unit.value not in ("words", "characters")
         return is_kind and numbers[0] in clause.between(unit, times[0]).tokens
     if earlier := clause.before(unit).all("number"):
         return set(clause.between(earlier[-1], unit).kinds) <= {"bound", "total"}
@@ -73,11 +69,8 @@ def read_limits(clause: Clause) -> Limits | None:
     joined = clause.between(*numbers).all("and") if len(numbers) == 2 else []
     if not numbers or clause.all("and") != joined:
         return None
-    if (
-        len(numbers) == 2
-        and len(bounds) == 2
-        and not (clause.negated or any(n["high"] for n in numbers))
-    ):
+    has_range = any(number["high"] for number in numbers)
+    if len(numbers) == len(bounds) == 2 and not (clause.negated or has_range):
         lows, highs = zip(*map(_limits, (b.value for b in bounds), numbers), strict=True)
         low, high = ([each for each in side if each is not None] for side in (lows, highs))
         in_turn = sum(bound in clause.between(*numbers).tokens for bound in bounds) == 1
@@ -123,7 +116,7 @@ def _value(number: str) -> int:
     if number[0].isdigit():
         return int(number.replace(",", ""))
     total = 0
-    for word in re.split("[- ]", number.lower().replace("one single", "one")):
+    for word in re.split("[- ]", re.sub("(one )?single", "one", number.lower())):
         total = (total or 1) * _SCALES[word] if word in _SCALES else total + _VALUES.get(word, 0)
     return total
 

@@ -42,13 +42,8 @@ def _width(clause: Clause) -> tuple[Spec, Clause] | None:
     if not number or not all(t.kind in ("width", "unit", "each") for t in parts):
         return None
     unit = () if rest.all("unit") else tokens("chars")
-    said = (
-        *tokens("limit"),
-        *rest.before(number).tokens,
-        number,
-        *unit,
-        *rest.after(number).tokens,
-    )
+    at = rest.tokens.index(number) + 1
+    said = (*tokens("limit"), *rest.tokens[:at], *unit, *rest.tokens[at:])
     return {"rule": "each", "unit": "lines"}, Clause(said, rest.literals)
 
 
@@ -92,10 +87,7 @@ def _fits(check: Spec, part: str) -> bool:
             check["unit"] not in ("lines", "bullets") or part == "paragraphs"
         )
     # A bullet is checked without its marker.
-    if (
-        part in ("bullets", "items")
-        and check["rule"] == "starts"
-        and check["texts"][0][0] in "-*+•"
-    ):
+    is_marker = check["rule"] == "starts" and check["texts"][0][0] in "-*+•"
+    if is_marker and part in ("bullets", "items"):
         return False
     return check["rule"] == "json" or not (wants_payload(check) or check["rule"] == "heading")

@@ -80,7 +80,7 @@ def read_equals(clause: Clause) -> Spec | None:
     marks = [t for t in clause.tokens if t.kind in ("one_of", "only") or t.value == "exactly"]
     if not clause.without(named, *marks).says_only("replies", "note"):
         return None
-    if not marks and (named["which"].lower() != "one of" or clause.all("replies")):
+    if not marks and named["which"].lower() != "one of":
         return None
     texts = clause.literals.texts(named["items"].strip("[]"))
     return wording_spec("equals", texts, match_case=_case(clause) is not False)

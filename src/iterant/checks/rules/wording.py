@@ -26,7 +26,8 @@ PATTERN_TIMEOUT = 2.0  # seconds
 _MAX_REPEAT = 100_000
 
 _STRAIGHT = str.maketrans("‘’ʼ“”‐‑", "'''\"\"--", "\u200b\u00ad\ufeff")
-_IN_WORD = rf"[[\p{{L}}\p{{N}}\p{{M}}]--{UNSPACED}]"
+# Korean puts spaces between words, but joins a particle to the word before it.
+_IN_WORD = rf"[[\p{{L}}\p{{N}}\p{{M}}]--{UNSPACED}--\p{{Hangul}}]"
 
 _CASES = {
     "lower": ("all lowercase", "Write every letter in lowercase."),
