@@ -116,8 +116,6 @@ def test_a_config_s_fetch_url_is_a_way_to_fetch(site, tmp_path):
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ({}, "cannot fetch any. Add --web"),
-        ({"web": True, "agent": "touch worked"}, "Have a model do the work"),
         ({"web": True, "searxng": "localhost:8888"}, "must be a URL"),
         ({"searxng": "http://ann:hunter2@localhost"}, "no user name, password"),
         ({"web": True, "tools": [fetch_url]}, "Two tools are called fetch_url"),
@@ -128,6 +126,14 @@ def test_what_cannot_work_is_refused_before_any_work(folder, options, said):
     with pytest.raises(iterant.UsageError, match=said):
         iterant.iterate(GOAL, criteria=[CITES], model=model, dir=folder, **options)
     assert (model.prompts, list(folder.iterdir())) == ([], [])
+
+
+def test_where_nothing_fetches_the_sources_are_judged():
+    ruling, seen = {"quote": "Darwin, 1859", "reason": "It cites a book.", "passed": True}, []
+    model = ScriptedModel(["Species change (Darwin, 1859).", ruling])
+    outcome = iterant.iterate("Explain evolution", [CITES], model=model, on_event=seen.append)
+    assert (outcome.status, outcome.verified) == ("done", False)
+    assert any("--web" in getattr(event, "text", "") for event in seen)
 
 
 def test_without_ddgs_a_searxng_is_needed(site, monkeypatch):

@@ -21,7 +21,7 @@ from iterant.api.models import (
     require_measurable_budget,
 )
 from iterant.api.web import (
-    require_a_way_to_fetch,
+    judged_where_nothing_fetches,
     require_searxng_address,
     require_usable_web,
     web_notices,
@@ -257,6 +257,10 @@ def _assemble(
     require_provable(options.prove, criteria if options.dir else ())
     require_searxng_address(options.searxng)
     model_works = kind.works and not options.worker.external
+    tools = _function_tools(options.tools)
+    own_tools = tuple(tool.spec.name for tool in tools)
+    sources = _tool_sources(options, config, own_tools) if model_works else None
+    criteria, unfetched = judged_where_nothing_fetches(criteria, sources)
     decided = bool(criteria or benchmark) and all(basis(each) == "executed" for each in criteria)
     if decided and not model_works and (options.judge or (options.model and not kind.works)):
         # A rule may leave a text to the judge. Only a check knows its text by now.
@@ -266,7 +270,6 @@ def _assemble(
         options, caller.pool, needed=model_works or not decided, works=kind.works
     )
     require_measurable_budget(options, choice)
-    tools = _function_tools(options.tools)
     secrets = keys.known_secrets(options.api_key, *(config.server_keys() if config else ()))
     stored: dict[str, Any] = {name: getattr(options, name) for name in STORED} | choice.names
     stored["base_url"] = choice.base_url
@@ -279,10 +282,11 @@ def _assemble(
         criteria=tuple(criteria),
         benchmark=benchmark,
         model_objects=choice.objects,
-        tools=tuple(tool.spec.name for tool in tools),
+        tools=own_tools,
     )
     require_a_guard(spec, has_person=caller.person is not None)
     notices = [*choice.notices, *(config.run_warnings if config else ()), *web_notices(options)]
+    notices += unfetched
     if options.worker.external and not options.dir:
         notices.append(
             "Without dir=, what the agent does to files cannot be rolled back or undone."
@@ -292,8 +296,6 @@ def _assemble(
             f"The agent is not permitted to run `{options.sandbox_only[0]}` itself, outside the "
             f"sandbox. If you trust the checks in {config.path.name}, name that file with --config."
         )
-    sources = _tool_sources(options, config, spec.tools) if model_works else None
-    require_a_way_to_fetch(criteria, sources, model_works=model_works)
     dependencies = Dependencies(
         choice.models,
         functions,

@@ -1,10 +1,11 @@
 """What `--web` needs before a run starts, and what the user is told of it."""
 
 import importlib.util
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from iterant.checks import judged
 from iterant.checks.base import Criterion
 from iterant.errors import UsageError
 from iterant.options import RunOptions
@@ -46,17 +47,19 @@ def require_searxng_address(searxng: str | None) -> None:
         )
 
 
-def require_a_way_to_fetch(
-    criteria: Iterable[Criterion], sources: ToolSources | None, *, model_works: bool
-) -> None:
-    citing = next((each.text for each in criteria if each.kind == "sources"), None)
-    if citing is None or (sources and (sources.web or "fetch_url" in sources.references)):
-        return
-    remedy = "Add --web" if model_works else "Have a model do the work, with --web"
-    raise UsageError(
-        f'"{citing}" needs links to pages that iterant fetched, and this run cannot fetch any. '
-        f'{remedy}; or, for a judge to decide, write "says where its facts come from".'
-    )
+def judged_where_nothing_fetches(
+    criteria: Sequence[Criterion], sources: ToolSources | None
+) -> tuple[Sequence[Criterion], list[str]]:
+    """The criteria, and what to tell the user. Sources may be books, or an agent's own finds."""
+    if sources and (sources.web or "fetch_url" in sources.references):
+        return criteria, []
+    notices = [
+        f'"{each.text}" is judged, because iterant fetches no page in this run. '
+        "Where a model works with --web, each link is checked."
+        for each in criteria
+        if each.kind == "sources"
+    ]
+    return [judged(each.text) if each.kind == "sources" else each for each in criteria], notices
 
 
 def web_notices(options: RunOptions) -> list[str]:
