@@ -13,6 +13,7 @@ from iterant.threads import in_thread
 
 # A slow rule is run in a thread, so that it cannot hold up a cancel or other runs.
 QUICK_RULES = ("count", "contains", "avoids", "starts", "ends", "case", "quoted")
+QUICK_LENGTH = 20_000  # characters
 OTHERWISE = 'if the rule is for the reply, end the task with "Reply only."'
 
 
@@ -60,7 +61,8 @@ class RuleEvaluator(Evaluator):
 
     async def _apply(self, text: str) -> Evaluation:
         apply = partial(rules.apply_rule, self.criterion.spec, text)
-        return apply() if self.criterion.spec["rule"] in QUICK_RULES else await in_thread(apply)
+        is_quick = self.criterion.spec["rule"] in QUICK_RULES and len(text) <= QUICK_LENGTH
+        return apply() if is_quick else await in_thread(apply)
 
 
 class FunctionEvaluator(Evaluator):
