@@ -22,7 +22,7 @@ LONGEST_PART = 2000  # characters
 MOST_SUSPECTS = 4
 _CONTINUES = re.compile(r"\s*(?:[)\]}{]|(?:end|fi|done|esac|else|elif|except|finally)\b)")
 _PREFACE = re.compile(r"\s*(?://|/?\*|#|@|--)")  # a comment or an attribute goes with what follows
-_NAME = re.compile(r"(?<![\w.])([^\W\d]\w*)\s*(?:<[^<>]*>\s*)?[(={:]")
+_NAME = re.compile(r"\b[^\W\d]\w*(?=\s*=)|(?<![\w.])[^\W\d]\w*(?=\s*(?:<[^<>]*>\s*)?[({:])")
 _KEYWORDS = {"async", "export", "for", "func", "function", "if", "import", "pub", "switch", "while"}
 
 
@@ -86,7 +86,9 @@ class ExcerptWriter(WholeFileWorker):
 
 def suspects(target: Target, task: str, failure: str) -> list[Part]:
     """The parts that the task and the failure point to, the likeliest first."""
-    found = parts(target.text or "")
+    # The head of a class that was split is no use alone: the reply would be the whole class.
+    pairs = pairwise([*parts(target.text or ""), Part(0, [""])])
+    found = [part for part, after in pairs if _depth(after.lines[0]) <= _depth(part.lines[0])]
     file = re.escape(PurePosixPath(target.path).name)
     lines = [int(n) - 1 for n in re.findall(rf"(?<![\w.-]){file}(?::|\(|\", line )(\d+)", failure)]
     asked, failing = _words(task), _words(failure)

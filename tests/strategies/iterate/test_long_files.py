@@ -46,7 +46,7 @@ def test_a_model_that_uses_tools_is_not_shown_the_file_after_an_idle_attempt(
     options = {"dir": tmp_path, "checks": "grep -qx right value.cfg", "max_iterations": 1}
     stopped = iterant.iterate("Correct value.cfg", model=first, **options)
     iterant.resume(stopped.run, model=(second := ScriptedModel([reply])), max_iterations=2)
-    assert "wrong" not in second.prompts[0] and "code block" not in second.prompts[0]
+    assert "\nwrong\n" not in second.prompts[0] and "code block" not in second.prompts[0]
     assert (tmp_path / "value.cfg").read_text() == after
 
 
@@ -108,7 +108,7 @@ ADDED = "function tax(n) {\n  return n;\n}"
 )
 def test_a_small_models_reply_is_put_where_it_belongs(tmp_path, source, reply, after):
     check = "! grep -q 'RATE + 1' cart.js"
-    assert fix_small(tmp_path, source, [reply], task="Fix total", checks=check)[2] == after
+    assert fix_small(tmp_path, source, [reply], task="Fix Cart.total", checks=check)[2] == after
 
 
 def test_a_small_model_is_next_shown_what_the_suspect_uses(tmp_path):

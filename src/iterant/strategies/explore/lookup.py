@@ -29,6 +29,7 @@ class Lookup:
         self, purpose: str, messages: list[Message], schema: dict[str, Any] | None, variation: int
     ) -> Reply:
         """A model that calls no tool is asked once, as it is in a run that has none."""
+        await self._tools.fit_model()
         run, specs = self._run, self.specs
         offer = Message("user", prompts.may_look_up(MOST_TURNS))
         reply = await run.reply(purpose, [*messages, offer], tools=specs, variation=variation)
