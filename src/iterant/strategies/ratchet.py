@@ -88,7 +88,9 @@ class Ratchet:
 
     def broken_check(self) -> Stop | None:
         """No attempt can pass it. A resume tries it again, as the user may have mended it."""
-        for criterion, found in self.board.failures(self.board.best):
+        evaluations = self.board.best.evaluations if self.board.best else []
+        # Criteria that a resume has just added have no evaluation yet.
+        for criterion, found in zip(self.board.criteria, evaluations, strict=False):
             if found.broken == "yes":
                 reason = f'The criterion "{criterion.text}" is broken: {found.evidence}'
                 return Stop("error", reason, "mend it, and resume the run")

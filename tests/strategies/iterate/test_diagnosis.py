@@ -78,7 +78,8 @@ def test_with_none_given_there_is_the_checks_output_and_no_filler(project):
     seen, checks = [], [UNITTEST, "test -f calc.py"]
     attempts = attempt([1], "I tried."), attempt([10], "Done.")
     outcome = project.iterate("Fix it", *attempts, checks=checks, on_event=seen.append)
-    assert (diagnosed(seen), outcome.decisions) == ([], [])
+    assert diagnosed(seen) == []
+    assert outcome.decisions == ["#2: the change that worked was to calc.py."]
     shown = command(f"show {outcome.run}").output
     assert "at: test_calc.py:6" in shown
     assert not any(label in shown for label in ("Root cause", "Fix:", "At risk", "Fix the cause"))
@@ -101,9 +102,7 @@ def test_a_rule_puts_at_risk_only_what_its_fix_could_break():
     criteria = ['contains "bread"', "under 5 words", "no commas", "under 900 characters"]
     outcome = iterant.iterate("Write a tagline", criteria, model=model, on_event=seen.append)
     assert [event.at_risk for event in diagnosed(seen)] == [["under 5 words"]]
-    assert outcome.decisions == [
-        '#2 put under 5 words at risk to meet contains "bread", and it held.'
-    ]
+    assert outcome.decisions[0].endswith("That put under 5 words at risk, which held.")
 
 
 def test_the_same_cause_in_other_words_asks_the_user(project):

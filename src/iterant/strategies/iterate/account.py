@@ -7,7 +7,7 @@ from iterant.checks.base import Criterion, Evaluation
 from iterant.engine.objective import Attempt, Scoreboard
 from iterant.strategies.iterate import diagnosis
 from iterant.strategies.iterate.autofix import Fixed
-from iterant.wording import one_line
+from iterant.wording import one_line, some
 from iterant.workers import handover
 from iterant.workers.statements import Diagnosis
 
@@ -65,6 +65,8 @@ class Account:
             chose = said.fix and f" {_clause(said.fix)}."
             risk = said.risk and f" The risk taken: {_clause(said.risk)}."
             yield f"#{number}:{chose}{risk}"
+        elif attempt.changed and number > 1 and any(c.kind == "command" for c, _ in self._mended()):
+            yield f"#{number}: the change that worked was to {some(attempt.changed, 5)}."
         yield from self._trades()
 
     def _trades(self) -> Iterator[str]:
@@ -80,11 +82,10 @@ class Account:
             known = self.is_text or criterion.kind == "judged"
             risked = diagnosis.at_risk(self.board, before, criterion, was) if known else []
             held = "; ".join(text for text in risked if text not in lost)
-            if criterion.kind == "judged" and was.fix:
+            if was.fix and criterion.kind != "command":
+                author = "judge" if criterion.kind == "judged" else "check"
                 risk = held and f" That put {held} at risk, which held."
-                yield f"#{number} followed the judge: {_clause(was.fix)}.{risk}"
-            elif held:
-                yield f"#{number} put {held} at risk to meet {criterion.text}, and it held."
+                yield f"#{number} followed the {author}: {_clause(was.fix)}.{risk}"
 
     def _mended(self) -> list[tuple[Criterion, Evaluation]]:
         """The criteria that it newly meets, each with how it had failed."""
