@@ -31,7 +31,7 @@ class Cost:
 
 def measure(name: str, source: str | None = None) -> Cost:
     job = JOBS[name]()
-    server = ChatServer(lambda body: respond(job, Request(body)))
+    server = ChatServer(lambda body: respond(job, Request(body)), translates=True)
     with server, WebSite() as site, tempfile.TemporaryDirectory() as place:
         (folder := Path(place, "work")).mkdir()
         for path, text in job.files.items():

@@ -67,8 +67,8 @@ def respond(job, request: Request):
         return {"progress": "Under way.", "achieved": "partly", "confidence": 0.5}
     if "tasks" in fields:
         return {"tasks": job.plan}
-    if "rules" in fields or "criteria" in fields:  # every criterion here needs judgement
-        return {name: [] for name in fields}
+    if "rules" in fields:  # every criterion here needs judgement
+        return {"rules": []}
     return job.work(request)
 
 
