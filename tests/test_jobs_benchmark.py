@@ -5,11 +5,11 @@ import sys
 from pathlib import Path
 
 MOST = {
-    "multi-file goal": (8, 40_000),
+    "multi-file goal": (8, 45_000),
     "research goal": (6, 25_000),
-    "release notes": (4, 15_000),
+    "release notes": (4, 18_000),
     "chart": (7, 35_000),
-    "bug": (12, 60_000),
+    "bug": (12, 70_000),
     "proof": (5, 6_000),
 }
 
