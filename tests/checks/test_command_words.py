@@ -1,9 +1,12 @@
 """Words that ask for the project's own checks."""
 
 import json
+import os
 import shutil
+import sys
 
 import pytest
+from support.command import run_iterant
 from support.trees import write
 
 import iterant
@@ -86,7 +89,7 @@ def test_a_command_only_where_that_is_all_that_the_words_ask(words, command, tmp
         (
             "lint passes",
             {"ruff.toml": "", ".v/pyvenv.cfg": "", ".v/bin/python": "", ".v/bin/ruff": ""},
-            ".v/bin/ruff check .",
+            ".v/bin/ruff check --no-fix .",
         ),
         ("lint passes", {"Cargo.toml": ""}, "cargo clippy --all-targets -- -D warnings"),
         ("lint passes", {"go.mod": ""}, "go vet ./..."),
@@ -107,6 +110,15 @@ def test_checks_that_fail_are_seen_to_fail_and_no_judge_is_asked(tmp_path):
     )
     assert [(c.text, c.basis) for c in outcome.criteria] == [(each, "executed") for each in words]
     assert ([c.passed for c in outcome.criteria], len(model.prompts)) == ([False] * 3 + [True], 1)
+
+
+def test_a_linter_that_is_set_to_fix_only_checks(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    settings = '[tool.ruff]\nfix = true\nlint.select = ["F"]\n'
+    write(tmp_path, {"pyproject.toml": settings, "a.py": "import os\n"})
+    ran = run_iterant("check", "--criterion", "lint is clean", "--dir", ".", cwd=tmp_path)
+    assert (ran.code, (tmp_path / "a.py").read_text()) == (1, "import os\n")
+    assert "exit 1" in ran.out
 
 
 def test_a_named_command_does_not_hide_a_kind_beside_it(tmp_path):

@@ -80,8 +80,9 @@ _KINDS = {
             _Tool("Cargo.toml", "cargo clippy --all-targets -- -D warnings"),
             _Tool(".golangci.*", "golangci-lint run"),
             _Tool("go.mod", "go vet ./..."),
-            _Tool("ruff.toml .ruff.toml", "ruff check ."),
-            _Tool("pyproject.toml", "ruff check .", r"^\[tool\.ruff\b"),
+            # With `fix = true` in its settings, ruff would edit the files and then pass.
+            _Tool("ruff.toml .ruff.toml", "ruff check --no-fix ."),
+            _Tool("pyproject.toml", "ruff check --no-fix .", r"^\[tool\.ruff\b"),
             _Tool(f".flake8 {_PYTHON_SETTINGS}", "flake8", r"^\[flake8\]"),
             _Tool(".rubocop.yml", "bundle exec rubocop"),
         ),
