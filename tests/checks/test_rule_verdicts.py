@@ -12,6 +12,8 @@ from iterant.checks.rules.units import UNITS
 from iterant.testing import ScriptedModel
 
 THAI = "วันนี้อากาศดีมากฉันจึงออกไปเดินเล่นที่สวนสาธารณะกับครอบครัวและกินข้าวกลางวันด้วยกัน"
+DIFF = "- a\n- b\n\n```diff\n- c\n+ d\n```"
+CODE = "Run this:\n\n```python\na = 1\n\nb = 2\n```"
 
 
 def verdict(spec, text):
@@ -70,7 +72,11 @@ COUNTS = {
         ],
         1: ["# A", "a **b**", "a _b_", "`a`", "[a](b)", "> a", "- a\n- b", "a|b\n-|-\n1|2"],
     },
-    "bold": {0: ["*a* `**b**` 2 ** 3", "```\n**a**\n```"], 2: ["**a** and __b__"]},
+    "bold": {
+        0: ["*a* `**b**` 2 ** 3", "```\n**a**\n```", "Use `<b>` here."],
+        1: ["**注意：**请看", "これは**「重要」**です", "**중요(필수)**는", "**注意**：请看"],
+        2: ["**a** and __b__"],
+    },
     "code_blocks": {0: ["`a`\n\n    b"], 1: ["~~~\na", "- a\n  ```py\n  b\n  ```"]},
     "headings": {0: ["```sh\n# a comment\n```", "#tag"], 2: ["# A\n\nB\n==="]},
     "links": {0: ["a [b] (c)"], 2: ["[a](b.md) and https://a.example"]},
@@ -107,6 +113,17 @@ def test_counts(unit):
         (count("sentences", 0, 2), "He left Acme Inc. Birds sang.", "pass"),
         (count("sentences", 3), "He left Acme Inc. Birds sang.", "fail"),
         (count("bullets", 0, 0), "✅ Fast\n✅ Small", "unsure"),
+        (count("bullets", 0, 0), "> - a\n> - b", "unsure"),
+        (count("bullets", 4), DIFF, "unsure"),
+        (count("bullets", 2, 4), DIFF, "pass"),
+        (count("bullets", 0, 1), DIFF, "fail"),
+        (count("bullets", 2, 2), "```\n- a\n- b\n```", "pass"),
+        ({"rule": "each", "unit": "bullets", "check": count("digits", 1)}, "- `1`\n- `2`", "pass"),
+        (count("sentences", 3), CODE, "unsure"),
+        (count("paragraphs", 3), CODE, "unsure"),
+        (count("sentences", 1, 1), "Use `a ? b : c` here.", "unsure"),
+        (count("links", 0, 0), '<a href="/a">b</a>', "unsure"),
+        (count("headings", 0, 0), "<h1>A</h1>", "unsure"),
         (count("question_sentences", 0, 0), '"Why?" she asked.', "unsure"),
         (count("question_sentences", 0, 0), "いいですか。", "unsure"),
         ({"rule": "each", "unit": "lines", "check": count("words", 0, 2)}, THAI, "unsure"),
@@ -174,6 +191,8 @@ def test_markdown_before_the_wanted_start_is_named():
         ("a\n\n## Next steps\nb", None, "pass"),
         ("### 🚀 2. **Next Steps**:", None, "pass"),
         ("Next steps\n===", 1, "pass"),
+        ('# Next steps <img src="a.svg">', 1, "pass"),
+        ("<!--\n# Next steps\n-->", 1, "fail"),
         ("# Next steps", 2, "fail"),
         ("## Next steps for us", None, "fail"),
         ("The next steps are few.", None, "fail"),
@@ -191,6 +210,7 @@ FORMATS = {
             *("<!DOCTYPE html>\n<html><head><title>a</title><body><p>a<p>b<br></html>\n", "<hr/>"),
             *("<ul><li>a<ul><li>b</ul><li>c</ul>", "<script>if (a<b) x('</p>')</script>"),
             *("<svg><path d='M0'/></svg>", "<p>a < b & c</p>", "\ufeff<P>a</p>\r\n"),
+            "<textarea><b></textarea>",
             "<table>" + "<tr><td>a<td>b" * 600 + "</table>",
         ],
         "fail": [
@@ -204,9 +224,10 @@ FORMATS = {
         "pass": [
             *('<?xml version="1.0" encoding="UTF-16"?>\n<a b="é"><c/></a>', "\ufeff<a/>\r\n"),
             '<!DOCTYPE a [<!ENTITY b "c &amp; d">]><a>&b;</a>',
+            '<x:a xmlns:x="urn:x" xml:lang="en"/>',
         ],
         "fail": [
-            *("", "<a>", "<a/><b/>", "<a>&</a>", "Here: <a/>", "<a>\ud800</a>"),
+            *("", "<a>", "<a/><b/>", "<a>&</a>", "Here: <a/>", "<x:a/>", "<a>\ud800</a>"),
             f'<!DOCTYPE a [<!ENTITY a0 "ha">{LAUGHS}]><a b="&a12;"/>',
             f'<!DOCTYPE a [<!ENTITY b "{"c" * 5000}">]><a>&b;</a>',
         ],
@@ -214,7 +235,13 @@ FORMATS = {
     "csv": {
         "pass": ['a,b\r\n1,"x, ""y""\nz"\r\n', "\ufeffa,b\n1,\n\n"],
         "fail": ["", "a,b\n1,2,3", 'a,b\n1,"2', "Here it is:\na,b\n1,2", "Sorry, I cannot do it."],
-        "unsure": ["a\nb", "a,b", "Yes, it is so.\nNo, it is not."],
+        "unsure": [
+            "a\nb",
+            "a,b",
+            "Yes, it is so.\nNo, it is not.",
+            "Hi, Al.\nBye, Bo.",
+            "- a, b\n- c, d",
+        ],
     },
 }
 

@@ -11,6 +11,8 @@ from xml.parsers import expat
 from iterant.checks.base import Evaluation
 from iterant.checks.rules.base import Spec, amount, listed, quote, unsure
 from iterant.checks.rules.formats import invalid
+from iterant.checks.rules.marks import pattern
+from iterant.checks.rules.segments import is_item
 
 # From the HTML standard: the elements that have no end tag, and those that may leave it out.
 _VOID = re.compile("area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr")
@@ -23,6 +25,9 @@ _MAX_ENTITY = 1_000  # characters
 
 class _Tags(HTMLParser):
     """Raises ValueError at the first tag that does not pair up."""
+
+    # What looks like a tag inside these is text.
+    CDATA_CONTENT_ELEMENTS = ("script", "style", "textarea")  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
@@ -93,7 +98,9 @@ def check_html(_spec: Spec, text: str) -> Evaluation:
 
 def check_xml(_spec: Spec, text: str) -> Evaluation:
     names: list[str] = []
-    parser = expat.ParserCreate()  # it reads no external entity unless it is given a handler
+    # It reads no external entity unless it is given a handler. With a separator it refuses a
+    # prefix that is not declared, as browsers and ElementTree do.
+    parser = expat.ParserCreate(namespace_separator=" ")
     parser.StartElementHandler = lambda name, _: names.append(name)
     parser.EntityDeclHandler = _refuse_expansion
     try:
@@ -130,9 +137,18 @@ def check_csv(spec: Spec, text: str) -> Evaluation:
     shape = f"{amount(len(rows), 'row', 'rows')} of {amount(len(header), 'field', 'fields')}"
     # To the letter of CSV, any line of prose is a row.
     like_prose = re.search(r"[^\W\d] \w+[.!?:]$", rows[0][1][-1])
-    if not spec.get("keys") and (like_prose or min(len(rows), len(header)) < 2):
+    if not spec.get("keys") and (
+        like_prose or _is_other_text(rows) or min(len(rows), len(header)) < 2
+    ):
         if like_prose and min(len(rows), len(header)) < 2:
             return invalid("CSV", "it is plain text, with no table")
         fix = "Reply with CSV only: a header row, then the data, with commas between fields."
         return unsure(f"{shape}, which may be CSV or plain text", 0.5, fix)
     return Evaluation(True, f"valid CSV: {shape}")
+
+
+def _is_other_text(rows: list[tuple[int, list[str]]]) -> bool:
+    """Whether all lines are sentences, list items or rows of a Markdown table."""
+    lines = [",".join(row) for _, row in rows]
+    ends_sentence = pattern(r"(?r)\p{L}\p{Sentence_Terminal}").match
+    return all(is_item(line) or line.startswith("|") or ends_sentence(line) for line in lines)

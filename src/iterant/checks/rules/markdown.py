@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from iterant.checks.base import Evaluation
 from iterant.checks.rules.base import Spec, listed, quote, unsure
+from iterant.checks.rules.marks import pattern
+from iterant.checks.rules.segments import UNSPACED
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
@@ -18,6 +20,11 @@ ANY = (
     *(HEADINGS, BOLD, CODE_BLOCKS, TABLES, "em_open", "s_open", "code_inline", "link_open"),
     *("image", "blockquote_open", "bullet_list_open", "hr"),
 )
+# CommonMark wants a space beside `**注意：**`, which these scripts do not write. Set between
+# invisible joiners, the stars are markup whatever stands next to them.
+_TIGHT = rf"[{UNSPACED}\p{{Hangul}}]"
+_TIGHT_STARS = rf"(?<={_TIGHT})\*++(?=\p{{P}})|(?<=[\p{{P}}--*])\*++(?={_TIGHT})"
+_JOINER = "\N{WORD JOINER}"
 
 
 def find(kinds: Collection[str], text: str) -> list[str]:
@@ -30,6 +37,7 @@ def find(kinds: Collection[str], text: str) -> list[str]:
         for at, token in enumerate(inline):
             if token.type in kinds:
                 words = next((each.content for each in inline[at : at + 4] if each.content), "")
+                words = words.replace(_JOINER, "")
                 found.append(token.markup + words if token.markup.strip("*_~`") == "" else words)
     return found
 
@@ -39,10 +47,23 @@ def prose(text: str) -> list[str]:
     return [_words(block, "text") for block in _blocks(text) if block.type == "inline"]
 
 
+def without_code(text: str) -> str:
+    """Without its fenced blocks, unless they are all that it has."""
+    if "```" not in text and "~~~" not in text:
+        return text
+    lines = re.split(r"\r\n?|\n", text)
+    for block in reversed(_blocks(text)):
+        if block.type == CODE_BLOCKS and block.map:
+            lines[slice(*block.map)] = [""]
+    return "\n".join(lines) if any(map(str.strip, lines)) else text
+
+
 def rendered(text: str) -> str:
     """The text as it is shown, without its markup."""
     shown = (
-        _words(block, "text", "code_inline") if block.children else block.content
+        _words(block, "text", "code_inline")
+        if block.children
+        else block.content.replace(_JOINER, "")
         for block in _blocks(text)
     )
     return "\n".join(filter(None, shown)).strip()
@@ -73,7 +94,7 @@ def describe_heading(spec: Spec) -> str:
 
 
 def _headings(text: str) -> Iterator[tuple[int, str]]:
-    blocks = _blocks(text)
+    blocks = _blocks(text, html=True)  # one in a comment is not shown, nor is a tag in its name
     for at, block in enumerate(blocks):
         if block.type == HEADINGS:
             yield int(block.tag[1]), _words(blocks[at + 1], "text", "code_inline")
@@ -91,13 +112,15 @@ def _words(block: "Token", *kinds: str) -> str:
     return "".join(
         each.content if each.type in kinds else "\n" * each.type.endswith("break")
         for each in inline
-    )
+    ).replace(_JOINER, "")
 
 
 @functools.lru_cache(maxsize=2)  # several rules read the same text
-def _blocks(text: str) -> list["Token"]:
+def _blocks(text: str, *, html: bool = False) -> list["Token"]:
     from markdown_it import MarkdownIt
 
     # Without its rule for indented code, what is indented is read like any other text.
-    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-    return parser.disable("code").parse(text)
+    parser = MarkdownIt("commonmark", {"html": html}).enable(["table", "strikethrough"])
+    return parser.disable("code").parse(
+        pattern(_TIGHT_STARS).sub(rf"{_JOINER}\g<0>{_JOINER}", text)
+    )

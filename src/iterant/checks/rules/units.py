@@ -59,6 +59,30 @@ def _markup(*kinds: str) -> Find:
     return partial(markdown.find, kinds)
 
 
+def _or_tags(find: Find, names: str) -> tuple[Find, tuple[Find, ...]]:
+    """HTML can make the same thing, which may or may not be what was meant."""
+    tags = _every(rf"(?i)<(?:{names})(?:\s[^<>]*+)?>")
+    return find, (lambda text: find(text) + tags("\n".join(markdown.prose(text))),)
+
+
+def _outside_code(find: Find) -> Find:
+    return lambda text: find(markdown.without_code(text))
+
+
+def _sentences_of_prose(text: str) -> list[str]:
+    """No mark in a span of code ends one, as in `a ? b : c`."""
+    unmarked = re.sub(r"`[^`\n]++`", lambda span: re.sub(r"(?<=[.?!]) +", "", span[0]), text)
+    return sentences(unmarked, Ends.YES)
+
+
+def _list_readings(find: Find) -> tuple[Find, ...]:
+    return (
+        lambda text: find(symbols_as_bullets(text)),
+        lambda text: find(re.sub(r"(?m)^ {0,3}>[> ]*+", "", text)),  # in a quotation
+        _outside_code(find),
+    )
+
+
 def body_paragraphs(text: str) -> list[str]:
     letter = letters.split(paragraphs(text))
     return [*letter.body, *letter.postscripts]
@@ -99,16 +123,20 @@ UNITS = {
         "sentence",
         "sentences",
         sentences,
-        (partial(sentences, least=Ends.YES), partial(sentences, least=Ends.UNLIKELY)),
+        (
+            partial(sentences, least=Ends.YES),
+            partial(sentences, least=Ends.UNLIKELY),
+            _outside_code(_sentences_of_prose),
+        ),
     ),
-    "paragraphs": Unit("paragraph", "paragraphs", body_paragraphs),
-    "bullets": Unit(
-        "bullet", "bullets", bullets, (lambda text: bullets(symbols_as_bullets(text)),)
+    "paragraphs": Unit(
+        "paragraph", "paragraphs", body_paragraphs, (_outside_code(body_paragraphs),)
     ),
-    "items": Unit(
-        "list item", "list items", items, (lambda text: items(symbols_as_bullets(text)),)
+    "bullets": Unit("bullet", "bullets", bullets, _list_readings(bullets)),
+    "items": Unit("list item", "list items", items, _list_readings(items)),
+    "numbered_items": Unit(
+        "numbered item", "numbered items", numbered_items, _list_readings(numbered_items)
     ),
-    "numbered_items": Unit("numbered item", "numbered items", numbered_items),
     "characters": Unit("character", "characters", characters),
     "commas": Unit("comma", "commas", _mark(",")),
     "periods": Unit("period", "periods", _mark(".")),
@@ -156,12 +184,16 @@ UNITS = {
         "<<titles>> in double angle brackets",
         _every(r"<< *+[^<>\s][^<>\n]*+>>"),
     ),
-    "headings": Unit("Markdown heading", "Markdown headings", _markup(markdown.HEADINGS)),
+    "headings": Unit(
+        "Markdown heading", "Markdown headings", *_or_tags(_markup(markdown.HEADINGS), "h[1-6]")
+    ),
     "markdown": Unit("Markdown element", "Markdown elements", _markup(*markdown.ANY)),
-    "bold": Unit("bold phrase", "bold phrases", _markup(markdown.BOLD)),
-    "italics": Unit("italic phrase", "italic phrases", _markup("em_open")),
-    "code_blocks": Unit("code block", "code blocks", _markup(markdown.CODE_BLOCKS)),
+    "bold": Unit("bold phrase", "bold phrases", *_or_tags(_markup(markdown.BOLD), "b|strong")),
+    "italics": Unit("italic phrase", "italic phrases", *_or_tags(_markup("em_open"), "i|em")),
+    "code_blocks": Unit(
+        "code block", "code blocks", *_or_tags(_markup(markdown.CODE_BLOCKS), "pre")
+    ),
     "tables": Unit("Markdown table", "Markdown tables", _markup(markdown.TABLES)),
-    "links": Unit("link", "links", _links),
+    "links": Unit("link", "links", *_or_tags(_links, "a")),
     "question_sentences": Unit("question", "questions", _questions, (_questions_at_most,)),
 }
