@@ -59,6 +59,10 @@ def model_at(server):
         ("nennt keine Preise", "de", "avoids the word Preise", False),
         ("ist ein Datum", "de", r"matches /\d+-\d+/", False),
         ("stays shy of ten words", "en", "at most 10 words", False),
+        ("Die Tests sind gut.", "de", "matches /./", False),
+        ("Die Tests sind gut.", "de", 'ends with "."', False),
+        ("Die Tests sind gut", "de", "matches /e/", False),
+        (r"passt zu ^\d+$", "de", r"matches /^\d+$/", True),
         ("läuft", "de", "passes: true", False),
         ("5 bis 2 Wörter", "de", "between 5 and 2 words", False),
     ],
@@ -66,6 +70,31 @@ def model_at(server):
 def test_numbers_and_quotations_must_survive(words, language, rule, confirmed):
     (became,) = criteria_from(words, [Part(1, words, language, rule, "")])
     assert (became.text, became.kind) == (words, "rule" if confirmed else "judged")
+
+
+@pytest.mark.parametrize(
+    ("words", "right", "wrong"),
+    [
+        (
+            "Limit the title line to 50 characters",
+            "the first line has at most 50 characters",
+            ["the first line has at most 50 words", "the first line has at least 50 characters"],
+        ),
+        ("The tweet stays under 9 words", "under 9 words", ["at most 9 words", "over 9 words"]),
+        ("The tweet never runs past 9 words", "at most 9 words", ["at most 9 lines"]),
+        ("Capitalize the title", "starts with a capital letter", ["no digits", "valid JSON"]),
+        ("Hand back raw JSON", "valid JSON", ["valid YAML"]),
+        ("NEVER use **bold**, thanks", "no bold", ["no links"]),
+        ("Wrap it all at 72", "each line has at most 72 characters", ["at most 72 characters"]),
+        ("Hold each section to 2-3 bullets", None, ["between 2 and 3 bullets"]),
+        ("Use the imperative mood", None, ["starts with a capital letter", "all lowercase"]),
+        ('Sign off with "each line"', 'ends with "each line"', []),
+    ],
+)
+def test_in_english_the_subject_and_the_bounds_must_survive_too(words, right, wrong):
+    for rule in filter(None, [right, *wrong]):
+        (became,) = criteria_from(words, [Part(1, words, "en", rule, "")])
+        assert (rule, became.kind) == (rule, "rule" if rule == right else "judged")
 
 
 @pytest.mark.parametrize(

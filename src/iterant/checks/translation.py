@@ -1,7 +1,8 @@
 """What a model's translation of a criterion into rules is taken to show.
 
 The model names the words that each rule stands for. Code confirms that their numbers and
-quotations are the rule's own, and words that no rule stands for leave the criterion judged too.
+quotations are the rule's own, and in English its subject and bounds as well. Words that no rule
+stands for leave the criterion judged too.
 """
 
 import asyncio
@@ -53,16 +54,19 @@ def criteria_from(words: str, parts: Sequence[Part]) -> list[Criterion]:
 
 def _confirmed(part: Part) -> Criterion | None:
     from iterant.checks.phrases import read_rule
+    from iterant.checks.phrases.agreement import could_mean
 
     try:
         rule = read_rule(part.rule)
     except UsageError:
         return None
+    is_english = re.match(r"(?i)en(?:glish)?\b", part.language)
     same = (
         rule is not None
         and _same_quotations(part, rule)
         and _same_numbers(part)
         and not rewording.plainly_differs(part.words, part.rule)
+        and (not is_english or could_mean(*(_QUOTED.sub(" ", t) for t in (part.words, part.rule))))
     )
     return rule if same else None
 
@@ -71,7 +75,12 @@ def _same_quotations(part: Part, rule: Criterion) -> bool:
     theirs, ours = _quotations(part.words), _quotations(part.rule)
     # Without its quotation marks, "does not mention rivals" is no ban on the word "rivals".
     sought = {text for text in _texts(rule.spec) if re.search(r"\w", text)}
-    return sought <= theirs <= ours and all(text in part.words for text in ours - theirs)
+    # Nor is the period that ends the words a mark that they ask for, or a letter a pattern.
+    bare = part.words.rstrip(".。")
+    return sought <= theirs <= ours and all(
+        text in bare and (f"/{text}/" not in part.rule or re.search(r"[\\^$\[]", text))
+        for text in ours - theirs
+    )
 
 
 def _same_numbers(part: Part) -> bool:

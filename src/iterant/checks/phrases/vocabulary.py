@@ -8,6 +8,7 @@ from importlib import resources
 PATTERNS: dict[str, str] = {}
 _ROWS: list[tuple[str, str, re.Pattern[str]]] = []
 _GAP = re.compile(r" |(?<=\w)-(?=\w)|")
+_ONE_WORD = re.compile(r"\w+|.")
 
 
 def _expanded(pattern: str) -> str:
@@ -33,7 +34,8 @@ class Token:
         return self.match.groupdict().get(group) or ""
 
 
-def tokens(words: str) -> Iterator[Token]:
+def tokens(words: str, *, past_unknown: bool = False) -> Iterator[Token]:
+    """An unknown word ends the reading, unless `past_unknown`."""
     at = 0
     while at < len(words):
         name, match = next(
@@ -41,6 +43,8 @@ def tokens(words: str) -> Iterator[Token]:
             for name, earlier, pattern in _ROWS
             if (match := pattern.match(words, at)) and re.search(earlier, words[:at])
         )
+        if past_unknown and name == "unknown":
+            match = _ONE_WORD.match(words, at) or match
         kind, _, value = name.partition(":")
         yield from (
             tokens(value) if kind == "short" else [Token(kind, value, match[0].lower(), match)]
