@@ -63,7 +63,9 @@ def unknown_keywords(schema: Schema) -> Iterator[str]:
     """Each with its place, and the keyword that was probably meant."""
     known = assertions(draft_of(schema)) | ANNOTATIONS
     parts = list(subschemas(schema))
-    holders = {at.split("/")[1] for at, _ in parts if "/" in at}
+    # A key that references lead into, such as OpenAPI's `components`, is only a place for parts.
+    references = (str(part.get("$ref")) for _, part in parts)
+    holders = {each.split("/")[1] for each in references if each.startswith("#/")}
     unknown = (
         (key, at)
         for at, part in parts
