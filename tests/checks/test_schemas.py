@@ -134,10 +134,8 @@ def test_what_demands_nothing_is_named_before_the_work_and_in_the_outcome():
 
 
 def test_a_keyword_of_another_draft_is_unknown_and_a_fields_name_is_no_keyword():
-    assert (
-        "prefixItems"
-        in run(INVOICE | {"$schema": DRAFT(7), "prefixItems": []}, {}).warnings[0].text
-    )
+    pair = {"$schema": DRAFT(7), "type": "array", "prefixItems": [{"type": "string"}]}
+    assert "prefixItems" in run(pair, [1]).warnings[0].text
     sound = {"$ref": "#/components/a", "components": {"a": INVOICE}, "default": {"odd": 1}}
     assert run(sound, {"total": 1}).warnings == []
 
@@ -154,6 +152,49 @@ def test_a_schema_may_ask_for_other_fields_or_for_none():
     assert find(INVOICE, {}).passed
     assert find(INVOICE | {"additionalProperties": {"type": "integer"}}, {"pens": 3}).passed
     assert find({"properties": {"properties": {}, "a": {}}}, {"properties": {"a": 1}}).passed
+
+
+@pytest.mark.parametrize(
+    "composed",
+    [
+        {"allOf": [INVOICE, {"minProperties": 1}]},
+        {"anyOf": [INVOICE, {"type": "null"}]},
+        INVOICE | {"type": ["object", "null"]},
+        INVOICE | {"if": {"required": ["title"]}, "then": {"required": ["total"]}},
+        {"type": "object", "oneOf": [{"$ref": "#/$defs/a"}], "$defs": {"a": INVOICE}},
+        {"title": "T", "$ref": "#/$defs/a", "$defs": {"a": {"$ref": "#/$defs/b"}, "b": INVOICE}},
+    ],
+)
+def test_the_fields_of_a_composed_schema_are_those_of_its_parts(composed):
+    outcome = run(composed, {"error": "no"}, composed, {"total": 3})
+    assert (outcome.iterations, outcome.data) == (3, {"total": 3})
+
+
+def test_a_list_of_records_with_none_of_the_fields_goes_back():
+    invoices = {"type": "array", "items": INVOICE}
+    outcome = run(invoices, [{"error": "no"}], [{"total": 3}, {"note": "torn"}])
+    assert (outcome.iterations, outcome.verified) == (2, True)
+    assert find(invoices, []).passed and find(invoices, [{}]).passed
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"anyOf": [INVOICE, {"type": "object"}]},
+        {"anyOf": [INVOICE, True]},
+        {"oneOf": [INVOICE | {"required": ["total"]}, {"required": ["pens"]}]},
+        {"allOf": [INVOICE, {"properties": {"pens": {}}}]},
+        {"allOf": [INVOICE, {"patternProperties": {"^p": {}}}]},
+        INVOICE | {"$ref": "#more", "$defs": {"a": {"$anchor": "more", "required": ["pens"]}}},
+    ],
+)
+def test_any_part_of_a_schema_may_ask_for_other_fields(schema):
+    assert find(schema, {"pens": 3}).passed
+
+
+def test_fields_without_a_type_get_a_warning_since_an_apology_fits():
+    (warning,) = run({"properties": INVOICE["properties"], "required": ["total"]}, "Sorry").warnings
+    assert 'add "type": "object"' in warning.text
 
 
 def test_no_reference_is_fetched(tmp_path):

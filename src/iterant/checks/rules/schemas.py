@@ -109,6 +109,7 @@ def schema_warnings(criteria: Iterable[Criterion]) -> list[str]:
 
 
 def _warnings(schema: Spec) -> list[str]:
+    from iterant.checks.rules.json_schema.fields import has_fields_but_no_type
     from iterant.checks.rules.json_schema.portable import (
         portable,
         unknown_formats,
@@ -122,7 +123,13 @@ def _warnings(schema: Spec) -> list[str]:
             quote(pattern) for pattern in portable(schema).python_patterns
         ],
     }
-    return [f"{sentence}: {some(names)}." for sentence, names in found.items() if names]
+    warnings = [f"{sentence}: {some(names)}." for sentence, names in found.items() if names]
+    if has_fields_but_no_type(schema):
+        warnings.append(
+            'The schema has no "type", so any string, number or array fits it; '
+            'add "type": "object".'
+        )
+    return warnings
 
 
 def check_schema(spec: Spec, text: str) -> Evaluation:
