@@ -97,6 +97,35 @@ def test_a_file_is_held_to_it_where_the_task_or_the_reply_names_one(site, web, f
     assert (folder / "notes.md").read_text().strip() == page
 
 
+@pytest.mark.parametrize(
+    ("task", "place"),
+    [
+        ("Write a.md and b.md on what won", "b.md"),
+        ("Write a report on what won", "b.md"),
+        ("Research what won, keeping notes in a.md, and tell me", "the reply"),
+        ("Write a.md on what won", "the reply"),
+    ],
+)
+def test_an_invented_link_fails_wherever_the_run_wrote_it(site, web, folder, task, place):
+    page, invented = f"{site.url}/protocols", f"{site.url}/invented"
+    texts = {"a.md": page, "b.md": page, "the reply": page, place: f"{page} {invented}"}
+    writes = [tool_call("write_file", path=name, content=texts[name]) for name in ("a.md", "b.md")]
+    model = ScriptedModel([fetch(page), writes, texts["the reply"]])
+    outcome = iterant.iterate(task, model=model, dir=folder, max_iterations=1, **web)
+    assert not outcome.verified
+    assert outcome.criteria[0].evidence == f"{place}: never fetched: {invented} (1 of 2 linked)"
+
+
+def test_a_link_elsewhere_does_not_stand_for_one_in_the_result(site, web, folder):
+    page = f"{site.url}/protocols"
+    script = [fetch(page), tool_call("write_file", path="a.md", content="One won."), page]
+    task = "Write a.md on what won"
+    outcome = iterant.iterate(
+        task, model=ScriptedModel(script), dir=folder, max_iterations=1, **web
+    )
+    assert (outcome.verified, outcome.criteria[0].evidence) == (False, "a.md: no source is linked")
+
+
 def test_a_file_keeps_the_links_that_it_had(site, web, folder):
     page, old = f"{site.url}/protocols", f"[Home]({site.url}/home)\n"
     (folder / "README.md").write_text(old)

@@ -1,8 +1,8 @@
 """Evaluating `cites its sources`, against the pages that the run's tools have fetched."""
 
 import posixpath
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 from iterant.checks.base import Evaluation
 from iterant.checks.sources import check_sources
@@ -12,40 +12,51 @@ from iterant.threads import in_thread
 from iterant.wording import some
 
 DOCUMENTS = (".md", ".txt", ".rst", ".html")
+THE_REPLY = "the reply"
 
 
 class SourcesEvaluator(RuleEvaluator):
+    """Which text is the result is a guess. It decides where a link is needed, and no more."""
+
     async def evaluate(self, candidate: Candidate) -> Evaluation:
         workspace, snapshot = self.workspace, candidate.snapshot
-        subject = await self._subject(snapshot)
-        paths = subject.files or await self._handed_over(candidate)
-        texts = [workspace.read_text(snapshot, path) for path in paths]
-        if None in texts:
-            return await self._on_file(paths[texts.index(None)], snapshot)
-        if not (paths or subject.reply):
+        subject, changed = await self._subject(snapshot), await self._changed_documents(snapshot)
+        paths = list(dict.fromkeys([*subject.files, *changed]))
+        read = {path: workspace.read_text(snapshot, path) for path in paths}
+        texts = {path: text for path, text in read.items() if text is not None}
+        if missing := [path for path in subject.files if path not in texts]:
+            return await self._on_file(missing[0], snapshot)
+        named = subject.files or [p for p in texts if posixpath.basename(p) in candidate.text]
+        if not (named or subject.reply):
             return await super().evaluate(candidate)  # which asks for the file
+        texts[THE_REPLY] = candidate.text
         start = workspace.files.start if workspace.files else None
-        check = partial(
-            check_sources,
-            [*filter(None, texts), *[candidate.text] * subject.reply],
-            tuple(self.run.state.fetched),
-            [workspace.read_text(start, path) or "" for path in paths],
-        )
-        found = await in_thread(check)
-        return replace(found, evidence=f"{some(paths)}: {found.evidence}") if paths else found
+        earlier = [workspace.read_text(start, path) or "" for path in paths]
+        result, fetched = [*named, *[THE_REPLY] * subject.reply], tuple(self.run.state.fetched)
+        return await in_thread(lambda: _check(texts, result, fetched, earlier))
 
-    async def _handed_over(self, candidate: Candidate) -> tuple[str, ...]:
-        """The documents that the run wrote and the reply points to, though the task named none."""
-        files, snapshot = self.workspace.files, candidate.snapshot
+    async def _changed_documents(self, snapshot: str | None) -> list[str]:
+        """Those that the run deleted too, since their links may have moved to another."""
+        files = self.workspace.files
         if files is None or snapshot is None:
-            return ()
+            return []
+        changed = await files.work(lambda: files.changed_by_run(snapshot))
+        return [path for path in changed if path.lower().endswith(DOCUMENTS)]
 
-        def written() -> list[str]:
-            now = set(files.snapshots.files(snapshot))
-            return [path for path in files.changed_by_run(snapshot) if path in now]
 
-        return tuple(
-            path
-            for path in await files.work(written)
-            if path.lower().endswith(DOCUMENTS) and posixpath.basename(path) in candidate.text
-        )
+def _check(
+    texts: Mapping[str, str], result: Sequence[str], fetched: Sequence[str], earlier: Sequence[str]
+) -> Evaluation:
+    """No text may link to a page that was not fetched, and those of the `result` need a link."""
+
+    def check(places: Iterable[str]) -> Evaluation:
+        return check_sources([texts[place] for place in places], fetched, earlier)
+
+    found, places = check(texts), result
+    if found.excerpts:
+        places = [place for place in texts if check([place]).excerpts]
+    else:
+        found = check(result)
+    if list(texts) == [THE_REPLY]:
+        return found
+    return replace(found, evidence=f"{some(places)}: {found.evidence}")
