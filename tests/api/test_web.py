@@ -57,6 +57,33 @@ def test_a_goal_searches_reads_and_may_cite_only_what_it_read(site, web):
     assert "from 12 to 55 minutes" in last and "track()" not in last
 
 
+def test_a_goal_sees_a_page_before_it_may_cite_it(site, web):
+    page = f"{site.url}/long-tasks"
+    model = goals.Agent(
+        [fetch(page), goals.claim(result=f"Runs shrink: {page}")],
+        [fetch(page), goals.claim(result=f"Runs grow: {page}")],
+    )
+    outcome = iterant.goal(GOAL, model=model, **web)
+    assert (outcome.verified, outcome.result) == (True, f"Runs grow: {page}")
+    assert "before you saw the pages" in model.asked("act")[-1]
+
+
+def test_a_goal_is_told_of_an_invented_link_when_it_writes_one(site, web, folder):
+    page = f"{site.url}/protocols"
+    model = goals.Agent(
+        fetch(page),
+        *(
+            tool_call("write_file", path="a.md", content=text)
+            for text in ("# Draft", page, f"{page} {page}/invented", page)
+        ),
+        goals.claim(result="Written."),
+    )
+    assert iterant.goal("Write a.md on what won", model=model, dir=folder, **web).verified
+    before_the_mend = model.asked("act")[-2]
+    assert f"a.md: never fetched: {page}/invented" in before_the_mend
+    assert "no source is linked" not in before_the_mend
+
+
 def test_the_same_words_pass_once_their_page_has_been_read(site, web):
     answer = f"One protocol won: {site.url}/protocols, {site.url}/old."
     model = ScriptedModel([answer, fetch(f"{site.url}/old"), answer])

@@ -115,13 +115,21 @@ class GoalAgent(ToolLoop):
 
     async def execute(self, turn: Turn) -> list[Message]:
         """A claim is judged last, on the files as the whole turn left them."""
+        read = len(self.run.state.fetched)
         results = await self.tools.use([call for call in turn.calls if call.name not in ENDINGS])
-        unchecked_failure = any(result.is_error for result in results) and not self.board.criteria
-        doubt, in_order = prompts.BESIDE_A_FAILURE if unchecked_failure else "", iter(results)
+        doubt, in_order = self._doubt(results, self.run.state.fetched[read:]), iter(results)
         return [
             await self.completion.answer(call, doubt) if call.name in ENDINGS else next(in_order)
             for call in turn.calls
         ]
+
+    def _doubt(self, results: Sequence[Message], new_pages: Sequence[str]) -> str:
+        """A claim was written before the model saw what the other calls of its turn returned."""
+        criteria = self.board.criteria
+        if new_pages and any(criterion.kind == "sources" for criterion in criteria):
+            return prompts.BESIDE_A_FETCH
+        failed = any(result.is_error for result in results)
+        return prompts.BESIDE_A_FAILURE if failed and not criteria else ""
 
     async def observe(self, turn: Turn) -> None:
         """Note what the calls teach, and measure what they did."""

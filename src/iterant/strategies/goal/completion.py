@@ -128,7 +128,9 @@ class CompletionCheck:
         failures = [
             (criterion, found if detailed else replace(found, detail=""))
             for criterion, found in self.board.failures(attempt)
-            if criterion.kind == "judged" or self._may_be_about_files(criterion)
+            if criterion.kind == "judged"
+            or self._may_be_about_files(criterion)
+            or (criterion.kind == "sources" and found.excerpts)  # a bad link, not a missing one
         ]
         return feedback.what_failed(replace(attempt, blocked=[]), failures)
 

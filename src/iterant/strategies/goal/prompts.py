@@ -45,6 +45,9 @@ NO_ACTION = (
     'or give_up; or ask the user, in a line that starts with "BLOCKED:".'
 )
 BESIDE_A_FAILURE = "Another call in the same turn failed; look at its result first."
+BESIDE_A_FETCH = (
+    "You wrote this before you saw the pages that this turn fetched; check it against them first."
+)
 PASSING = "The checks pass now."
 WORSE = "The checks do worse than they did before. Mend that, or your changes will be lost."
 
