@@ -46,6 +46,16 @@ def test_a_new_project_runs_at_once_and_one_line_makes_it_reactive(tmp_path):
     assert (again.code, "type: reactive" in config.read_text()) == (2, True)
 
 
+def test_a_rejection_names_the_confidence_only_where_that_fell_short(tmp_path):
+    with ChatServer([PLAN, claim(0.5), REFLECTION, claim(0.9), REFLECTION]) as server:
+        flags = ("--criterion", 'contains "May"', "--max", "2", *model_flags(server))
+        ran = run_iterant("goal", "Which date?", *flags, cwd=tmp_path)
+    assert [line.strip() for line in ran.err.splitlines() if "Completion rejected" in line] == [
+        "Completion rejected: confidence 0.5, against a threshold of 0.8.",
+        "Completion rejected.",
+    ]
+
+
 def test_init_asks_at_a_terminal(tmp_path):
     with terminal("init", cwd=tmp_path) as screen:
         screen.expect("Reactive")

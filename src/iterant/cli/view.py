@@ -284,9 +284,9 @@ class _GoalView:
     def _decided(self, event: events.CompletionDecided) -> None:
         verdict, style = ("accepted", "bold green") if event.accepted else ("rejected", "yellow")
         bar = f"{'the lowered' if event.lowered else 'a'} threshold of {event.threshold:g}"
-        sure = (
-            "" if event.confidence is None else f": confidence {event.confidence:g}, against {bar}"
-        )
+        confidence, sure = event.confidence, ""
+        if confidence is not None and (event.accepted or confidence < event.threshold):
+            sure = f": confidence {confidence:g}, against {bar}"
         self._screen.line(f"  Completion {verdict}{sure}.", style)
 
 
