@@ -138,6 +138,33 @@ def test_unittest(run, options):
     assert "calc.py:5: return n / 0" in feedback(report, output)
 
 
+@pytest.mark.parametrize("junit", [False, True])
+def test_the_expected_value_may_be_on_either_side(run, junit):
+    right, unlabelled = ("5", "-1"), ("", "")
+    cases = {
+        "assert add(a, b) == total": right,
+        "assert total == add(a, b)": right,
+        "assert total == int(add(int(a), b))": right,
+        "assert 5 == add(2, 3)": right,
+        "assert 5 == add(\n        2, 3)": right,
+        "expected = 5; assert expected == add(2, 3)": right,
+        "result = add(a, b); assert total == result": right,
+        "result = add(a, b); assert result == abs(total)": right,
+        "five = 5; case.assertEqual(add(2, 3), five)": right,
+        "want = 5; case.assertEqual(want, add(2, 3))": right,
+        "five = 5; assert five == add(2, 3)": unlabelled,
+        "added = add(a, b); assert added == abs(total)": unlabelled,
+    }
+    mark = '@pytest.mark.parametrize("a, b, total", [(2, 3, 5)])'
+    head = mark + "\ndef test_{:02}(a, b, total):\n    {}\n"
+    tests = "".join(head.format(n, body.replace("; ", "\n    ")) for n, body in enumerate(cases))
+    imports = "import pytest, unittest\nfrom calc import add\ncase = unittest.TestCase()\n"
+    report, _ = run("-m pytest -q", {"test_calc.py": imports + tests}, junit=junit)
+    failures = sorted(report.failures, key=lambda failure: failure.test)
+    assert {body: (f.expected, f.actual) for body, f in zip(cases, failures, strict=True)} == cases
+    assert all("5" in failure.error and "-1" in failure.error for failure in failures)
+
+
 def test_a_bare_traceback_gives_the_line_and_the_error(run):
     report, output = run("check.py", {"check.py": "import calc\nassert calc.half(4) == 2"})
     assert report is None

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from iterant.reports import Failure, Report
+from iterant.runners.assertions import expected_side
 
 _ERROR_LINES = 8
 _OUTPUT_LINES = 8
@@ -41,7 +42,6 @@ _COMPARISONS = (
 )
 _TELLS_VALUES = re.compile(r"(?i)(?:expected|\b(?:got|want(?:ed)?|actual|received))\b[ :=]")
 _UNCAPTURED = re.compile(r"(?s)\A(.*?)^=+ FAILURES =+$", re.MULTILINE)  # under `pytest -s`
-_LITERAL = re.compile(r"""(?:[-\d\s.,:()\[\]{}]|'[^']*'|"[^"]*"|True|False|None)+""")
 
 _ESCAPES = re.compile(r"(?:\x1b|#x1B)(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -189,14 +189,13 @@ def from_traceback(test: str, text: str, message: str = "") -> Failure:
     return Failure(test, error, "", *compared_values(error, line), line, where)
 
 
-def compared_values(error: str, line: str) -> tuple[str, str]:
+def compared_values(error: str, line: str, arguments: str = "") -> tuple[str, str]:
     """The expected and the actual value. `line` is the line of the test that failed."""
     for pattern in _COMPARISONS:
         if match := re.search(pattern, error[:1000], re.MULTILINE):
-            first = re.match(r"assert (.+?) ==|self\.assert\w+\((.+?), *[a-zA-Z_]", line)
-            if first and _LITERAL.fullmatch(first[1] or first[2]):  # written the other way round
-                return match["actual"], match["expected"]
-            return match["expected"], match["actual"]
+            values, side = (match["expected"], match["actual"]), expected_side(line, arguments)
+            # Wrong labels would send the worker after the very value that it must not give.
+            return ("", "") if side is None else values if side == "right" else values[::-1]
     return "", ""
 
 

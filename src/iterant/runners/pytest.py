@@ -141,7 +141,7 @@ def _read_failure(test: str, text: str) -> Failure | None:
         [a for a in arguments[1].splitlines() if not a.startswith("self = <")] if arguments else []
     )
     inputs += re.findall(r"(?m)^\+ +where .*? = ([\w.]+\(.*\))$", error)[:1]
-    expected, actual = compared_values(error, line)
+    expected, actual = compared_values(error, line, ", ".join(inputs))
     return Failure(test, error, ", ".join(inputs), expected, actual, line, "".join(own[-1:]))
 
 
