@@ -256,6 +256,28 @@ async def test_listing_and_searching(call, root):
     assert found.text == "node_modules/d.py:1: first"
 
 
+@pytest.mark.parametrize(
+    ("glob", "names"),
+    [
+        ("*.{py,rst}", ["a.py", "src/b.rst"]),
+        ("{src,docs}/**/*.{rst,txt}", ["src/b.rst", "src/c.txt"]),
+        ("!*.rst", ["a.py", "src/c.txt"]),
+        ("./src/*.txt", ["src/c.txt"]),
+    ],
+)
+async def test_a_search_takes_globs_as_ripgrep_does(call, root, glob, names):
+    for name in ("a.py", "src/b.rst", "src/c.txt"):
+        put(root / name, b"hit\n")
+    found = await call("search_files", pattern="hit", glob=glob)
+    assert found.text.splitlines() == [f"{name}:1: hit" for name in names]
+
+
+async def test_a_search_that_could_not_match_says_why(call, root):
+    put(root / "a.py", b"one\ntwo\n")
+    assert "nothing was searched" in (await call("search_files", pattern="one", glob="py")).text
+    assert "cannot span lines" in (await call("search_files", pattern=r"one\ntwo")).text
+
+
 async def test_a_search_shows_context_as_grep_does(call, root):
     put(root / "a", b"hit\nhit\nc\nd\nhit\nf\ng\nh\nhit\n")
     put(root / "b", b"a\nhit\nc\n")

@@ -28,7 +28,7 @@ _LONG_FILE, _GLANCE = 3 * _PAGE, 3000
 _MOST_CONTEXT = 50  # lines on each side
 _MOST_LISTED, _MOST_MATCHES, _MATCH_WIDTH = 300, 100, 200
 _SEARCH_SECONDS = 10.0
-_MOST_REPEATS = 100_000
+_MOST_REPEATS, _MOST_GLOBS = 100_000, 100
 _CLUTTER = {"node_modules", "__pycache__", ".hg", ".svn", ".tox", ".hypothesis"}
 _CLUTTER_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
 
@@ -172,6 +172,8 @@ In a long file, search first. Also shows an image (PNG, JPEG, GIF, WebP)."""
                     found.append(match)
             except TimeoutError:
                 found.append("[the search took too long: simplify the pattern or narrow the path]")
+        if not found and re.search(r"\n|(?<!\\)\\n", pattern):
+            return "No matches. A match cannot span lines: search for one, with `context`."
         return "\n".join(found).removeprefix("--\n") or "No matches."
 
     def _search(self, pattern: str, top: Path, glob: str, around: int) -> Iterator[str]:
@@ -187,12 +189,13 @@ In a long file, search first. Also shows an image (PNG, JPEG, GIF, WebP)."""
         except regex.error:  # such as "parse(", which is meant as it stands
             compiled = regex.compile(regex.escape(pattern))
         deadline = time.monotonic() + _SEARCH_SECONDS
-        globs = (glob, f"*/{glob}", glob.replace("**/", ""))
+        is_wanted, searched = _glob_filter(glob), False
         for file in self._walk(top):
             name = self._name(file)
             _time_left(deadline)
-            if not any(fnmatch.fnmatchcase(name, each) for each in globs):
+            if not is_wanted(name):
                 continue
+            searched = True
             try:
                 text = self._read(self.resolve(str(file)))
             except (UsageError, OSError):
@@ -207,6 +210,8 @@ In a long file, search first. Also shows an image (PNG, JPEG, GIF, WebP)."""
                     if len(hits) > _MOST_MATCHES:
                         break
             yield from _with_context(name, lines, hits, around)
+        if not searched and glob != "*":
+            yield f"No file's name fits the glob {glob!r}, so nothing was searched."
 
     def _walk(self, top: Path) -> Iterator[Path]:
         """Files and folders, nearest first. Links, dependencies and caches are not entered."""
@@ -255,6 +260,18 @@ In a long file, search first. Also shows an image (PNG, JPEG, GIF, WebP)."""
 
     def _is_hidden(self, path: Path) -> bool:
         return self._off_limits.covers(self._name(path))
+
+
+def _glob_filter(glob: str) -> Callable[[str], bool]:
+    """Models write globs as for ripgrep, with `{a,b}` and a leading `!`."""
+    parts = re.split(r"\{([^{}]*,[^{}]*)\}", glob.removeprefix("!").removeprefix("./"))
+    choices = [part.split(",") if at % 2 else [part] for at, part in enumerate(parts)]
+    if math.prod(map(len, choices)) > _MOST_GLOBS:
+        raise UsageError("The glob has too many choices: shorten it.")
+    plain = map("".join, itertools.product(*choices))
+    globs = [each for one in plain for each in (one, f"*/{one}", one.replace("**/", ""))]
+    leaves_out = glob.startswith("!")
+    return lambda name: any(fnmatch.fnmatchcase(name, each) for each in globs) != leaves_out
 
 
 def _with_context(name: str, lines: list[str], hits: dict[int, int], around: int) -> Iterator[str]:
