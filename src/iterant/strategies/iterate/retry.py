@@ -103,7 +103,9 @@ def repeated_cause(traces: Sequence[Trace]) -> tuple[int, str] | None:
         return None
     for at, causes in enumerate(zip(*(trace.causes for trace in streak), strict=False)):
         if all(_has_same_cause(a, b, at) for a, b in pairwise(streak)):
-            return at, max((cause.text for cause in causes if cause), key=len)
+            # One that refers back, as in "same as #1", says less out of its place.
+            stated = [cause for cause in causes if cause]
+            return at, max(stated, key=lambda cause: (not cause.repeated, len(cause.text))).text
     return None
 
 
