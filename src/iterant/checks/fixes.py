@@ -24,7 +24,13 @@ _CODE = re.compile(
     r"|^(?=.*(?:[=*]|\w\(|[A-Z]{4} )).*;$",  # a line of verse may end on a semicolon too
     re.MULTILINE,
 )
-_CASE_MATTERS = re.compile(r"`|://|\w/\w+/|\w_\w")  # code, addresses and paths
+# Code, addresses, paths and the names of files
+_CASE_MATTERS = re.compile(r"`|://|\w/\w+/|\w_\w|\w\((?!e?s\))|[^\W\d]{2}\.[^\W\d]{2}")
+_INLINE_CODE = re.compile(r"(``.{1,500}?``|`[^`]{1,500}`|(?<=\w)\([^()\n]{0,500}\))")
+_ANNOUNCES = re.compile(
+    r"(?i)(?:(?:sure|certainly|of course|ok(?:ay)?|absolutely)\W+)?"
+    r"(?:(?:here|below)(?:['’]s| is| are| it is| you go)\b[^.!?;:]*:\s*)?"
+)
 _LONGEST_LEAD_IN = 120  # characters
 _LONG_ENOUGH = 8  # words, to stand alone without a capital or a full stop
 _STRUCTURE = re.compile(r"^\s*(?:[-*+•#>|]|\d+[.)])", re.MULTILINE)
@@ -131,6 +137,8 @@ def _case(spec: Spec, text: str) -> Fix | None:
         spec.get("max") == 0 and ("lower" if spec["unit"] == "capitals" else "upper")
     )
     if case == "capital":
+        if _CASE_MATTERS.search("".join(text.split()[:1])):
+            return None
         changed = re.sub(r"^(\W*)(\w)(?=[^\WA-Z\d_]*\b)", lambda m: m[1] + m[2].upper(), text)
         return Fix(changed, "capitalised the first word", safe=True)
     if case not in ("lower", "upper") or _CASE_MATTERS.search(text):
@@ -140,12 +148,20 @@ def _case(spec: Spec, text: str) -> Fix | None:
 
 def _commas(spec: Spec, text: str) -> Fix | None:
     """Those between numbers, as in 3,5 or 1, 2, carry meaning and stay."""
+    if _is_in_code(",", text):
+        return None
     changed = re.sub(r"\b\d{1,3}(?:,\d{3})+\b", lambda m: m[0].replace(",", ""), text)
     changed = re.sub(r"(?<!\d),(?=[\"”’']?(?:\s|$))|,(?=\s+[^\d\s]|\s+\d{4}\b|$)", "", changed)
     return Fix(changed, "took out the commas") if spec.get("max") == 0 else None
 
 
+def _is_in_code(mark: str, text: str) -> bool:
+    return any(mark in code for code in _INLINE_CODE.findall(text))
+
+
 def _exclamations(spec: Spec, text: str) -> Fix | None:
+    if _is_in_code("!", text):
+        return None
     changed = re.sub(r"(?<=[?.])!+", "", text)
     changed = re.sub(r"(?<=[^\d\s!])!+(?=[\"”’')*]*(?:\s|$))", ".", changed)
     return Fix(changed, "turned exclamation marks into periods") if spec.get("max") == 0 else None
@@ -221,7 +237,9 @@ def _start(spec: Spec, text: str) -> Fix | None:
     lead_in, _, rest = text.partition("\n")
     is_lead_in = lead_in.rstrip().endswith(":") and len(lead_in) <= _LONGEST_LEAD_IN
     if is_lead_in and rest.lstrip().startswith(wanted):
-        return Fix(rest.lstrip(), "took off the lead-in", safe=True)
+        # Any other line may say something of its own, such as a warning.
+        announces = bool(_ANNOUNCES.fullmatch(lead_in))
+        return Fix(rest.lstrip(), "took off the lead-in", safe=announces)
     if not _is_sentence(wanted) or not (rest := _without(wanted, text)):
         return None
     return Fix(f"{wanted}\n\n{rest}", f"began with {quote(wanted)}")
@@ -256,6 +274,8 @@ def _without(sentence: str, text: str) -> str:
 
 def _quotes(spec: Spec, text: str) -> Fix | None:
     mark = "'" if spec["marks"] == "single" else '"'
+    if mark == '"' and _is_in_code(mark, text):
+        return None
     inner = text.replace('"', "'") if mark == '"' else text
     return Fix(f"{mark}{inner}{mark}", "put quotation marks around it", safe=inner == text)
 

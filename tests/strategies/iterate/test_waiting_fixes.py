@@ -101,3 +101,35 @@ def test_sentences_keep_their_commas_where_there_is_no_retry():
 def test_one_line_and_a_safe_fix_need_no_retry(criterion, draft, fixed):
     outcome = run([draft], [criterion])
     assert (outcome.verified, outcome.result, outcome.warnings) == (True, fixed, [])
+
+
+@pytest.mark.parametrize(
+    ("criterion", "draft"),
+    [
+        ("no commas", "Fixed `max(a, b)`, at last"),
+        ("no commas", "Fixed max(a, b), at last"),
+        ("no exclamation marks", "Call `save!` or `reload! now` today!"),
+        ("starts with a capital letter", "setup.py is gone"),
+        ("starts with a capital letter", "tableize() is new"),
+        ("starts with a capital letter", "`pip` is needed"),
+        ("all lowercase", "Call toString() or see README.md"),
+        ("wrapped in double quotes", 'Run `echo "$HOME"` first'),
+    ],
+)
+def test_code_inside_a_sentence_is_never_fixed(criterion, draft):
+    outcome = run([draft], [criterion], max_iterations=1)
+    assert (outcome.verified, outcome.result) == (False, draft)
+
+
+def test_a_first_line_that_says_something_is_not_dropped_unseen():
+    draft = "Warning, this release drops Python 2:\n\n# Notes\n\n- Faster"
+    retry = "# Notes\n\n- Drops Python 2\n- Faster"
+    assert run([draft, retry], ['starts with "# Notes"']).result == retry
+    assert "lead-in" in warnings(run([draft, draft], ['starts with "# Notes"']))["exact_fix"]
+
+
+def test_a_repair_of_a_fixed_text_keeps_the_warning():
+    draft, repaired = "Come in.\nLet's eat, Grandma.", "Come in.\nLet's eat Grandma. Have bread."
+    outcome = run([draft, draft, repaired], ["no commas", 'contains "bread"'], retry="repair")
+    assert (outcome.verified, outcome.result) == (True, repaired)
+    assert "commas" in warnings(outcome)["exact_fix"]

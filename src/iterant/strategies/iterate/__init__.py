@@ -13,7 +13,7 @@ from iterant.outcome import StopDetail
 from iterant.strategies import drafts
 from iterant.strategies.iterate import diagnosis, retry
 from iterant.strategies.iterate.account import Account
-from iterant.strategies.iterate.autofix import Autofix, Fixed
+from iterant.strategies.iterate.autofix import Autofix, Fixed, with_warning_of
 from iterant.strategies.iterate.retry import Trace
 from iterant.strategies.iterate.selection import Selection
 from iterant.strategies.loop import Iteration, Loop, LoopState
@@ -216,7 +216,7 @@ class IterateLoop(Loop[State]):
             self.run.notice(
                 f"Of {len(results)} drafts, number {results.index(chosen) + 1} goes on."
             )
-        return best
+        return with_warning_of(self.board.best, best) if self.brief.move == "repair" else best
 
     async def _decide(self, fixed: Fixed, others: str = "") -> None:
         """Keep or roll back the attempt, and note what it says about progress."""

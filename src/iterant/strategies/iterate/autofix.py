@@ -126,6 +126,14 @@ class Autofix:
         return _CommandResult(text, trouble=trouble)
 
 
+def with_warning_of(repaired: Attempt | None, fixed: Fixed) -> Fixed:
+    """A repair starts from the text as a rule left it, and so may still hold that change."""
+    own = fixed.attempt.warnings
+    old = [w for w in (repaired.warnings if repaired else []) if w.kind == "exact_fix"]
+    warnings = [*own, *(warning for warning in old if warning not in own)]
+    return replace(fixed, attempt=replace(fixed.attempt, warnings=warnings))
+
+
 def _with_warning(fixed: Fixed, notes: Sequence[str]) -> Fixed:
     text = f"A rule changed the model's text, so read it over: {'; '.join(notes)}."
     warnings = [*fixed.attempt.warnings, RunWarning("exact_fix", text)]
