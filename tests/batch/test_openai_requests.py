@@ -87,6 +87,13 @@ def test_a_response_format_is_a_criterion(tmp_path, body):
     assert "Extract." in prompts[0] and "I live in Oslo" in prompts[0]
 
 
+def test_a_system_prompt_that_stands_alone_is_the_task(tmp_path):
+    path = sheet(tmp_path, {"messages": [turn("system", "Classify: cat")]})
+    outcome, prompts = run_batch(path, tmp_path / "out.jsonl", lambda _: "animal")
+    assert [row["result"] for row in outcome.rows()] == ["animal"]
+    assert prompts[0].count("Classify: cat") == 1
+
+
 def test_a_request_that_cannot_be_honoured_fails_alone(tmp_path):
     hello = [turn("user", "Hello")]
     faults = {

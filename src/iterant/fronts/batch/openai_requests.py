@@ -50,9 +50,12 @@ def read_request(cells: Mapping[str, Any]) -> Request:
             raise UsageError(f"Its {name} names turns that OpenAI holds; put them in its input.")
     turns = list(_turns(body))
     system = [text for role, text in turns if role in _SYSTEM_ROLES]
+    spoken = [turn for turn in turns if turn[0] not in _SYSTEM_ROLES]
+    if not spoken:  # OpenAI answers a system prompt that stands alone
+        spoken, system = [("user", text) for text in system], []
     shape = next((body[name] for name in _FORMATS if name in body), None)
     return Request(
-        text_of(_task([turn for turn in turns if turn[0] not in _SYSTEM_ROLES]), "task"),
+        text_of(_task(spoken), "task"),
         text_of("\n\n".join(filter(None, system)), "system prompt"),
         None if shape == {"type": "text"} else shape,
         normalize("ask", {ours: body[name] for name, ours in _OPTIONS.items() if name in body}),
