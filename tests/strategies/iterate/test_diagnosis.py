@@ -132,7 +132,8 @@ def test_under_a_check_that_shows_no_gain_only_the_worker_can_tell(project, mark
 def test_the_user_is_given_the_cause_as_it_was_first_stated(project):
     marks = enumerate(["(new)", "(same as #1)", "(same as #2)"], 1)
     attempts = [attempt([n], f"Cause: {mark} it is too low") for n, mark in marks]
-    assert "cause (it is too low)" in project.iterate("Fix it", *attempts, checks=UNITTEST).reason
+    outcome = project.iterate("Fix it", *attempts, attempt([10], ""), checks=UNITTEST)
+    assert "cause (it is too low)" in outcome.reason
 
 
 def test_tests_that_contradict_each_other_ask_the_user_at_once(project):
