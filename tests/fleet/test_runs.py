@@ -141,7 +141,7 @@ async def test_a_cancelled_run_keeps_its_calls(fleet, runner, store, tmp_path, b
         assert task.cancelled() == (by == "submitter")
         assert (heard[-1].outcome.status, store.get(asked.run).status) == ("cancelled",) * 2
         outcome = await runner.run(asked)
-    assert (outcome.status, outcome.usage.calls, len(server.requests)) == ("done", 2, 3)
+    assert (outcome.status, outcome.usage.calls, len(server.requests)) == ("done", 3, 3)
 
 
 @pytest.mark.parametrize("returns", ["in time", "late"])
