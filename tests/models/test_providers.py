@@ -212,3 +212,15 @@ async def test_a_compatible_server_describes_its_model():
         await talk.ask(max_tokens=9)
     assert talk.model.traits == Traits(small=True, images=True, context=2048)
     assert talk.sent["max_tokens"] == 9 and "authorization" not in talk.server.headers[0]
+
+
+async def test_calls_go_back_as_text_where_llama_server_would_drop_them():
+    caps = {"chat_template_caps": {"supports_tools": True, "supports_tool_calls": False}}
+    pages = {"/v1/models": {"data": [{"id": "a.gguf", "owned_by": "llamacpp"}]}, "/props": caps}
+    written = '<tool_call>\n{"name": "read", "arguments": {"path": "a"}}\n</tool_call>'
+    async with talking(ChatServer([written, "Done."], pages=pages)) as talk:
+        reply = await talk.ask(tools=[READ])
+        await talk.ask(HELLO, *answered(reply, "7391"), tools=[READ])
+    _, called, result = talk.sent["messages"]
+    assert (called["content"], result["role"]) == (written, "user")
+    assert "7391" in result["content"] and talk.sent["tools"]

@@ -129,6 +129,12 @@ def checkpoint(template=CHATML, **settings):
     }
 
 
+def smollm3_checkpoint(template=CHATML):
+    files = checkpoint(template, model_type="smollm3", no_rope_layer_interval=4)
+    files["tokenizer.json"] = files["tokenizer.json"].replace(b'"Digits"', b'"Split"')
+    return files | {"tokenizer_config.json": b"{}", "chat_template.jinja": template.encode()}
+
+
 def save(files, folder):
     folder.mkdir(exist_ok=True)
     for name, data in files.items():

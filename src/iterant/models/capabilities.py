@@ -71,8 +71,11 @@ async def _compatible(
         context = count(props, "default_generation_settings", "n_ctx")
         traits = replace(traits, images=bool(count(props, "modalities", "vision")))
         # It takes tools for a template that has no place for them, and drops them unannounced.
-        if _part(props, "chat_template_caps").get("supports_tools") is False:
+        able = _part(props, "chat_template_caps")
+        if able.get("supports_tools") is False:
             quirks = replace(quirks, native_tools=False)
+        elif able.get("supports_tool_calls") is False:
+            quirks = replace(quirks, native_calls=False)
     elif any(model.get("owned_by") == "library" for model in models):
         warning = (
             f"{endpoint.host} looks like Ollama, which drops the start of a long prompt on this "

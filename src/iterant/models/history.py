@@ -22,8 +22,8 @@ def sendable(request: Request, quirks: Quirks) -> list[Message]:
     messages = list(_paired(request.messages, re.compile(quirks.call_ids, re.DOTALL)))
     if not quirks.tool_images:
         messages = [without_images(m, CANNOT_SEE) if m.role == "tool" else m for m in messages]
-    if not quirks.native_tools:
-        messages = _calls_as_text(messages)
+    if not (quirks.native_tools and quirks.native_calls):
+        messages = _calls_as_text(messages, on_lines=quirks.native_tools)
     elif quirks.adapter in ("chat", "ollama"):
         messages = list(_images_after_results(messages))
     if instructions := _instructions(request, quirks):
@@ -143,10 +143,14 @@ def _images_after_results(messages: list[Message]) -> Iterator[Message]:
             images = ()
 
 
-def _calls_as_text(messages: list[Message]) -> list[Message]:
+def _calls_as_text(messages: list[Message], *, on_lines: bool) -> list[Message]:
+    """In the form that the model is shown: by its own template, or by `_instructions`."""
+
     def written(call: ToolCall) -> str:
         body = as_json({"name": call.name, "arguments": call.arguments})
-        return f"<tool_call>{body}</tool_call>"
+        return (
+            f"<tool_call>\n{body}\n</tool_call>" if on_lines else f"<tool_call>{body}</tool_call>"
+        )
 
     def as_text(message: Message) -> Message:
         if message.role == "tool":

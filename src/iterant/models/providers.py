@@ -41,6 +41,8 @@ class Quirks:
     most_tools: int | None = None  # on Chat Completions
     # Without native tools, they are described in the prompt and calls are read from the text.
     native_tools: bool = True
+    # SmolLM3's chat template lists the tools, but leaves earlier calls out unless they are text.
+    native_calls: bool = True
     system_role: bool = True
     user_after_tool: bool = True
     # Without them the work can go on. A judge's images are its evidence, and are always sent.

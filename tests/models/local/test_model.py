@@ -14,7 +14,7 @@ import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.hub import CHATML, Heard, checkpoint, save
+from support.hub import CHATML, Heard, checkpoint, save, smollm3_checkpoint
 
 from iterant.models.base import Message, ModelError, Request, ToolCall, ToolSpec, Traits
 from iterant.models.local import LocalModel, prompting
@@ -179,6 +179,18 @@ async def test_a_template_with_tools_is_given_them(tmp_path):
     model = make(tmp_path, padding + WITH_TOOLS)
     reply = await ask(model, messages=HISTORY, tools=[SWITCH], max_tokens=1)
     assert reply.tokens.input > 1000
+
+
+async def test_a_template_that_lists_tools_and_drops_calls_still_gets_both(tmp_path):
+    template = "{% if tools %}" + "#" * 500 + "{{ tools | tojson }}{% endif %}" + CHATML
+    model = str(save(smollm3_checkpoint(template), tmp_path) / "m.gguf")
+    convert(tmp_path, tmp_path / "m.gguf", "m", None, lambda *_: None)
+    reply = await ask(model, messages=HISTORY, tools=[SWITCH], must_call=True, max_tokens=400)
+    assert {(call.name, call.problem) for call in reply.message.tool_calls} == {("switch", None)}
+    longer = replace(HISTORY[2], tool_calls=(ToolCall("1", "switch", {"state": "on" + "!" * 50}),))
+    history = [*HISTORY[:2], longer, HISTORY[3]]
+    again = await ask(model, messages=history, tools=[SWITCH], max_tokens=1)
+    assert again.tokens.input == reply.tokens.input + 50 > 550
 
 
 @pytest.mark.parametrize("template", ["file", "native"])

@@ -3,14 +3,14 @@ import importlib.util
 import random
 
 import pytest
-from support.hub import Heard, checkpoint, save
+from support.hub import Heard, checkpoint, save, smollm3_checkpoint
 
 from iterant.errors import UsageError
 from iterant.models.base import ModelError
 from iterant.models.local import LocalModel, weights
 from iterant.models.local.job import Job
 
-BEST, SECOND, LAST = weights.DEFAULTS
+BEST, SECOND, THIRD, LAST = weights.DEFAULTS
 LARGE = random.Random(0).randbytes(3 << 20)
 
 
@@ -55,6 +55,19 @@ async def test_a_model_at_hand_serves_in_an_outage_but_is_not_remembered(hub, st
     assert (await find(None)).name == LAST
     hub.statuses = {}
     assert (await find(None)).name == f"{BEST}/m.gguf"
+
+
+async def test_someone_with_an_older_default_hears_of_the_better_one(hub, cache):
+    hub.repos, heard = {LAST: checkpoint()}, Heard()
+    await find(None)
+    await find(None, heard)
+    assert THIRD not in " ".join(heard.notices)  # the hub refused it
+    hub.repos[THIRD] = smollm3_checkpoint()
+    (note := cache / "default-model").write_text(f"{LAST}\n")
+    assert (await find(None, heard)).name == LAST
+    assert f"{THIRD}: delete {note}" in " ".join(heard.notices)
+    note.unlink()
+    assert (await find(None)).name == THIRD
 
 
 @pytest.mark.parametrize(

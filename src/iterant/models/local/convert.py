@@ -1,4 +1,4 @@
-"""Turning a SmolLM2-family checkpoint in safetensors into a GGUF file, with NumPy alone."""
+"""Turning a SmolLM2 or SmolLM3 checkpoint in safetensors into a GGUF file, with NumPy alone."""
 
 import json
 from collections.abc import Callable
@@ -17,6 +17,13 @@ _QUANTS = {"Q4_0": Kind.Q4_0, "Q8_0": Kind.Q8_0, "F16": Kind.F16}
 # Four bits cost a tiny model much of what it knows, and it is fast enough without them.
 _FOUR_BITS_FROM = 1_000_000_000
 _ROWS_AT_ONCE = 256
+# By `model_type`, which is also llama.cpp's name for the architecture: the steps that split a
+# text before it is tokenized, and llama.cpp's name for those.
+_SPLITTERS = {
+    "llama": (["Digits", "ByteLevel"], "smollm"),
+    "smollm3": (["Split", "ByteLevel"], "smaug-bpe"),
+}
+_NO_ROPE_EVERY = 4  # layers; llama.cpp takes that of every SmolLM3
 
 
 def check_quant(quant: str, name: str) -> str | None:
@@ -31,14 +38,17 @@ def check_supported(folder: Path, name: str) -> None:
     """Refuse, from the small files alone, a checkpoint that would convert to nonsense."""
     try:
         config = _read(folder / "config.json")
-        if config.get("model_type") != "llama":
+        if config.get("model_type") not in _SPLITTERS:
             raise _unsupported(name, f"its architecture is {config.get('model_type')}")
         if config.get("rope_scaling") or _rope(config).get("rope_type", "default") != "default":
             raise _unsupported(name, "it uses scaled position embeddings")
+        if config.get("no_rope_layer_interval", _NO_ROPE_EVERY) != _NO_ROPE_EVERY:
+            raise _unsupported(name, "other layers than usual lack position embeddings")
         splitter = _read(folder / "tokenizer.json").get("pre_tokenizer") or {}
     except (OSError, ValueError, AttributeError) as error:
         raise _unsupported(name, "its config.json or tokenizer.json cannot be read") from error
-    if [step["type"] for step in splitter.get("pretokenizers", [])] != ["Digits", "ByteLevel"]:
+    steps = [step["type"] for step in splitter.get("pretokenizers", [])]
+    if steps != _SPLITTERS[config["model_type"]][0]:
         raise _unsupported(name, "it has another kind of tokenizer")
 
 
@@ -47,9 +57,9 @@ def convert(
 ) -> None:
     """Write `target`. An exception from `progress` stops the work."""
     check_supported(folder, name)
-    writer = gguf.GGUFWriter(target, "llama")
+    config = _read(folder / "config.json")
+    writer = gguf.GGUFWriter(target, config["model_type"])
     try:
-        config = _read(folder / "config.json")
         writer.add_name(name)
         _describe_network(writer, config)
         _describe_tokenizer(writer, folder, config)
@@ -63,7 +73,7 @@ def convert(
 def _unsupported(name: str, reason: str) -> ModelError:
     return ModelError(
         "unknown_model",
-        f"Cannot convert {name}, because {reason}: only the SmolLM2 family is converted from "
+        f"Cannot convert {name}, because {reason}: only SmolLM2 and SmolLM3 are converted from "
         "safetensors, so name a GGUF file or a GGUF repository of this model.",
     )
 
@@ -109,7 +119,7 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str,
         kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
         tokens[added["id"]], kinds[added["id"]] = added["content"], kind
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(_SPLITTERS[config["model_type"]][1])
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
     special = gguf.SpecialVocab(folder, load_merges=True)

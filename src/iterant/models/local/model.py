@@ -39,7 +39,7 @@ class LocalModel(Model):
         self._threads = _number("ITERANT_LOCAL_THREADS", server.usual_threads(), 1, 512)
         self._weights: weights.Weights | None = None
         self._server: server.Server | None = None
-        self._native_tools = False
+        self._lists_tools = self._writes_calls = False  # what its chat template does
         self._end_token = 0
         self.name = f"local:{self._source}" if self._source else "local"
 
@@ -83,7 +83,7 @@ class LocalModel(Model):
         except httpx2.HTTPError as error:
             raise self._died(running) from error
         able = props["chat_template_caps"]
-        self._native_tools = able["supports_tools"] and able["supports_tool_calls"]
+        self._lists_tools, self._writes_calls = able["supports_tools"], able["supports_tool_calls"]
         self.traits = Traits(
             small=about["data"][0]["meta"]["n_params"] < SMALL_BELOW,
             context=props["default_generation_settings"]["n_ctx"],
@@ -126,9 +126,11 @@ class LocalModel(Model):
         if request.max_tokens:
             cap = min(cap, request.max_tokens) if request.budgeted else request.max_tokens
         # Given both tools and a schema, llama.cpp's own grammar allows no call.
-        native = self._native_tools and not (request.tools and request.schema is not None)
+        both = bool(request.tools) and request.schema is not None
+        native = self._lists_tools and self._writes_calls and not both
+        own_words = self._lists_tools and not self._writes_calls  # it cannot parse them either
         settled = replace(
-            request if native else prompting.as_plain_chat(request, _QUIRKS),
+            request if native or own_words else prompting.as_plain_chat(request, _QUIRKS),
             schema=None,
             temperature=usual if request.temperature is None else request.temperature,
             max_tokens=cap,
@@ -136,9 +138,11 @@ class LocalModel(Model):
             seed=None if request.seed is None else request.seed % 0xFFFFFFFF,
             reasoning_effort=request.reasoning_effort if thinks else None,
         )
-        body = openai_chat.encode(settled, self.name, _QUIRKS)
-        constrained = not native or request.schema is not None
-        if constrained and (rules := prompting.reply_grammar(request, self._end_token)):
+        body = openai_chat.encode(settled, self.name, replace(_QUIRKS, native_calls=not own_words))
+        if own_words and request.tools:
+            body["tool_choice"] = "none"  # they are still listed, and our own grammar is taken
+        rules = prompting.reply_grammar(request, self._end_token, listed=not own_words)
+        if rules and (request.schema is not None or not (native or (own_words and thinks))):
             body["grammar"] = rules
         body["chat_template_kwargs"] = {"enable_thinking": thinks}
         body["return_progress"] = True  # each report lets the server find that the caller has gone

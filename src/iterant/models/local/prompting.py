@@ -121,16 +121,19 @@ async def enforceable_schema(
     return outline
 
 
-def reply_grammar(request: Request, end: int) -> str | None:
-    """The grammar for a model that is given no tools natively. `end` is its last token's id."""
+def reply_grammar(request: Request, end: int, *, listed: bool = True) -> str | None:
+    """The grammar for a model whose calls llama.cpp does not read. `end` is its last token's id.
+
+    Calls are `listed` between one pair of tags, as SmolLM2 writes them, or each has its own.
+    """
     answer = "WORDS" if request.schema is None else _json(request.schema)
     rules = [f"answer: {answer}", _WORDS]
     if request.tools:
         prose_first = request.schema is None and not request.must_call
         rules += [
             "reply: opening calls" + ("" if request.must_call else " | answer"),
-            f'opening[lazy]: WORDS? "{OPEN}"' if prose_first else f'opening: "{OPEN}"',
-            *_calls(request.tools),
+            f'opening[lazy]: {"WORDS?" * prose_first} "{OPEN}"',
+            *_calls(request.tools, listed=listed),
         ]
     elif request.schema is not None or any(message.tool_calls for message in request.messages):
         rules.append("reply: answer")
@@ -138,12 +141,16 @@ def reply_grammar(request: Request, end: int) -> str | None:
         return None
     # llama.cpp lets a grammar end on one token only, and for SmolLM2 picks one that the model
     # never writes. Unless the real one is named, text and numbers run on to the length limit.
-    return "\n".join(("%llguidance {}", f"start: reply <[{end}]>?", *rules, ""))
+    gap = "" if listed else '"\\n"? '  # SmolLM3 starts every reply on a new line
+    return "\n".join(("%llguidance {}", f"start: {gap}reply <[{end}]>?", *rules, ""))
 
 
-def _calls(tools: Sequence[ToolSpec]) -> list[str]:
+def _calls(tools: Sequence[ToolSpec], *, listed: bool) -> list[str]:
+    more, tagged = f"{{0,{_MOST_CALLS - 1}}}", f'gap call gap "{CLOSE}"'
     rules = [
-        f'calls: "[" gap call ("," gap call){{0,{_MOST_CALLS - 1}}} gap "]" "{CLOSE}"',
+        f'calls: "[" gap call ("," gap call){more} gap "]" "{CLOSE}"'
+        if listed
+        else f'calls: {tagged} (gap "{OPEN}" {tagged}){more}',
         'gap: (" " | "\\n")?',
         "call: " + " | ".join(f"call_{index}" for index in range(len(tools))),
     ]

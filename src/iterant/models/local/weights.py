@@ -15,10 +15,12 @@ from iterant.errors import UsageError
 from iterant.models.base import ModelError
 from iterant.models.local.job import Job
 
+_NEWEST = "HuggingFaceTB/SmolLM3-3B"  # a default that was chosen without it is worth choosing again
 # What plain `local` tries, best first. All are under the Apache 2.0 licence.
 DEFAULTS = (
     "Qwen/Qwen3-4B-GGUF",
     "unsloth/Qwen3-4B-Instruct-2507-GGUF",
+    _NEWEST,
     "HuggingFaceTB/SmolLM2-1.7B-Instruct",
 )
 _PREFERRED_QUANTS = ("Q4_K_M", "Q4_0", "Q4_K_S", "Q5_K_M", "Q6_K", "Q8_0")
@@ -88,9 +90,12 @@ def find(source: Source, job: Job) -> Weights:
 
 def _default(job: Job) -> Weights:
     note = cache() / "default-model"
-    remembered = note.read_text("utf-8", "replace").strip() if note.exists() else ""
+    text = note.read_text("utf-8", "replace").strip() if note.exists() else ""
+    remembered, *chosen_among = text.split("\n")
     if match := _HUB_NAME.fullmatch(remembered):
         weights = find(HubName(match[1], match[2] or ""), job)
+        if match[1] in DEFAULTS[DEFAULTS.index(_NEWEST) + 1 :] and _NEWEST not in chosen_among:
+            job.notice(f"There is a better default now, {_NEWEST}: delete {note} to move to it.")
     else:
         try:
             weights = _first_served(job)
@@ -101,7 +106,7 @@ def _default(job: Job) -> Weights:
                 raise
             job.notice(f"The hub cannot be used now, so this run uses local:{at_hand.name}.")
             return at_hand
-        _write_whole(note, weights.name + "\n")
+        _write_whole(note, "\n".join([weights.name, *DEFAULTS, ""]))
     job.notice(f"Using the embedded model local:{weights.name}.")
     return weights
 
