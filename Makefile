@@ -23,9 +23,9 @@ lint: .venv/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# The typed keywords, the config's schema and docs/cli.md, from src/iterant/options.py.
+# The typed keywords, the config's schema and docs/reference.md, from the source.
 generate: .venv/.test
-	$(BIN)/python tests/test_docs.py
+	PYTHONPATH=tests $(BIN)/python -m support.reference
 
 .venv/.demo: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[local]"

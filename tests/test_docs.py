@@ -1,4 +1,4 @@
-"""The docs' examples work. `make generate` runs this file to write what is generated."""
+"""The docs' examples work."""
 
 import re
 import shlex
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 import pytest
-from support import generated
+from support import reference
 
 from iterant.cli.app import app
 
@@ -16,7 +16,6 @@ PAGES = [
     *sorted(ROOT.glob("docs/*.md")),
     *sorted(ROOT.glob("examples/**/*.md")),
 ]
-REFERENCE = ROOT / "docs" / "cli.md"
 
 
 def blocks(language):
@@ -73,43 +72,10 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
 
 
-def test_the_command_reference_is_current():
-    assert REFERENCE.read_text() == reference(), "run: make generate"
+def test_the_reference_is_current():
+    assert reference.PAGE.read_text() == reference.page(), "run: make generate"
 
 
-def reference():
-    def rows(command):
-        context = click.Context(command, **app.context_settings)
-        options = (each for each in command.params if isinstance(each, click.Option))
-        records = filter(None, (option.get_help_record(context) for option in options))
-        return [
-            f"| `{flag}` | {text} |".replace("|f", r"\|f").replace("|a", r"\|a")
-            for flag, text in records
-        ]
-
-    def table(lines):
-        return ["", "| Option | Meaning |", "|---|---|", *lines] if lines else []
-
-    shared = [row for row in rows(app.commands["ask"]) if row in rows(app.commands["explore"])]
-    lines = ["# Commands", "", "## Options of every command that starts runs", *table(shared)]
-    waiting = list(app.commands.items())
-    while waiting:
-        name, command = waiting.pop(0)
-        waiting[:0] = [(f"{name} {n}", c) for n, c in getattr(command, "commands", {}).items()]
-        usage = " ".join(
-            [
-                "iterant",
-                name,
-                *command.collect_usage_pieces(click.Context(command, **app.context_settings)),
-            ]
-        )
-        paragraphs = [" ".join(p.split()) for p in command.help.split("\n\n") if "\b" not in p]
-        own, starts_runs = rows(command), len(set(rows(command)) & set(shared)) > 20
-        lines += ["", f"## {name}", "", f"`{usage}`", "", " ".join(paragraphs)]
-        lines += table([row for row in own if not (starts_runs and row in shared)])
-    return "\n".join(lines) + "\n"
-
-
-if __name__ == "__main__":
-    generated.write()
-    REFERENCE.write_text(reference())
+def test_the_reference_lists_every_variable():
+    source = "".join(file.read_text() for file in ROOT.glob("src/**/*.py"))
+    assert set(re.findall(r"\bITERANT_[A-Z_]+", source)) == set(reference.VARIABLES)

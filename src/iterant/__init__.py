@@ -1,4 +1,17 @@
-"""Run a language model in a loop until the work is provably done."""
+"""Run a language model in a loop until the work is provably done.
+
+What `iterant`, `iterant.aio`, `iterant.checks`, `iterant.events` and `iterant.testing` export is
+public, and keeps working in later releases. Each function has an async twin in `iterant.aio`. The
+blocking ones also work where an event loop is running, as in a notebook.
+
+`**options` are the keywords of a run. A duration is seconds, a `timedelta` or text such as "30m".
+A config file is read only if `config` names it. Without `dir` a task has no files, and a command
+sees the current folder read-only.
+
+Misuse raises `UsageError`, a subclass of `IterantError`, before a run starts. Whatever goes wrong
+afterwards is reported in the outcome. On Ctrl-C, or when an async call is cancelled, the run is
+stored as `cancelled` and the exception goes on as usual.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any

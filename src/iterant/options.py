@@ -1,7 +1,7 @@
 """Every option of a run, each declared once, and the strategies that take them.
 
 The flags, keywords, config keys, stored spec and remote callers' policy all follow from here.
-After a change, `make generate` writes the typed keywords, the config's schema and docs/cli.md.
+After a change, `make generate` writes the typed keywords, the config's schema and the reference.
 `iterant --help` reads this module, so it imports nothing heavy.
 """
 
@@ -196,7 +196,8 @@ class StoredOptions:
         "Your SearXNG, for --web to search with in place of public engines.", "URL",
         config=True, unconfined=True, remote="refused")] = None
     approve: Annotated[bool, Option("Ask before each command.")] = False
-    allow_commands: Annotated[bool, Option(flag=None, remote="refused")] = False
+    allow_commands: Annotated[bool, Option(
+        "Lets a `passes:` string among the criteria run.", flag=None, remote="refused")] = False
 
     config: Annotated[str | None, Option(
         "Default: iterant.yml, else agentup.yml.", "FILE", short_flag="-c", accepts="RealPath",
@@ -214,8 +215,9 @@ class StoredOptions:
         strategies=_ITERATE + _OPTIMIZE,
         config=True, unconfined=True,
         accepts="Agent", runs_command=True, about_files=True, remote="sets", gate="agent")] = None
-    # Checks that someone other than the user chose, so an agent is not permitted to run them.
+    # These are the checks that someone other than the user chose.
     sandbox_only: Annotated[Texts, Option(
+        "Checks that an agent is told of, but is given no permission to run.",
         flag=None, strategies=_ITERATE + _OPTIMIZE, adds_on_resume=True, remote="refused")] = ()
     retry: Annotated[Literal["auto", "repair", "fresh"], Option(
         "The move after a failure. Default: auto.", "repair|fresh|auto",
@@ -260,7 +262,9 @@ class StoredOptions:
     memory_ttl_hours: Annotated[float, Option(
         "How long a lesson is kept.", flag=None, strategies=_GOAL, gt=0,
         agentup="memory.ttl_hours")] = 24
-    agent_name: Annotated[str, Option(flag=None, strategies=_GOAL, agentup="name")] = "default"
+    agent_name: Annotated[str, Option(
+        "The name that lessons are stored under.", flag=None, strategies=_GOAL,
+        agentup="name")] = "default"
 
     max_paths: Annotated[int, Option(
         "The most paths at once. Default: 3.", "N", strategies=_EXPLORE, ge=1, le=32)] = 3
@@ -317,9 +321,13 @@ class RunOptions(StoredOptions):
         "By default, the provider's usual variable.", flag=None,
         config=True, agentup="ai_provider.api_key", remote="refused")] = None
 
-    tools: Annotated[tuple[Any, ...], Option(flag=None, accepts="Tool")] = ()
-    store: Annotated[Any, Option(flag=None, accepts="Store")] = None
+    tools: Annotated[tuple[Any, ...], Option(
+        "Typed functions that the model may call.", flag=None, accepts="Tool")] = ()
+    store: Annotated[Any, Option(
+        'Where the run is stored: a folder, a SQLite file, a URL or ":memory:".',
+        flag=None, accepts="Store")] = None
     on_event: Annotated[Callable[[Any], object] | None, Option(
+        "A function that is given each event. If it raises, that is logged and the run goes on.",
         flag=None, accepts="Listener")] = None
 
     @classmethod

@@ -31,7 +31,7 @@ PROOFS = {
 class CriterionResult:
     text: str
     passed: bool
-    basis: Basis
+    basis: Basis  # whether code or a model decided
     evidence: str
 
 
@@ -121,19 +121,19 @@ class TaskOutcome:
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    run: str
+    run: str  # its id
     strategy: str
     status: Status
-    verified: bool
-    result: str
-    iterations: int
+    verified: bool  # it is done, every criterion was executed, and they show something of the work
+    result: str  # the best attempt's text
+    iterations: int  # how many were finished
     criteria: list[CriterionResult]
     usage: Usage
     data: Any = None  # the parsed result, where the run has a schema
     reason: str = ""  # why the run ended short and what to do, or the question that it waits on
     max_iterations: int = 0
     log: list[str] = field(default_factory=list)  # one line for each iteration
-    decisions: list[str] = field(default_factory=list)
+    decisions: list[str] = field(default_factory=list)  # as the summary lists them
     changed_files: list[str] = field(default_factory=list)
     # What shows that work on files did something. None: the checks show only that nothing broke.
     proof: Proof | None = None
@@ -143,7 +143,7 @@ class Outcome:
     tasks: list[TaskOutcome] = field(default_factory=list)  # of a plan, in working order
     proposed: list[str] = field(default_factory=list)  # tasks that a plan's worker suggested
     metric: Metric | None = None  # of `optimize`, once the start has been measured
-    completion: Completion | None = None
+    completion: Completion | None = None  # of a goal run
     threshold: float | None = None  # the least confidence in force when a goal run ended
     threshold_lowered: bool = False
 

@@ -230,7 +230,7 @@ class Settings(_OptionKeys):  # type: ignore[misc]
     description: str | None = None
     version: str | None = None
     agent_type: Annotated[Literal["reactive", "iterative"], _choice()] = "reactive"
-    """What `iterant run` does: answer one request, or work towards a goal."""
+    """What `iterant run` does: reactive answers one request, and iterative works towards a goal."""
 
     tools: list[str] = []
     """file.py:function, module:function, the name of an entry point, or fetch_url."""
