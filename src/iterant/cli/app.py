@@ -11,18 +11,28 @@ from typing import NoReturn
 import click
 
 from iterant.cli import fronts, hook, plan, project, starting, stored
+from iterant.cli.sections import GroupedCommands
 from iterant.cli.terminal import printable
 from iterant.errors import IterantError, UsageError
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=GroupedCommands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="iterant")
 def app() -> None:
-    """Run a language model in a loop until the work is provably done.
+    """Run a model, or your coding agent, in a loop until the work is provably done.
 
     \b
-      iterant iterate 'Write a bakery tagline | under 8 words, contains "bread"'
+    Examples:
       iterant iterate "fix the date parser" --check "pytest -q"
+      iterant iterate "fix the date parser | tests pass" --agent claude
+      iterant plan TODO.md --agent codex --check "make test" --commit
+      iterant optimize "speed up dedupe" --minimize "python bench.py"
+      iterant diff last
+
+    `iterant doctor` says what this machine lacks. Each command has its own --help.
     """
 
 

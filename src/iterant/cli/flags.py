@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from iterant.cli import sections
+
 if TYPE_CHECKING:
     from iterant.options import Option
 
@@ -77,6 +79,14 @@ class RunCommand(click.Command):
             if isinstance(each, click.Option) and each.name in self._refuses:
                 each.hidden = True
         return holder.params
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rows = {
+            max(each.opts, key=len): row
+            for each in self.get_params(ctx)
+            if isinstance(each, click.Option) and (row := each.get_help_record(ctx))
+        }
+        sections.write(formatter, rows, sections.OPTIONS, f"Options of {self.name}")
 
 
 def run_command(

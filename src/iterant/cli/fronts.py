@@ -33,6 +33,10 @@ def serve(host: str, port: int, temporal: str | None, **options: Any) -> None:
 
     Each task is a run with these options, in a workspace of its own. Keys come from
     ITERANT_TOKEN and from the config's security section. The page for runs is at /ui.
+
+    \b
+    Example:
+      iterant serve --port 8000 --config iterant.yml
     """
     _require("server", "a2a", "sse_starlette", "starlette", "uvicorn")
     _serve(host, port, temporal, options, keyed=True)
@@ -44,6 +48,10 @@ def ui(port: int, **options: Any) -> None:
     """Serve the page for runs, on this machine only.
 
     The options apply to runs that are started from the page.
+
+    \b
+    Example:
+      iterant ui --port 8700
     """
     _require("ui", "starlette", "uvicorn")
     _serve(LOOPBACK, port, None, options, keyed=False)
@@ -89,6 +97,10 @@ def mcp(allow_commands: bool | None, allow_dir: tuple[str, ...], **options: Any)
     An MCP client starts this command, and speaks to it on standard input and output. The options
     apply to every call. A caller can add criteria and lower limits, and gets no shell command or
     folder unless you allow it here.
+
+    \b
+    Example:
+      iterant mcp --dir . --check "pytest -q"
     """
     import asyncio
     from pathlib import Path
@@ -126,6 +138,10 @@ def worker(temporal: str, jobs: int, config: str | None) -> None:
 
     Workers and submitters share a store: give them all one PostgreSQL URL in ITERANT_STORE.
     Models' keys come from the worker's own environment. Ctrl-C hands its runs to other workers.
+
+    \b
+    Example:
+      iterant worker --temporal localhost:7233 --jobs 4
     """
     import asyncio
     from contextlib import closing
@@ -180,6 +196,12 @@ def batch(**options: Any) -> int:
     TASKS is a JSON Lines, CSV, TSV or xlsx file with the column task, and if you like id,
     criteria, strategy and max. The same command goes on where it stopped, and repeats no
     finished work. It exits 0 only if every task is done.
+
+    \b
+    Examples:
+      iterant batch tasks.jsonl --out results.jsonl
+      iterant batch products.csv --template "Describe {name}" \\
+          --criterion "under 50 words" --out described.csv
     """
     from iterant.cli.batch import run_batch
 

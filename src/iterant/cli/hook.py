@@ -16,13 +16,24 @@ AGENT = click.argument(
 
 @click.group()
 def hook() -> None:
-    """Hold the coding agent that you have open to the checks."""
+    """Hold the coding agent that you have open to the checks.
+
+    \b
+    Examples:
+      iterant hook install claude
+      iterant hook start "fix the date parser" --check "pytest -q"
+    """
 
 
 @hook.command()
 @AGENT
 def install(agent: str) -> None:
-    """Add the Stop hook and the /iterate skill to the agent's settings in this folder."""
+    """Add the Stop hook and the /iterate skill to the agent's settings in this folder.
+
+    \b
+    Example:
+      iterant hook install claude
+    """
     from iterant.cli.terminal import one_line
     from iterant.fronts.hook.install import install
 
@@ -32,7 +43,12 @@ def install(agent: str) -> None:
 @hook.command()
 @AGENT
 def uninstall(agent: str) -> None:
-    """Take the hook and the skill out again."""
+    """Take the hook and the skill out again.
+
+    \b
+    Example:
+      iterant hook uninstall claude
+    """
     from iterant.cli.terminal import one_line
     from iterant.fronts.hook import runs
     from iterant.fronts.hook.install import uninstall
@@ -48,6 +64,10 @@ def start(line: str, **options: Any) -> int:
 
     It measures the start, and prints what the agent needs to know. Options that steer or meter a
     worker of iterant's own, such as --agent and --max-cost, are refused.
+
+    \b
+    Example:
+      iterant hook start "fix the date parser" --check "pytest -q"
     """
     from iterant.cli import hook_turns
 

@@ -25,6 +25,11 @@ def plan(file: str, dry_run: bool, answer: str | None, **options: Any) -> int:
     FILE is a Markdown checklist, a prd.json or a YAML list. Each task is a run of iterate, with
     limits of its own. Commands that the file names run once you confirm them, or with --yes. The
     same command goes on where it stopped.
+
+    \b
+    Examples:
+      iterant plan TODO.md --dry-run
+      iterant plan TODO.md --agent claude --check "make test" --commit
     """
     import sys
     from functools import partial

@@ -59,6 +59,10 @@ def init(
     """Write a project that runs at once.
 
     At a terminal it asks for the type, the model and whether to use the web. It overwrites nothing.
+
+    \b
+    Example:
+      iterant init researcher --type iterative --web
     """
     from iterant.api.web import require_searxng_address
     from iterant.cli.person import at_a_terminal
@@ -171,6 +175,10 @@ def validate(config: str | None, as_json: bool) -> int:
     """Check the config file, and say what iterant makes of it.
 
     It starts no server and imports no tool.
+
+    \b
+    Example:
+      iterant validate --config agentup.yml
     """
     from iterant.config import load_config
 
@@ -222,7 +230,12 @@ AGENT = flags.value("--agent-name", meta="NAME", help="Only this agent's lessons
 @flags.takes([AGENT], flags.JSON)
 @click.pass_context
 def memory(context: click.Context, agent_name: str | None, as_json: bool) -> None:
-    """List the lessons that goal runs have stored, newest first."""
+    """List the lessons that goal runs have stored, newest first.
+
+    \b
+    Example:
+      iterant memory --agent-name researcher
+    """
     if context.invoked_subcommand:
         return
     from dataclasses import asdict
@@ -255,7 +268,12 @@ def memory(context: click.Context, agent_name: str | None, as_json: bool) -> Non
 def forget(
     context: click.Context, numbers: tuple[int, ...], everything: bool, agent_name: str | None
 ) -> None:
-    """Forget lessons, by the numbers that `iterant memory` shows. Their runs stay."""
+    """Forget lessons, by the numbers that `iterant memory` shows. Their runs stay.
+
+    \b
+    Example:
+      iterant memory forget 3 4
+    """
     from iterant.store.lessons import Lessons
 
     if bool(numbers) == bool(everything):

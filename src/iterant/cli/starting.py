@@ -14,6 +14,13 @@ def iterate(line: str, **options: Any) -> int:
 
     Criteria are separated by commas. With none, iterant proposes some and asks. The limit is 5
     iterations unless you give one. A text of - is read from standard input.
+
+    \b
+    Examples:
+      iterant iterate "fix the date parser" --check "pytest -q"
+      iterant iterate "fix the login bug | tests pass" --agent claude --prove
+      iterant iterate "port to v2" --check "go test ./..." --branch v2 --max 20
+      iterant iterate 'Write a tagline | under 8 words, contains "bread"'
     """
     from iterant.cli import running
 
@@ -27,6 +34,12 @@ def optimize(task: str, **options: Any) -> int:
 
     The number comes from the command of --minimize or --maximize. Only a gain that stands out from
     the noise is kept. The limit is 20 attempts unless you give one.
+
+    \b
+    Examples:
+      iterant optimize "speed up dedupe" --minimize "python bench.py" \\
+          --check "pytest -q" --agent claude
+      iterant optimize "raise recall" --maximize "./score.sh" --target 0.9
     """
     from iterant.cli import running
 
@@ -41,6 +54,11 @@ def goal(goal: str, **options: Any) -> int:
     """Plan, act and reflect until a goal is reached.
 
     With --agent, the agent's plan is worked through as by `plan`, whose options then apply.
+
+    \b
+    Examples:
+      iterant goal "add CSV export" --check "npm test" --agent codex
+      iterant goal "compare three job queues" --web --max 15
     """
     from iterant.cli import running
 
@@ -50,7 +68,12 @@ def goal(goal: str, **options: Any) -> int:
 @flags.run_command("explore")
 @click.argument("question")
 def explore(question: str, **options: Any) -> int:
-    """Search several lines of reasoning for an answer."""
+    """Search several lines of reasoning for an answer.
+
+    \b
+    Example:
+      iterant explore "Why might a cache make this service slower?" --max-paths 4
+    """
     from iterant.cli import running
 
     return running.start("explore", question, options)
@@ -59,7 +82,12 @@ def explore(question: str, **options: Any) -> int:
 @flags.run_command("ask")
 @click.argument("request")
 def ask(request: str, **options: Any) -> int:
-    """Answer one request, with tools if it needs them."""
+    """Answer one request, with tools if it needs them.
+
+    \b
+    Example:
+      iterant ask "Where are retries configured?" --dir .
+    """
     from iterant.cli import running
 
     return running.start("ask", request, options)
@@ -68,7 +96,12 @@ def ask(request: str, **options: Any) -> int:
 @flags.run_command("ask")
 @click.argument("text")
 def run(text: str, **options: Any) -> int:
-    """Run the strategy that the config's agent_type names."""
+    """Run the strategy that the config's agent_type names.
+
+    \b
+    Example:
+      iterant run "What is the date 90 days from today?"
+    """
     from pathlib import Path
 
     from iterant.cli import running
@@ -87,6 +120,11 @@ def check(text: str | None, **options: Any) -> int:
 
     Commands run on the files as they are. Other criteria apply to TEXT, or to standard input.
     Nothing is stored.
+
+    \b
+    Examples:
+      iterant check --check "pytest -q"
+      iterant check --criterion "under 100 words" < summary.md
     """
     from iterant.cli import running
 
@@ -102,6 +140,11 @@ def resume(run: str, answer: str | None, **options: Any) -> int:
 
     RUN is an id, a unique prefix of one, or "last". The run keeps its settings, and options
     change them. Criteria can be added but never taken away.
+
+    \b
+    Examples:
+      iterant resume last --max 10
+      iterant resume last --answer "Keep the old format too"
     """
     from iterant.cli import hook_turns, running
 

@@ -50,7 +50,12 @@ def _find(store: "Store", run: str) -> "Record":
 )
 @flags.takes(flags.JSON)
 def runs(limit: int, as_json: bool) -> None:
-    """List runs, newest first."""
+    """List runs, newest first.
+
+    \b
+    Example:
+      iterant runs -n 10
+    """
     from datetime import datetime
 
     from iterant.api import history
@@ -90,6 +95,11 @@ def show(run: str, html: str | None, tsv: str | None, markdown: bool, as_json: b
     """Show all that happened in a run.
 
     RUN is an id, a unique prefix of one, or "last".
+
+    \b
+    Examples:
+      iterant show last
+      iterant show last --html run.html
     """
     from iterant.api import history
     from iterant.cli import summary
@@ -154,7 +164,12 @@ def _write(target: str, text: str) -> None:
 @click.command()
 @click.argument("run")
 def diff(run: str) -> None:
-    """Show what a run changed, as a patch."""
+    """Show what a run changed, as a patch.
+
+    \b
+    Example:
+      iterant diff last > fix.patch
+    """
     from iterant.api.undoing import RunFiles
 
     with opened_store() as store:
@@ -175,7 +190,13 @@ def diff(run: str) -> None:
 @click.option("--list", "listing", is_flag=True, help="List what was set aside; change nothing.")
 @click.option("--yes", "-y", is_flag=True, help="Also undo files that were edited since the run.")
 def undo(run: str, to: str | None, listing: bool, yes: bool) -> int:
-    """Take back what a run changed, or restore what it set aside."""
+    """Take back what a run changed, or restore what it set aside.
+
+    \b
+    Examples:
+      iterant undo last
+      iterant undo last --to 2
+    """
     from iterant.api import history
     from iterant.api.undoing import RunFiles
     from iterant.cli.person import at_a_terminal
@@ -225,6 +246,10 @@ def steer(run: str, text: str) -> None:
 
     It reaches the next iteration, and all after it. TEXT may have 10,000 characters; a text of -
     is read from standard input.
+
+    \b
+    Example:
+      iterant steer last "Leave the public API as it is"
     """
     from iterant.api import history
     from iterant.cli.running import read_argument
@@ -241,7 +266,12 @@ def steer(run: str, text: str) -> None:
 @click.command()
 @click.argument("run")
 def cancel(run: str) -> int:
-    """Stop a run. It keeps its best attempt, and can be resumed."""
+    """Stop a run. It keeps its best attempt, and can be resumed.
+
+    \b
+    Example:
+      iterant cancel last
+    """
     from iterant.api import history
 
     with opened_store() as store:
@@ -270,6 +300,10 @@ def prune(older_than: str, dry_run: bool, yes: bool, as_json: bool) -> int:
     """Remove old runs, with their snapshots and the workspaces that iterant made for them.
 
     Runs that are running or wait for an answer stay.
+
+    \b
+    Example:
+      iterant prune --older-than 7d --dry-run
     """
     from iterant.api import history
     from iterant.api.undoing import only_copies
