@@ -1,6 +1,8 @@
 """The adapters against real llama-server and Ollama processes, which these tests start.
 
-Opt in with ITERANT_TEST_GGUF=FILE, and have `llama-server` and `ollama` on the PATH.
+Opt in with ITERANT_TEST_GGUF=FILE, and have `llama-server` and `ollama` on the PATH. From
+conda-forge each needs an environment of its own: Ollama crashes on llama.cpp's `libggml-base`.
+With SmolLM2, `test_a_native_tool_loop` fails at its last step, as that model repeats the call.
 """
 
 import asyncio

@@ -1,4 +1,7 @@
-"""Hypothesise, simulate, reflect, revise, select; then answer from the best evidence."""
+"""Hypothesise, simulate, reflect, revise, select; then answer from the best evidence.
+
+L rounds of W paths take at most L * (3W + 1) - 2W + 1 calls, apart from judging and tool turns.
+"""
 
 from iterant.engine.run import Run
 from iterant.engine.state import Stop
