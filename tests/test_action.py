@@ -213,7 +213,7 @@ def actionlint(folder, workflow):
 
 
 def test_actionlint_passes_the_recipe_and_its_use_of_the_action(tmp_path):
-    recipe = re.search(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/github.md").read_text())[1]
+    recipe = re.search(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/recipes.md").read_text())[1]
     assert actionlint(tmp_path, recipe) == (0, "")
     # Only for a local action does it compare the inputs and outputs with action.yml.
     local = recipe.replace("OWNER/iterant@COMMIT", "./")
