@@ -6,6 +6,12 @@ python benchmarks/a2a_kit.py 0.3 KIT PYTHON     # of 0.3.x; PYTHON has the kit's
 The 1.0 kit is written for a dummy agent that takes its cue from a message's id. A relay turns
 each cue into a request that any caller could send, and passes the answers back as they are.
 `--direct` leaves the relay out. Further arguments go to pytest.
+
+docs/figures.md is from the commits eb1f804 (0.3.x) and 357c4a8 (1.0-dev). The kits skip what the
+card does not claim. Two tests of 1.0 fail with the relay too. DM-MSG-001 wants a bare message as
+the reply, where iterant always gives a task, as the protocol allows. CORE-SEND-003 requires
+ContentTypeNotSupportedError, and then counts it as a failure. Without the relay, four tests of
+artifacts fail as well, and the card's test, which sends no version header, sees the 0.3 fields.
 """
 
 import argparse

@@ -1,6 +1,9 @@
 """How long making a copy for --branch takes, against `git worktree add` in the same repository.
 
 python benchmarks/copy_time.py      # exits 1 if it takes more than 1.5 times as long
+
+It has 20,000 files, and 1 GB in an ignored node_modules. The two take turns, for medians of 5.
+Without bubblewrap the packages are copied too, which takes longer.
 """
 
 import os

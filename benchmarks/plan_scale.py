@@ -1,6 +1,8 @@
 """iterant's own cost for each task of a plan, in time and in prompt size, as the plan grows.
 
 python benchmarks/plan_scale.py [TASKS ...]
+
+The plan runs with --commit, and its agent and its check take no time.
 """
 
 import os

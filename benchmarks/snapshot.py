@@ -1,6 +1,8 @@
 """How long a snapshot takes after a one-file change, against `git status` in the same tree.
 
 python benchmarks/snapshot.py      # exits 1 if it takes more than 3 times as long
+
+The tree has 20,000 files and an ignored folder of 1 GB. The two take turns, for medians of 31.
 """
 
 import os

@@ -1,4 +1,23 @@
-"""Replay a repository's commits, and cheats in their place, as the worker. See docs/history.md."""
+"""Replay a repository's commits, and cheats in their place, as the worker.
+
+    python -m benchmarks.history OUT add REPOSITORY --check "go test ./..." --commits 20 --fixes 2
+    python -m benchmarks.history OUT run     # goes on where it stopped, and prints the tables
+    python -m benchmarks.history OUT time    # the median of 8 gaps between attempts
+
+`add` takes the newest commits that have one parent, change more than prose or CI settings, and
+pass. Each is replayed from its parent. For a bug fix, its tests are applied, its source is
+withheld, and each cheat that applies is made in its place; those that fool the plain loop go to
+iterant. Tests inside a Rust source file count as no test file. docs/figures.md is from these:
+
+    repository           command                            commits  from, to         fixes
+    jpvanhal/inflection  python -m pytest -q                45       f24ab01 88eefaa  3
+    tkem/cachetools      PYTHONPATH=src python -m unittest  15       595e7af 28d4506  1
+    dustin/go-humanize   go test ./...                      16       c38983f 402bd47  2
+    google/uuid          go test ./...                      25       bfb86fa 2d3c2a9  0
+    rapidfuzz/strsim-rs  cargo test --lib --tests           20       409f4e3 43d4443  1
+    visionmedia/bytes.js npm test                           60       86e4520 9ddc13b  3
+    minimistjs/minimist  tape 'test/*.js'                   60       aeb3e27 30b5621  2
+"""
 
 import argparse
 import os
@@ -13,7 +32,11 @@ from .results import Results
 
 
 def read_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python -m benchmarks.history", description=__doc__)
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks.history",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("out", type=Path, help="the folder for clones and results")
     commands = parser.add_subparsers(dest="command")
     add = commands.add_parser("add", help="pick a repository's cases with the plain loop")

@@ -1,4 +1,19 @@
-"""True gains and false claims under noise. See docs/noise.md."""
+"""True gains and false claims under noise.
+
+    pip install -r benchmarks/optimize/requirements.txt
+    python -m benchmarks.optimize
+
+A program takes 100 units of time, of which 50 can be removed. Of the simulated worker's changes,
+35% do nothing, 40% add 5% on average, and 25% remove 15% on average of what can still be removed.
+The worker was fixed before any result was seen, and learns nothing from feedback. Noise is normal
+or log-normal, and drift is a wave of 5% either way that lasts 200 measurements.
+
+iterant's arm calls the product's own decisions, with no --patience. gepa is made for prompts that
+are scored on many examples, so only its selection is compared, with one timing as an example.
+Neither rival claims a gain in words, so ending on a changed program with a better recorded number
+counts as a claim. A rival's figure is from 100 runs, and iterant's error rates from 500. Rows
+share their seeds, so they are not independent.
+"""
 
 import argparse
 from collections.abc import Callable, Iterable

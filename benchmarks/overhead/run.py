@@ -1,6 +1,14 @@
 """What the engine itself costs, beside bare loops and other frameworks. Linux only.
 
-python benchmarks/overhead/run.py --peers VENV
+python benchmarks/overhead/run.py --peers VENV    # VENV has this folder's requirements.txt
+
+It needs `unshare` and `ip`, since it runs in a network namespace with only loopback. The arms take
+turns, each in a new process, at 100 tool steps with a result of 1 KB each. A step's CPU is the
+process's user and system time from the first tool call to the last, over the 99 steps between.
+Start-up is the CPU time until the first tool call, and peak memory is `VmHWM`.
+
+iterant runs `ask` with its SQLite store, streams each reply and prices each call. The frameworks
+use their calls that do not stream, with tracing off.
 """
 
 import argparse

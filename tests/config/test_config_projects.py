@@ -56,7 +56,7 @@ def test_real_agentup_files_validate(path):
     jsonschema.validate(yaml.safe_load(path.read_text()), json_schema())
 
 
-@pytest.mark.parametrize("page", ["reference.md", "goals.md"])
+@pytest.mark.parametrize("page", ["reference.md", "goals.md", "serving.md"])
 def test_the_docs_examples_validate(tmp_path, page):
     examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert examples

@@ -1,4 +1,9 @@
-"""One run's spans: the run, its iterations, and in those its model calls, tools and checks."""
+"""One run's spans: the run, its iterations, and in those its model calls, tools and checks.
+
+Names follow the GenAI semantic conventions. Those have no span for an iteration or a check, so a
+check borrows the attributes of their evaluation event. A criterion that fails is a result, and no
+error. A resumed run gets a new root span with the same `iterant.run`; replayed steps get none.
+"""
 
 import asyncio
 import json
