@@ -195,7 +195,7 @@ def test_where_nothing_fetches_the_sources_are_judged():
 def test_without_ddgs_a_searxng_is_needed(site, monkeypatch):
     find = importlib.util.find_spec
     monkeypatch.setattr(importlib.util, "find_spec", lambda n: None if n == "ddgs" else find(n))
-    with pytest.raises(iterant.UsageError, match=r"iterant\[web\]"):
+    with pytest.raises(iterant.UsageError, match=r"needs the web extra.*--searxng"):
         iterant.ask("Hello", web=True, model=ScriptedModel([]))
     assert iterant.ask("Hello", web=True, searxng=site.url, model=ScriptedModel(["Hi"])).result
 

@@ -186,7 +186,7 @@ def test_a_collector_that_refuses_costs_one_sentence(tmp_path):
     ("variables", "said"),
     [
         ({"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, "not over gRPC"),
-        ({}, "iterant[otel]"),
+        ({}, "needs the otel extra"),
         ({"OTEL_SDK_DISABLED": "true"}, None),
         ({"OTEL_TRACES_EXPORTER": "none"}, None),
     ],

@@ -178,7 +178,7 @@ async def test_an_http_server_from_start_to_death(http_server, capfd):
 
 async def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
-    with pytest.raises(UsageError, match=r"iterant\[mcp\]"):
+    with pytest.raises(UsageError, match="needs the mcp extra"):
         async with opened(STDIO):
             pass
 

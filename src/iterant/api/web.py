@@ -1,10 +1,10 @@
 """What `--web` needs before a run starts, and what the user is told of it."""
 
-import importlib.util
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from iterant import extras
 from iterant.checks import judged
 from iterant.checks.base import Criterion
 from iterant.errors import UsageError
@@ -32,11 +32,7 @@ def require_usable_web(
 
 
 def require_public_search() -> None:
-    if importlib.util.find_spec("ddgs") is None:
-        raise UsageError(
-            "Searching the web needs the web extra; run: pip install 'iterant[web]', "
-            "or name your SearXNG with --searxng."
-        )
+    extras.require("web", "Searching the web", "Name your SearXNG with --searxng")
 
 
 def require_searxng_address(searxng: str | None) -> None:

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from iterant.cli import fronts, hook, plan, project, starting, stored
+from iterant.cli import doctor, fronts, hook, plan, project, starting, stored
 from iterant.cli.sections import GroupedCommands
 from iterant.cli.terminal import printable
 from iterant.errors import IterantError, UsageError
@@ -36,7 +36,7 @@ def app() -> None:
     """
 
 
-for module in (starting, plan, stored, project, fronts, hook):
+for module in (starting, plan, stored, doctor, project, fronts, hook):
     for command in module.COMMANDS:
         app.add_command(command)
 

@@ -7,7 +7,6 @@ import click
 
 from iterant.cli import flags
 from iterant.cli.terminal import printable
-from iterant.errors import UsageError
 
 LOOPBACK = "127.0.0.1"
 
@@ -38,7 +37,7 @@ def serve(host: str, port: int, temporal: str | None, **options: Any) -> None:
     Example:
       iterant serve --port 8000 --config iterant.yml
     """
-    _require("server", "a2a", "sse_starlette", "starlette", "uvicorn")
+    _require("server")
     _serve(host, port, temporal, options, keyed=True)
 
 
@@ -53,7 +52,7 @@ def ui(port: int, **options: Any) -> None:
     Example:
       iterant ui --port 8700
     """
-    _require("ui", "starlette", "uvicorn")
+    _require("ui")
     _serve(LOOPBACK, port, None, options, keyed=False)
 
 
@@ -105,7 +104,7 @@ def mcp(allow_commands: bool | None, allow_dir: tuple[str, ...], **options: Any)
     import asyncio
     from pathlib import Path
 
-    _require("mcp", "mcp")
+    _require("mcp")
     from iterant.fronts.mcp.policy import McpPolicy
 
     policy = McpPolicy(
@@ -212,11 +211,10 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, ())}
 
 
-def _require(extra: str, *modules: str) -> None:
-    from importlib.util import find_spec
+def _require(extra: str) -> None:
+    from iterant import extras
 
-    if not all(map(find_spec, modules)):
-        raise UsageError(f"This command needs an extra; run pip install 'iterant[{extra}]'.")
+    extras.require(extra, "This command")
 
 
 def _log_to_terminal(name: str) -> None:

@@ -53,7 +53,7 @@ memory:
   max_entries: 1000
   ttl_hours: 24
 
-# Tools from MCP servers need: pip install 'iterant[mcp]'
+# Tools from MCP servers need the mcp extra; `iterant doctor` says how to install it.
 # mcp:
 #   servers:
 #     - name: notes

@@ -11,6 +11,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from iterant import extras
 from iterant.errors import UsageError
 from iterant.models import providers
 from iterant.models.base import ModelError
@@ -174,7 +175,8 @@ def _client(endpoint: Endpoint) -> "httpx2.AsyncClient":
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
         )
     except ImportError:
-        raise UsageError("A SOCKS proxy is set, which needs `pip install socksio`.") from None
+        command = extras.add_packages_command(["socksio"])
+        raise UsageError(f"A SOCKS proxy is set, which needs socksio: {command}") from None
     except (ValueError, httpx2.InvalidURL):  # its text may hold the proxy's password
         raise UsageError(
             "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or NO_PROXY cannot be read; "

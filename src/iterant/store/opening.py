@@ -21,30 +21,37 @@ _CONNECTION_STRING = re.compile(r"(?:^|\s)(?:host|dbname|password)\s*=|^postgres
 
 def open_store(where: str | os.PathLike[str] | None = None) -> Store:
     """Open a folder, a SQLite file, a database URL or ":memory:"; else the default."""
+    place = locate(where)
+    if isinstance(place, str):
+        return _in_memory() if place == ":memory:" else _on_postgres(place)
+    if place != paths.home() and (place.is_file() or place.suffix in FILE_ENDINGS):
+        return Store(SQLite(place), place.with_name(f"{place.name}-files"))
+    return Store(SQLite(place / FILE_NAME), place)
+
+
+def locate(where: str | os.PathLike[str] | None) -> Path | str:
+    """A path, a PostgreSQL URL or ":memory:". Nothing is opened."""
     named = os.fspath(where or os.environ.get("ITERANT_STORE") or paths.home())
     named = named.removeprefix("sqlite:///")
     if named == ":memory:":
-        return _in_memory()
+        return named
     if found := _POSTGRES.match(named):
-        return _on_postgres(f"postgresql://{named[found.end() :].strip()}")
+        return f"postgresql://{named[found.end() :].strip()}"
     if "://" in named or _CONNECTION_STRING.search(named):  # not repeated: it may hold a password
         raise UsageError(
             "The store is named in a form that iterant does not take; "
             "give a folder, a SQLite file or a postgresql:// URL."
         )
-    path = Path(named).expanduser().absolute()
-    if path != paths.home() and (path.is_file() or path.suffix in FILE_ENDINGS):
-        return Store(SQLite(path), path.with_name(f"{path.name}-files"))
-    return Store(SQLite(path / FILE_NAME), path)
+    return Path(named).expanduser().absolute()
 
 
 def _on_postgres(url: str) -> Store:
     try:
         from iterant.store.postgres import Postgres
     except ImportError:
-        raise UsageError(
-            "A PostgreSQL store needs psycopg; install iterant with its postgres extra."
-        ) from None
+        from iterant import extras
+
+        raise UsageError(extras.needs("postgres", "A PostgreSQL store")) from None
     return Store(Postgres(url), paths.home())
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from iterant import extras
 from iterant.errors import UsageError
 from iterant.tools.base import Tool, ToolSources
 from iterant.tools.functions import function_tool
@@ -42,11 +43,7 @@ async def open_tools(
     if not sources.servers:
         yield _with_unique_names(own, [], notice)
         return
-    if importlib.util.find_spec("mcp") is None:
-        raise UsageError(
-            "The config names MCP servers, but the mcp extra is not installed; "
-            "run: pip install 'iterant[mcp]'"
-        )
+    extras.require("mcp", "A config that names MCP servers")
     from iterant.tools.mcp import Connection
 
     connections = [Connection(server, notice) for server in sources.servers]

@@ -190,7 +190,7 @@ def test_a_path_that_does_not_exist_is_a_usage_error(source):
 
 def test_a_missing_extra_names_the_install_command(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(UsageError, match=r'pip install "\.\[local\]"'):
+    with pytest.raises(UsageError, match=r"needs the local extra. Install it with: .+ install "):
         LocalModel(None)
 
 

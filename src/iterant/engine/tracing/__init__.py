@@ -24,7 +24,9 @@ def open_trace(run: str, settings: RunSpec, redacted: Callable[[Any], Any]) -> T
 
             provider = own_provider()
         except ImportError:
-            trace.problem = "Tracing is off for want of an extra; run pip install 'iterant[otel]'."
+            from iterant import extras
+
+            trace.problem = extras.needs("otel", "Tracing is off, since it")
         except Exception as error:  # the SDK has no one error for a bad setting
             trace.problem = f"Tracing is off; correct the OTEL_ variables ({error})."
     if provider is None:

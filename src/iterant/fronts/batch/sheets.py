@@ -20,6 +20,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from iterant import extras
 from iterant.errors import IterantError, UsageError
 from iterant.fronts.batch.openai_requests import is_request
 from iterant.text_files import detect_encoding
@@ -353,12 +354,9 @@ _NEVER_CALCULATED = Unreadable("is a formula with no saved value; open the workb
 
 def _read_workbook(path: Path, needed: Sequence[str]) -> Iterator[Row]:
     """Each cell is read as its owner sees it."""
-    try:
-        import openpyxl
-    except ImportError:
-        raise UsageError(
-            f"Reading {path.name} needs the xlsx extra; install iterant[xlsx], or save it as CSV."
-        ) from None
+    extras.require("xlsx", f"Reading {path.name}", "Save it as CSV")
+    import openpyxl
+
     try:
         with ExitStack() as stack:
             stack.enter_context(warnings.catch_warnings(action="ignore"))  # about styles

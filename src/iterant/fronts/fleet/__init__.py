@@ -1,9 +1,7 @@
 """Runs on many machines. Temporal says which worker takes a run; the store holds all the rest."""
 
-from importlib.util import find_spec
-
+from iterant import extras
 from iterant.api.launch import Runner
-from iterant.errors import UsageError
 from iterant.store.runs import Store
 
 
@@ -19,5 +17,4 @@ async def connect(address: str, store: Store) -> Runner:
 
 
 def require_temporal() -> None:
-    if not find_spec("temporalio"):
-        raise UsageError("--temporal needs an extra; run pip install 'iterant[fleet]'.")
+    extras.require("fleet", "--temporal")

@@ -1,11 +1,11 @@
 """The embedded model as a `Model`."""
 
-import importlib.util
 import json
 import os
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from iterant import extras
 from iterant.errors import UsageError
 from iterant.models.adapters import openai_chat
 from iterant.models.base import Listener, Model, ModelError, Reply, Request, Tokens, Traits
@@ -18,7 +18,6 @@ from iterant.models.transport import split_lines
 if TYPE_CHECKING:
     import httpx2
 
-_PACKAGES = ("xllamacpp", "huggingface_hub", "gguf", "numpy")
 # Mistral's chat templates raise on a call id of any other form.
 _QUIRKS = Quirks(call_ids="[A-Za-z0-9]{9}")
 _TEMPERATURE = 0.3
@@ -28,11 +27,7 @@ _SMALL_REPLY, _LARGE_REPLY = 1024, 4096
 
 class LocalModel(Model):
     def __init__(self, source: str | None = None) -> None:
-        if any(importlib.util.find_spec(package) is None for package in _PACKAGES):
-            raise UsageError(
-                'The embedded model is not installed: run pip install ".[local]" in a clone of '
-                'iterant, or pip install "iterant[local] @ git+URL" with the URL of its repository.'
-            )
+        extras.require("local", "The embedded model")
         self._source = weights.parse_source(source)
         self._context = _number("ITERANT_LOCAL_CONTEXT", 8192, 256, 1 << 20)
         self._parallel = _number("ITERANT_LOCAL_PARALLEL", 1, 1, 64)

@@ -23,6 +23,7 @@ DEFAULTS = (
     _NEWEST,
     "HuggingFaceTB/SmolLM2-1.7B-Instruct",
 )
+_NOTE = "default-model"  # in the cache: the one that was chosen, then those it was chosen among
 _PREFERRED_QUANTS = ("Q4_K_M", "Q4_0", "Q4_K_S", "Q5_K_M", "Q6_K", "Q8_0")
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(:\w+|/.+\.gguf)?", re.ASCII | re.IGNORECASE)
 _SHARD = re.compile(r"-(\d{5})-of-\d{5}(?=\.gguf$)")
@@ -88,10 +89,24 @@ def find(source: Source, job: Job) -> Weights:
         ) from error
 
 
+def downloaded_default() -> Weights | None:
+    """What plain `local` would load without the network."""
+    try:
+        match = _HUB_NAME.fullmatch(_read_note()[0])
+        names = [HubName(match[1], match[2] or "")] if match else map(HubName, DEFAULTS)
+        return next(filter(None, map(_cached, names)), None)
+    except OSError:
+        return None
+
+
+def _read_note() -> list[str]:
+    note = cache() / _NOTE
+    return (note.read_text("utf-8", "replace").strip() if note.exists() else "").split("\n")
+
+
 def _default(job: Job) -> Weights:
-    note = cache() / "default-model"
-    text = note.read_text("utf-8", "replace").strip() if note.exists() else ""
-    remembered, *chosen_among = text.split("\n")
+    note = cache() / _NOTE
+    remembered, *chosen_among = _read_note()
     if match := _HUB_NAME.fullmatch(remembered):
         weights = find(HubName(match[1], match[2] or ""), job)
         if match[1] in DEFAULTS[DEFAULTS.index(_NEWEST) + 1 :] and _NEWEST not in chosen_among:
@@ -101,7 +116,7 @@ def _default(job: Job) -> Weights:
             weights = _first_served(job)
         except ModelError as error:
             # Make do with what is here, but choose properly once the hub answers again.
-            at_hand = next(filter(None, (_cached(HubName(repo)) for repo in DEFAULTS)), None)
+            at_hand = downloaded_default()
             if at_hand is None or error.kind == "refused":
                 raise
             job.notice(f"The hub cannot be used now, so this run uses local:{at_hand.name}.")
