@@ -106,7 +106,8 @@ def test_runs_are_found_and_filtered(store):
     assert (ids(), ids(1), ids(before="ab2")) == (["c3", "ab2", "ab1"], ["c3"], ["ab1"])
     assert (ids(caller="x"), ids(tag="Y"), ids(under_way=True)) == (["ab1"], ["ab2"], ids()[1:])
     assert ids(statuses=["done", "stuck"]) == ids(containing="C3") == ["c3"]
-    assert ids(containing="%") == ids(containing="OF é") == ["ab1"]
+    assert ids(containing="%") == ids(containing="OF é") == ids(containing="é of") == ["ab1"]
+    assert ids(1, containing="ab1 ") == ["ab1"] and ids(containing="strategy") == []
     assert store.find(" C").id == store.find("last").id == "c3"
     with pytest.raises(UsageError, match="several ids"):
         store.find("ab")

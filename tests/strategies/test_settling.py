@@ -95,6 +95,31 @@ def test_an_answer_can_decline_or_replace_them():
     assert (outcome.status, texts(outcome)) == ("done", ["1 word", "no digits"])
 
 
+@pytest.mark.parametrize(
+    ("answer", "keeps", "own"),
+    [
+        ("yes, but also under 5 words", True, ["under 5 words"]),
+        ("OK and under 5 words, no digits", True, ["under 5 words", "no digits"]),
+        ("Also: under 5 words", True, ["under 5 words"]),
+        (f"yes\n- {INFERRED['criteria'][0]}", True, []),
+        ("Yes, thanks!", True, []),
+        ("No, just under 5 words", False, ["under 5 words"]),
+        ("no digits", False, ["no digits"]),
+    ],
+)
+def test_an_answer_adds_to_them_or_takes_their_place(answer, keeps, own):
+    iterant.iterate("Write a tagline", model=ScriptedModel([INFERRED]))
+    outcome = iterant.resume("last", answer=answer, model=ScriptedModel(["Good bread"]))
+    assert (outcome.verified, texts(outcome)) == (True, INFERRED["criteria"] * keeps + own)
+
+
+@pytest.mark.parametrize("answer", ["yes, but not the second", "yes except the last one"])
+def test_an_answer_about_one_of_them_is_not_made_a_criterion(answer):
+    iterant.iterate("Write a tagline", model=ScriptedModel([INFERRED]))
+    outcome = iterant.resume("last", answer=answer, model=ScriptedModel([]))
+    assert (outcome.status, texts(outcome)) == ("needs_input", INFERRED["criteria"])
+
+
 def test_yes_confirms_and_a_model_can_never_write_a_command(tmp_path):
     inferred = {"criteria": [f"passes: touch {tmp_path}/ran", "no commas", "1 word"]}
     model = ScriptedModel(lambda prompt: inferred if "criteria" in prompt else "Bread")

@@ -36,7 +36,8 @@ def require_reported(
     agent = agent_for(written or "")
     if not agent or not agent.reports_usage(written or ""):
         raise UsageError(
-            f"{flags[cost]} cannot see what this --agent command spends; limit it with --max."
+            f"{flags[cost]} cannot see what this --agent command spends; limit it with --max.",
+            plain="What this agent spends cannot be seen; limit its iterations instead.",
         )
     if cost and not agent.reports_cost:
         raise UsageError(

@@ -104,7 +104,8 @@ def steer(store: Store, record: Record, text: str) -> None:
         status, resume = store.find(record.id).status, f'`iterant resume {record.id} --answer "…"`'
         remedy = "start a new run" if status == "done" else f"use {resume}"
         raise UsageError(
-            f"Run {record.id} has ended as {status}, so it cannot be steered; {remedy}."
+            f"Run {record.id} has ended as {status}, so it cannot be steered; {remedy}.",
+            plain="The run has ended, so it cannot be steered.",
         )
 
 

@@ -94,10 +94,12 @@ async def launch(
     *,
     run_id: str | None = None,
     tag: str | None = None,
+    label: str | None = None,
     record: Record | None = None,
     answer: str | None = None,
+    guidance: bool = False,
 ) -> Outcome:
-    """Start a run, or with `record` go on with one."""
+    """Start a run, or with `record` go on with one. With `guidance`, `answer` is for the work."""
     settings, dependencies = request.settings, request.dependencies
     programs = [*dependencies.programs, *notify.scripts(settings.notify)]
     dependencies = replace(dependencies, programs=programs)
@@ -139,10 +141,10 @@ async def launch(
             lease = store.claim(record, stored)
         else:
             title = " ".join(settings.task.split())[:TITLE_LENGTH]
-            lease = store.create(run_id, title, stored, tag)
+            lease = store.create(run_id, title, stored, tag, label)
         run = Run(store, lease, store.entries(run_id) if record else [], settings, dependencies)
         if record:
-            _take_changes(run, record, said)
+            _take_changes(run, record, said, guidance=guidance)
         started = events.RunStarted(
             strategy=settings.strategy,
             task=settings.task,
@@ -159,12 +161,12 @@ async def launch(
         return await driver.drive(strategy, opening)
 
 
-def _take_changes(run: Run, record: Record, answer: str) -> None:
+def _take_changes(run: Run, record: Record, answer: str, *, guidance: bool) -> None:
     """Give a resumed run its answer, and start its iteration over if criteria were added."""
     # With no criteria of its own and none settled, a run is still asking about inferred ones.
     unsettled = not record.settings["criteria"] and not run.journal.past("checkpoint")
     waiting = record.status == "needs_input" and not StopDetail.of(record.outcome).from_worker
-    if waiting or (unsettled and record.strategy == "iterate"):
+    if waiting or (unsettled and record.strategy == "iterate" and not guidance):
         run.answer = answer or None
     elif answer:
         run.guidance.append(run.journal.redacted(answer))
@@ -184,6 +186,7 @@ class Job:
     scopes: tuple[str, ...] = ("*",)
     tag: str | None = None
     in_batch: bool = False  # with the other jobs of its tag
+    label: str | None = None  # the caller's own name for it, such as the id of a sheet's row
 
 
 class Runner(Protocol):
@@ -217,11 +220,15 @@ class LocalRunner:
         record = self.store.get(job.run)
         if record is None:
             request = new_request(job.strategy, job.text, options, caller)
-            return await launch(self.store, request, run_id=job.run, tag=job.tag)
+            return await launch(self.store, request, run_id=job.run, tag=job.tag, label=job.label)
         if record.status == "done":
             return history.outcome_of(record, ())
         request = resumed_request(record, options, caller)
-        return await launch(self.store, request, record=record, answer=job.answer)
+        # By its last ending, since the run may have been interrupted as it took the answer.
+        asked = (record.outcome or {}).get("status") == "needs_input"
+        return await launch(
+            self.store, request, record=record, answer=job.answer, guidance=not asked
+        )
 
     async def rejoin(self, run: str, on_event: Listener | None = None) -> None:
         """Its runs end with their process."""

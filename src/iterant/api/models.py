@@ -123,7 +123,8 @@ def require_prices(models: Iterable[Model], flag: str, alternative: str) -> None
         elif model.price(Tokens(1000, 1000)) is None:
             raise UsageError(
                 f"The price of {model.name} is unknown, so {flag} cannot hold; "
-                f"use {alternative} instead."
+                f"use {alternative} instead.",
+                plain=f"The price of {model.name} is unknown; limit its tokens instead.",
             )
 
 

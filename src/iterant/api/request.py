@@ -253,7 +253,8 @@ def _assemble(
             "The work is that of the agent that you have open; have it run `iterant resume` there."
         )
     if kind.most_iterations and options.max_iterations > kind.most_iterations:
-        raise UsageError(f"A {strategy} takes 1 to {kind.most_iterations} iterations; lower --max.")
+        takes = f"A {strategy} takes 1 to {kind.most_iterations} iterations"
+        raise UsageError(f"{takes}; lower --max.", plain=f"{takes}.")
     require_provable(options.prove, criteria if options.dir else ())
     require_searxng_address(options.searxng)
     model_works = kind.works and not options.worker.external
@@ -394,4 +395,8 @@ def _require_raised_limit(record: Record, old: RunSpec, new: RunSpec) -> None:
     if reached and not any(getattr(new, name) > was for name, was in reached.items()):
         least = limits_to_pass(record).items()
         raised = " or ".join(f"{OPTIONS[name].flag} above {value:.12g}" for name, value in least)
-        raise UsageError(f"Run {record.id} reached its limit; resume it with {raised}.")
+        above = " or ".join(f"{value:.12g}" for _, value in least)
+        raise UsageError(
+            f"Run {record.id} reached its limit; resume it with {raised}.",
+            plain=f"The run reached its limit; raise that above {above}.",
+        )

@@ -48,7 +48,8 @@ def read_words(words: str, *, allow_commands: bool, folder: str | None) -> Crite
         return sources_criterion(words) or read_rule(words) or Criterion(words)
     if asked.commands and not allow_commands:
         raise UsageError(
-            f"{words!r} would run a command; pass allow_commands=True or use checks.command()."
+            f"{words!r} would run a command; pass allow_commands=True or use checks.command().",
+            plain=f"{words!r} would run a command, which is not allowed here.",
         )
     # Who chose a command decides where it may run, so the two sorts cannot be joined into one.
     if asked.commands and asked.kinds:
@@ -79,10 +80,13 @@ def _own_command(folder: str | None, kind: str, words: str) -> str:
 
     if found := folder and find_command(Path(folder), kind):
         return found
-    lacking = f"No {kind.removesuffix('s')} command was found in {folder}"
+    lacking = (
+        f"No {kind.removesuffix('s')} command was found" if folder else "There is no workspace"
+    )
+    where, so = f" in {folder}" if folder else "", f'so "{words}" cannot be run'
     raise UsageError(
-        f"{lacking if folder else 'There is no workspace'}, "
-        f'so "{words}" cannot be run; name the command with --check.'
+        f"{lacking}{where}, {so}; name the command with --check.",
+        plain=f"{lacking}, {so}" + ("; name one, as in passes: `make test`." if folder else "."),
     )
 
 

@@ -11,6 +11,7 @@ from iterant.engine.run import Run
 from iterant.engine.state import Stop
 from iterant.engine.waiting import cannot_wait, wait_out
 from iterant.engine.workspace import Workspace
+from iterant.outcome import StopDetail
 from iterant.sandbox.process import shorten
 
 PAUSES = (1, 3)  # seconds before each further try
@@ -60,7 +61,7 @@ class AgentClient:
             if failure.kind == "usage_limit":
                 await wait_out(run, self.workspace.files, failure, describe(failure))
             elif (pause := next(pauses, None)) is None or call.cannot_start:
-                raise Stop("error", f"{describe(failure)}. {_remedy(failure, call)}")
+                raise _failed(failure, call)
             else:
                 run.tell(events.Notice(text=f"{describe(failure)}. Trying again in {pause} s."))
                 await asyncio.sleep(pause)
@@ -99,12 +100,15 @@ class AgentClient:
         run.budget.unmetered = Stop("error", f"{cause}. Resuming the run allows another call.")
 
 
-def _remedy(failure: Failure, call: AgentCall) -> str:
+def _failed(failure: Failure, call: AgentCall) -> Stop:
+    cause = describe(failure)
+    remedy = plain = "Get it working, then resume the run."
     if call.cannot_start:
-        return "Install it and resume the run, or resume with another --agent."
-    if failure.kind == "turn_limit":
-        return "Allow it more turns, in its settings or with a new --agent, and resume the run."
-    return "Get it working, then resume the run."
+        remedy = "Install it and resume the run, or resume with another --agent."
+    elif failure.kind == "turn_limit":
+        remedy = "Allow it more turns, in its settings or with a new --agent, and resume the run."
+        plain = "Allow it more turns in its settings, and resume the run."
+    return Stop("error", f"{cause}. {remedy}", detail=StopDetail(f"{cause}. {plain}"))
 
 
 def describe(failure: Failure) -> str:

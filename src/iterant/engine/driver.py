@@ -184,10 +184,9 @@ def _unused_guidance(run: Run, *, resumable: bool) -> list[RunWarning]:
 def _as_stop(error: Exception) -> Stop:
     if isinstance(error, Stop):
         return error
-    if isinstance(error, ModelError) and error.throttled:
-        return Stop("error", str(error), detail=StopDetail(throttled=True))
     if isinstance(error, IterantError):
-        return Stop("error", str(error))
+        throttled = isinstance(error, ModelError) and error.throttled
+        return Stop("error", str(error), detail=StopDetail(error.plain, throttled=throttled))
     if isinstance(error, OSError):
         return Stop("error", f"The machine failed ({error}); put that right and resume the run.")
     logger.debug("unexpected error", exc_info=error)

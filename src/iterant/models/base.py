@@ -145,8 +145,9 @@ class ModelError(IterantError):
         retry_after: float | None = None,
         context: int | None = None,
         throttled: bool = False,
+        plain: str = "",
     ) -> None:
-        super().__init__(message)
+        super().__init__(message, plain=plain)
         self.kind = kind
         self.retry_after = retry_after
         self.context = context  # the real limit, where an overflow named it

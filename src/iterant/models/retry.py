@@ -135,10 +135,14 @@ class RetryingModel(Model):
             remedy = f"That was the last of {tries} tries"
         else:
             return wait
-        message = f"{error} {remedy}: resume the run later, or give --fallback MODEL."
+        later = f"{error} {remedy}: resume the run later"
         throttled = error.throttled and asked <= left  # fewer calls will not shorten a set wait
         raise ModelError(
-            "outage", message, retry_after=error.retry_after, throttled=throttled
+            "outage",
+            f"{later}, or give --fallback MODEL.",
+            retry_after=error.retry_after,
+            throttled=throttled,
+            plain=f"{later}.",
         ) from None
 
     def _accounted(self, request: Request, reply: Reply, counter: "_OutputCounter") -> Reply:

@@ -7,6 +7,7 @@ connection dropped before its answer came, finds its own mark and does not take 
 import functools
 import json
 import os
+import re
 import secrets
 import socket
 import time
@@ -24,6 +25,7 @@ from iterant.store.database import Database, Row, Statement, marks
 
 LEASE_SECONDS = 60
 STARTED_IN = "started_in"  # in a run's stored settings
+LABEL = "label"  # there too, if its caller has a name for it
 # Kept in memory, since it is needed just when the store cannot be written to.
 _disowned: set[tuple[str, int]] = set()
 _RUNS = "SELECT *, clock() AS now FROM runs"
@@ -91,6 +93,11 @@ class Record:
         """The run of the plan that this is, or that it is a task of."""
         return self.id if self.strategy == "plan" else self.settings.get("part_of")
 
+    @property
+    def label(self) -> str | None:
+        label: str | None = self.settings.get(LABEL)
+        return label
+
     def belongs_here(self) -> bool:
         """Whether it was started from the current folder, or works in it or in one above it."""
         here = _folders_from_here()
@@ -108,11 +115,17 @@ class Store:
         return secrets.token_hex(6)
 
     def create(
-        self, run: str, title: str, settings: dict[str, Any], tag: str | None = None
+        self,
+        run: str,
+        title: str,
+        settings: dict[str, Any],
+        tag: str | None = None,
+        label: str | None = None,
     ) -> Lease:
         """`tag` groups runs, such as those of one conversation."""
         mark = self.new_id()
         settings = settings | {STARTED_IN: next(iter(_folders_from_here()), None)}
+        settings |= {LABEL: label} if label else {}
         named = (run, settings["strategy"], title, settings["caller"], tag, _json(settings))
         insert = (
             "INSERT INTO runs (id, strategy, title, caller, tag, settings, owner, last_write,"
@@ -129,6 +142,7 @@ class Store:
         seen = rows[0]["last_write"] if rows and _status(rows[0]) != "running" else None
         mark = self.new_id()
         settings = settings | {STARTED_IN: record.settings.get(STARTED_IN)}
+        settings |= {LABEL: record.label} if record.label else {}
         holder = (this_process(), mark, self.lease_seconds)
         update = (
             "UPDATE runs SET settings = ?, owner = ?, last_write = ?, lease_until = clock() + ?,"
@@ -205,33 +219,56 @@ class Store:
         containing: str | None = None,
     ) -> list[Record]:
         """`under_way` keeps only the runs that are running or interrupted, which `statuses` both
-        calls running. `before` is a run's id. `containing` is part of a title or starts an id."""
+        calls running. `before` is a run's id. `containing` is a search; see `is_found`."""
         wanted: dict[str, Sequence[str | None]] = {
             "caller = ?": [caller],
             "tag = ?": [tag],
             "number < (SELECT number FROM runs WHERE id = ?)": [before],
             f"status IN ({marks(statuses)})": statuses or [None],
-            "(mentions(title, ?) OR substr(id, 1, length(?)) = lower(?))": [containing] * 3,
             "status = 'running'": [] if under_way else [None],
         }
-        given = {test: values for test, values in wanted.items() if None not in values}
-        sql = f"{_RUNS} WHERE {' AND '.join(given) or 'TRUE'} ORDER BY number DESC LIMIT ?"
-        values = [value for values in given.values() for value in values]
-        return [_record(row) for row in self.database.query(sql, (*values, limit or 2**62))]
+        given = [(test, values) for test, values in wanted.items() if None not in values]
+        # The task is inside JSON, which spells only such pieces as they are. They narrow the scan.
+        pieces = re.findall(r"[a-z0-9]+", (containing or "").lower())
+        anywhere = "mentions(id || ' ' || title || ' ' || settings, ?)"
+        given += [(anywhere, [piece]) for piece in sorted(pieces, key=len)[-3:]]
+        tests = "".join(f" AND {test}" for test, _ in given)
+        sql = f"{_RUNS} WHERE number < ?{tests} ORDER BY number DESC LIMIT ?"
+        values = [value for _, values in given for value in values]
+        found: list[Record] = []
+        below = most = 2**62
+        size = limit or most
+        while True:
+            rows = self.database.query(sql, (below, *values, size))
+            found += [
+                run
+                for run in map(_record, rows)
+                if not containing
+                or is_found(containing, run.id, run.title, run.settings.get("task"), run.label)
+            ]
+            if len(rows) < size or len(found) >= (limit or most):
+                return found[:limit]
+            below, size = rows[-1]["number"], _MOST_VALUES
 
     def lengths(self, runs: Iterable[str]) -> dict[str, int]:
         """How long these runs' journals are: one query tells which of many have news."""
         rows = self._among("SELECT id, length FROM runs WHERE id", list(runs))
         return {row["id"]: row["length"] for row in rows}
 
-    def entries(self, run: str, after: int = 0, *, kind: str | None = None) -> list[Entry]:
-        """The journal, without its first `after` entries. Superseded checkpoints hold None."""
+    def entries(
+        self, run: str, after: int = 0, *, kind: str | None = None, step: str = ""
+    ) -> list[Entry]:
+        """The journal, without its first `after` entries. Superseded checkpoints hold None.
+
+        `step` keeps only the entries that were keyed by that name.
+        """
         of_run = "WHERE run = (SELECT number FROM runs WHERE id = ?)"
         rows = self.database.query(
             "SELECT position, kind, key, at, elapsed, coalesce(state, data) AS data"
             f" FROM entries LEFT JOIN checkpoints USING (run, position) {of_run}"
-            " AND position > ? AND kind = coalesce(?, kind) ORDER BY position",
-            (run, after, kind),
+            " AND position > ? AND kind = coalesce(?, kind)"
+            " AND coalesce(key, '') LIKE ? ORDER BY position",
+            (run, after, kind, f"{step}#%" if step else "%"),
         )
         digests = list({digest for row in rows for digest in blobs.named_in(row["data"])})
         found = self._among(f"SELECT digest, text FROM blobs {of_run} AND digest", digests, run)
@@ -310,6 +347,12 @@ class Store:
         steps += [(sql, (*blob, *held)) for blob in texts.items()]
         if not self.database.write(*steps, *then, (f"SELECT 1 FROM runs WHERE {_HELD}", held))[-1]:
             raise _lost(lease)
+
+
+def is_found(search: str, run: str, *texts: str | None) -> bool:
+    """Whether each word of the search starts the run's id or is in one of the texts."""
+    text = " ".join(filter(None, texts)).casefold()
+    return all(word in text or run.startswith(word) for word in search.casefold().split())
 
 
 def _folders_from_here() -> list[str]:

@@ -41,6 +41,20 @@ SPLIT_EXAMPLE = (
 
 WAITING = "inferred, and not yet confirmed"
 NO = re.compile(r"(?:n|no|q|quit|cancel|stop|abort)[.!]*", re.I)
+# How an answer opens that adds to the proposal, as in "yes, but also ...". "Yes or no" does not.
+_JOIN = r"(?:but|and|also|plus)\b[\s,:]*"
+_ADDS = re.compile(
+    rf"(?:(?:{YES.pattern})(?: please)?(?:\s*[,.;:!\n–—]\s*|\s+-\s+|\s+(?={_JOIN}|except\b))"
+    rf"|(?=(?:and )?also\b|plus\b))(?:{_JOIN})*(?:add:\s*|(?:please|thanks|thank you)[.!]*$)?",
+    re.I,
+)
+_REPLACES = re.compile(r"no\s*[,.;:!\n]\s*(?:(?:just|instead)\b[\s,:]*)?", re.I)
+# What follows is about the proposal itself, and would mean nothing to a judge.
+_AMENDS = re.compile(
+    r"(?:except|(?:not|without|drop|remove|skip|ignore|change|replace) "
+    r"(?:the (?:first|second|third|fourth|fifth|last|one)|number|criterion|#?\d+(?:$|[.,])))",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -92,36 +106,59 @@ async def infer(run: Run) -> list[Criterion]:
     else:
         question = 'No criteria could be inferred; give them as --answer "CRITERION, CRITERION".'
         detail = StopDetail("No criteria could be inferred; give them, with commas between.")
+    refusal = ""
     while True:
-        answer = (await run.question(question, detail, lambda person: person.review(texts))).strip()
+        asked = replace(detail, cause=f"That answer was refused: {refusal}\n{detail.cause}")
+        answer = await run.question(
+            question, asked if refusal else detail, lambda person: person.review(texts)
+        )
+        answer, refusal = answer.strip(), ""
         if NO.fullmatch(answer):
             run.stop_once(Stop("cancelled", "The inferred criteria were declined."))
-        elif YES.fullmatch(answer):
-            if proposed:
-                return proposed
-        elif own := _read_answer(run, answer):
-            return await settle(run, own)
+            continue
+        try:
+            kept, own = _read_answer(run, answer, proposed)
+        except UsageError as error:
+            run.notice(str(error))
+            refusal = error.plain
+            continue
+        if not own:
+            return kept
+        criteria = kept + [each for each in await settle(run, own) if each not in kept]
+        announce(run, criteria)
+        return criteria
 
 
-def announce(run: Run, criteria: Sequence[Criterion], *, inferred: bool = False) -> None:
-    stated = [
+def stated(criteria: Sequence[Criterion]) -> list[events.StatedCriterion]:
+    return [
         events.StatedCriterion(c.text, basis(c), c.meaning, c.origin, is_final(c), c.translated)
         for c in criteria
     ]
-    if stated:
-        run.emit(events.CriteriaStated(criteria=stated, inferred=inferred))
 
 
-def _read_answer(run: Run, answer: str) -> list[Criterion]:
+def announce(run: Run, criteria: Sequence[Criterion], *, inferred: bool = False) -> None:
+    if criteria:
+        run.emit(events.CriteriaStated(criteria=stated(criteria), inferred=inferred))
+
+
+def _read_answer(
+    run: Run, answer: str, proposed: list[Criterion]
+) -> tuple[list[Criterion], list[Criterion]]:
+    """The proposed criteria that it keeps, and those that it gives."""
+    agrees = YES.fullmatch(answer) or _ADDS.match(answer)
+    opening = agrees or _REPLACES.match(answer)
+    rest = answer[opening.end() :] if opening else answer
+    if agrees and _AMENDS.match(rest):
+        raise UsageError("To drop or change a criterion, give the whole list that you want.")
     folder = run.settings.dir if run.settings.words_may_run_tests else None
-    try:
-        return [
-            read_words(words, allow_commands=run.settings.allow_commands, folder=folder)
-            for words in split_criteria(answer)
-        ]
-    except UsageError as error:
-        run.notice(str(error))
-        return []
+    own = [
+        read_words(words, allow_commands=run.settings.allow_commands, folder=folder)
+        for words in split_criteria(rest)
+    ]
+    kept = proposed if agrees else []
+    if not (kept or own):
+        raise UsageError("It names no criterion; say what must be true of the result.")
+    return kept, own
 
 
 async def _make_concrete(run: Run, words: str) -> list[Criterion]:

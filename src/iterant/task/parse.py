@@ -83,14 +83,17 @@ def parse_task_line(line: str) -> TaskLine:
     return TaskLine(task, tuple(criteria), _read_limit(limits[0]) if limits else None)
 
 
-def split_criteria(text: str) -> tuple[str, ...]:
+def split_criteria(text: str, *, at_commas: bool = True) -> tuple[str, ...]:
     """The criteria in a list of them. A command comes back as `passes: CMD`, with no quotes."""
     rows = _rows(_tidy(text))
     criteria: list[str] = []
     for row in rows:
         pieces = [piece for piece in _split(row, ",") if piece.strip()]
         # A bullet is one criterion, commas and all, unless the line is `1. this, 2. that`.
-        if _BULLET.match(row) and (len(rows) > 1 or not any(map(_BULLET.match, pieces[1:]))):
+        is_bullet = _BULLET.match(row) and (
+            len(rows) > 1 or not any(map(_BULLET.match, pieces[1:]))
+        )
+        if is_bullet or not at_commas:
             pieces = [row]
         if len(criteria) + len(pieces) > MAX_CRITERIA:
             raise UsageError(f"There are more than {MAX_CRITERIA} criteria; give fewer.")
@@ -182,10 +185,13 @@ def _ending(task: str) -> str:
 def _refuse_cut_code(task: str, after: str) -> None:
     is_union = _ENDS_WITH_TYPE.search(task[-80:]) and _STARTS_WITH_TYPE.match(after[:80])
     if (is_union or _ONLY_CODE_STARTS_SO.match(after)) and not _is_decided(after):
-        raise UsageError(
+        readings = (
             f"This is either the one task {_ending(f'{task} | {after[:30]}')}, or the task "
             f"{_ending(task)} with the criterion {quote(after)}. For the first, put backticks "
-            "around the code, as in `str | None`; for the second, use --criterion."
+            "around the code, as in `str | None`; for the second, "
+        )
+        raise UsageError(
+            f"{readings}use --criterion.", plain=f"{readings}give the criterion by itself."
         )
 
 

@@ -262,7 +262,8 @@ class BatchRunner:
             options["dir"] = str(
                 await in_thread(lambda: make_workspace(self._store, run, original))
             )
-        job = Job(run, task.strategy, task.text, options, tag=self._tag, in_batch=True)
+        label = None if task.id is None else str(task.id)
+        job = Job(run, task.strategy, task.text, options, tag=self._tag, in_batch=True, label=label)
         try:
             return self._result_of(item, await self._runner.run(job, on_event))
         except UsageError as error:

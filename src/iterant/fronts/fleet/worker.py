@@ -199,10 +199,15 @@ class _RunStore(Store):
         return replace(record, settings=record.settings | {"dir": str(self.copy.root)})
 
     def create(
-        self, run: str, title: str, settings: dict[str, Any], tag: str | None = None
+        self,
+        run: str,
+        title: str,
+        settings: dict[str, Any],
+        tag: str | None = None,
+        label: str | None = None,
     ) -> Lease:
         self._require_wanted()
-        self.lease = super().create(run, title, self._as_submitted(settings), tag)
+        self.lease = super().create(run, title, self._as_submitted(settings), tag, label)
         return self.lease
 
     def claim(self, record: Record, settings: dict[str, Any]) -> Lease:

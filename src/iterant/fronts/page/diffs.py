@@ -32,6 +32,8 @@ class _Attempt:
     position: int  # 0 for the files as they were before the work
     snapshot: str | None = None
     text: str = ""
+    # Of a start: the stretches of work before it, after each of which the user edited the files.
+    earlier: Sequence[Sequence[str]] = ()
 
 
 class Comparisons:
@@ -56,7 +58,11 @@ class Comparisons:
         if not (self._snapshots and base.snapshot and attempt.snapshot):
             return found | of_texts(base.text, attempt.text)
         try:
-            patch = self._snapshots.diff(base.snapshot, attempt.snapshot)
+            stretches = [
+                *(base.earlier if against == "start" else ()),
+                (base.snapshot, attempt.snapshot),
+            ]
+            patch = "".join(self._snapshots.diff(*stretch) for stretch in stretches)
         except IterantError:  # its words name paths, and this may be for a stranger to read
             return found | {"error": GONE}
         # Unlike the journal, snapshots hold files as they were, with any key in them.
@@ -73,7 +79,7 @@ def _pairs(entries: Sequence[Entry]) -> dict[int, tuple[_Attempt, _Attempt, _Att
         data, attempt = entry.data, None
         event = data["event"] if entry.kind == "event" else None
         if entry.kind == "files" and data["start"] != start.snapshot:
-            start = previous = _Attempt(0, data["start"])
+            start = previous = _Attempt(0, data["start"], earlier=data.get("earlier", ()))
         elif event == "CriteriaStated":
             has_criteria = True
         elif event == "IterationStarted":

@@ -30,6 +30,16 @@ class StoredJob:
         begun = has_begun(record, self.fence)
         return _status(self.state, record.status if record else None, begun)
 
+    def is_queued(self, record: Record | None) -> bool:
+        """Whether it waits for its turn, to start its run or to go on with it."""
+        settled = record is not None and record.status in ("done", "running")
+        return self.state == "waiting" and not settled and not has_begun(record, self.fence)
+
+    def refusal(self, record: Record | None) -> str:
+        """Why it could not begin when its turn came, unless the run has moved on since."""
+        failed = self.state in ("rejected", "error") and not has_begun(record, self.fence)
+        return self.reason if failed else ""
+
     def changed(self, record: Record | None) -> float:
         return max(self.updated, record.updated if record else 0)
 

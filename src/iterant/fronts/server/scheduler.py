@@ -186,7 +186,7 @@ class Scheduler:
                     break
         except IterantError as error:
             work.error = error
-            state, reason = "rejected" if isinstance(error, UsageError) else "error", str(error)
+            state, reason = "rejected" if isinstance(error, UsageError) else "error", error.plain
         except Exception:
             logger.exception("Run %s could not be started.", run)
             state, reason = "error", "The server failed; its log says how."
