@@ -1,7 +1,13 @@
-"""Telling a gain in a metric from its noise. docs/noise.md describes the method.
+"""Telling a gain in a metric from its noise.
 
 Nothing here reads, writes or draws at random: the same measurements give the same requests and
 the same answers, so a journal can replay them. A `Measure` returns a finite number or raises.
+
+The tests use only the order of the numbers, so they need no bell curve and an outlier counts once.
+Their levels hold for each attempt: a long run may keep a change that does nothing, and it is the
+confirmation that stops that from being claimed. Known losses: one bad outlier in the first pair
+drops an attempt, small gains do not add up across dropped attempts, a coarse number's lucky tick
+is kept until the number is seen to vary, and a target on a noisy median is seldom reached.
 """
 
 from __future__ import annotations

@@ -8,6 +8,9 @@
 Agents report to their makers by default. So whatever is started here has an environment of its
 own, a scratch home and a dummy key, in a network namespace that has only loopback. The model's
 socket is made in that namespace and served from the test, so a script may be a function.
+
+CI leaves aider out, and reads its output from samples. To run it too, make a virtual environment
+named `aider` in `INSTALLED`, and install `aider-chat` into that.
 """
 
 import json
@@ -221,7 +224,7 @@ class RealAgent:
         program = min(INSTALLED.glob(self._kind.program), default=None)
         node = shutil.which("node") or shutil.which("node", path=TOOLS / "bin")
         if not (program and node):
-            pytest.skip(f"needs {self._name} in {INSTALLED}; see docs/agents.md")
+            pytest.skip(f"needs {self._name} in {INSTALLED}; see tests/support/real_agents.py")
         folder = self.home / "bin"
         folder.mkdir(parents=True, exist_ok=True)
         for name, target in {self._name: program, "node": node}.items():

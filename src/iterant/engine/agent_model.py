@@ -1,4 +1,8 @@
-"""A coding agent in the place of a model, to judge. Each reply is one fresh, read-only call."""
+"""A coding agent in the place of a model, to judge. Each reply is one fresh, read-only call.
+
+It starts in an empty folder, so that the project's instructions and hooks, which the work may have
+written, do not reach it. The user's own settings for the agent may.
+"""
 
 import json
 import shlex

@@ -2,6 +2,9 @@
 
 A fork's folder is never relied on: what is written there is kept as snapshots of the run, from
 which a resumed run makes the folder again.
+
+What a worker does to ignored files or to git stays in its fork. The user's own tools are shared by
+all forks, and are not confined to them.
 """
 
 import asyncio

@@ -1,4 +1,9 @@
-"""Plans in Markdown: which headings and boxes are tasks, and what belongs to each."""
+"""Plans in Markdown: which headings and boxes are tasks, and what belongs to each.
+
+A box is a task, and the boxes beneath it are its steps. A heading is a task if it has a box, an id
+or a label such as "Task 3", if its only boxes are its criteria, or if the headings beside it look
+like tasks. Boxes in code fences, comments and front matter are not read.
+"""
 
 import re
 import textwrap

@@ -1,4 +1,8 @@
-"""go test, go build and go vet."""
+"""go test, go build and go vet.
+
+Go prints no overall total, like cargo and plain TAP. So where output was cut or filtered, only what
+shows is counted, and a missing test may go unnoticed.
+"""
 
 import contextlib
 import json

@@ -1,4 +1,7 @@
-"""The counts that any tool prints, for when no runner in the table knows the output."""
+"""The counts that any tool prints, for when no runner in the table knows the output.
+
+Here a summary that a test prints cannot be told from the runner's own.
+"""
 
 import re
 from collections import Counter

@@ -1,4 +1,19 @@
-"""Which sandbox works on this machine, and a policy in its terms: bubblewrap's or Landlock's."""
+"""Which sandbox works on this machine, and a policy in its terms: bubblewrap's or Landlock's.
+
+Both stop writes outside the workspace, the network, and reading keys. They differ in these ways:
+
+- bubblewrap mounts `.git`, the config and dependency folders read-only, unless one is a link or is
+  not there yet. From 0.11 it lets a command write to a dependency folder, and throws that away.
+  Under Landlock, changes to these are only noticed afterwards.
+- Landlock leaves modes and times open to change, the names in a hidden folder readable, and
+  `/dev/shm` and `/dev/pts` shared. It stops truncation from Linux 6.2 and signals from 6.12, and
+  before 5.19 it refuses to move a file between folders.
+- Landlock without user namespaces cannot stop a write to a hidden file in a writable folder. Nor
+  can a suite use its own loopback server, or before Linux 7.1 its own Unix sockets.
+- Elsewhere before Linux 7.1, only the machine's sockets that exist as a command starts are closed.
+
+Neither stops a command from reaching a nested read-only folder by renaming the one above it.
+"""
 
 import contextlib
 import functools

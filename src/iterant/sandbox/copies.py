@@ -1,4 +1,8 @@
-"""A workspace that is a copy, and the installs that still lead to the folder it was copied from."""
+"""A workspace that is a copy, and the installs that still lead to the folder it was copied from.
+
+Under bubblewrap, commands find the copy's files at the original's path. No other sandbox can do
+that, so there a check that could load the original's code is refused.
+"""
 
 import contextlib
 import json

@@ -9,6 +9,8 @@
 
 `engine.commands.Commands` knows a copy by its path, and sees that checks and agents run its code.
 Copies lie inside the store's folder, which the sandbox hides from other runs. All calls block.
+
+A copy borrows the user's git objects and LFS store, so `git lfs prune` in it works on theirs.
 """
 
 import contextlib
