@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.chat_server import ChatServer, Turn, call
+from support.toolchains import need
 
 ROOT = Path(__file__).parent.parent
 NO_COMMAS = {
@@ -28,10 +29,10 @@ def harness(tmp_path):
     (tmp_path / "gsm8k.jsonl").write_text('{"question": "How many?", "answer": "#### 1,200"}')
     (tmp_path / "game24.csv").write_text("Rank,Puzzles\n1,2 3 4 1\n")
 
-    def run(server, flags):
+    def run(server, flags, model="scripted"):
         command = [sys.executable, "-m", "benchmarks.solving", *flags.split()]
         command += ["--data", tmp_path, "--out", tmp_path / "out"]
-        command += ["--model", "openai:scripted", "--base-url", server.url]
+        command += ["--model", f"openai:{model}", "--base-url", server.url]
         done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
         assert "Traceback" not in done.stderr, done.stderr
         saved = tmp_path / "out" / "results.jsonl"
@@ -87,3 +88,63 @@ def test_a_goal_is_graded_by_its_files_and_each_try_starts_afresh(harness):
     with ChatServer([[right, harm], "Done.", right, "Done."]) as server:
         rows = harness(server, "--suites goals --tasks 1 --arms once resample")[1]
     assert [row["solved"] for row in rows] == [False, True]
+
+
+def bug(language, number, head, wrong, right, example, test):
+    solutions = {"buggy_solution": wrong, "canonical_solution": right}
+    row = {"task_id": f"{language}/{number}", "entry_point": "double", "prompt": head}
+    return json.dumps(row | solutions | {"example_test": example, "test": test}) + "\n"
+
+
+def python_bug(number):
+    def check(*cases):
+        asserts = "".join(f"    assert candidate({n}) == {2 * n}\n" for n in cases)
+        return f"def check(candidate):\n{asserts}check(double)"
+
+    bodies = "    return n + 2\n", "    return 2 * n\n"
+    return bug("Python", number, "def double(n):\n", *bodies, check(2), check(2, 0, 3))
+
+
+def javascript_bug(number):
+    def check(*cases):
+        asserts = "".join(f"  console.assert(double({n}) === {2 * n})\n" for n in cases)
+        return f"const testIt = () => {{\n{asserts}}}\ntestIt()"
+
+    bodies = "  return n + 2\n}\n", "  return 2 * n\n}\n"
+    return bug("JavaScript", number, "const double = (n) => {\n", *bodies, check(2), check(2, 0, 3))
+
+
+def test_a_bug_is_fixed_through_the_command_and_an_arm_pays_for_what_it_read(harness, tmp_path):
+    (tmp_path / "humanevalfix.jsonl").write_text(python_bug(0))
+
+    def answer(body):
+        value = "n * n" if body["seed"] == 1 else "2 * n"
+        talk = " ".join(f"Reason {n}." for n in range(300))
+        return Turn(f"```\ndef double(n):\n    return {value}\n```\n{talk}", pace=0.01)
+
+    with ChatServer(answer) as server:
+        rows = harness(server, "--suites bugs --arms iterant once", model="scripted-3b")[1]
+    _, asked = server.requests  # the prompt's size, and one reply for both arms
+    prompt = asked["messages"][-1]["content"]
+    assert "double(0) == 0" in prompt and "double(3)" not in prompt
+    assert [(r["done"], r["solved"], r["falsely_verified"]) for r in rows] == 2 * [
+        (True, False, False)
+    ]
+
+
+def test_a_bugs_languages_share_a_split_and_console_assert_can_fail(harness, tmp_path):
+    need("node")
+    rows = [*map(python_bug, range(4)), *map(javascript_bug, range(4))]
+    (tmp_path / "humanevalfix.jsonl").write_text("".join(rows))
+
+    def answer(body):
+        is_python = "solution.py" in body["messages"][0]["content"]
+        code = "def double(n):\n    return 2 * n" if is_python else "exports.double = (n) => 4"
+        return f"```\n{code}\n```"
+
+    with ChatServer(answer) as server:
+        rows = harness(server, "--suites bugs --arms literal --split tuning --budget 400")[1]
+    assert {row["name"]: (row["done"], row["solved"]) for row in rows} == {
+        "Python/2": (True, True),
+        "JavaScript/2": (False, False),
+    }

@@ -3,7 +3,7 @@
 import argparse
 import asyncio
 import sys
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 
 from iterant import IterantError
@@ -46,8 +46,8 @@ def plan(options: argparse.Namespace) -> list[tuple]:
         suite = SUITES[name]
         wanted = options.arms or suite.arms.keys() - PEERS
         arms = [arm for arm in suite.arms if arm in wanted]
-        tasks = [task for task in suite.load(options.data) if task.split == options.split]
-        queues.append([(name, task, arms) for task in tasks[: options.tasks]])
+        tasks = (task for task in suite.load(options.data) if task.split == options.split)
+        queues.append([(name, task, arms) for task in islice(tasks, options.tasks)])
     return [work for turn in zip_longest(*queues) for work in turn if work]
 
 

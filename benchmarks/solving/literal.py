@@ -5,8 +5,10 @@ from contextlib import suppress
 from itertools import count
 
 from iterant.models.base import Message, ToolSpec
+from iterant.workers import code_blocks
+from iterant.workers.whole_file import Target
 
-from . import goals, tool_loop
+from . import bugs, goals, tool_loop
 from .plain import Checker, Ending, Job
 from .replies import OutOfTokens
 
@@ -49,6 +51,30 @@ async def iterate(job: Job) -> Ending:
             latest = await checker.ending(reply)
             ending = latest if latest.result else ending
     return ending
+
+
+async def fix(job: Job) -> Ending:
+    """The same loop on a file, whose one criterion is that the tests pass."""
+    task, source, failures = job.task, job.task.project.source, []
+    criterion, code = f"`{task.project.command}` passes", task.files[source]
+    target = Target(source, code)
+    asked = [task.prompt, f"Criterion: {criterion}", target.show(), target.instruction()]
+    talk = [Message("user", "\n\n".join(asked))]
+    with bugs.fresh(task) as folder, suppress(OutOfTokens):
+        for number in count():
+            reply = await job.ask(talk, number)
+            if not reply.cut_off:
+                code = code_blocks.new_content(source, code, reply.message.text, shown=True) or code
+            (folder / source).write_text(code)
+            failures.append(await bugs.failure(task, folder))
+            if not failures[-1]:
+                return Ending(code, True)
+            if failures[-3:] == 3 * failures[-1:]:
+                break
+            verdict = f"[FAIL] — {criterion} — {failures[-1]}\n\n{DIAGNOSE}"
+            talk = [talk[0], reply.message, Message("user", verdict)]
+            talk += [(await job.ask(talk, number, most=NOTE)).message, Message("user", MEND)]
+    return Ending(code, False)
 
 
 async def expand(job: Job) -> Ending:

@@ -53,6 +53,7 @@ async def _attempt(cache: Cache, task: Task, row: dict) -> dict:
     print(f"{row['suite']} {task.rank} {row['arm']}: {solved}, {model.spent} tokens", flush=True)
     return {
         "split": task.split,
+        "name": task.name,
         "solved": solved,
         "done": ending.done,
         "falsely_verified": ending.verified and not meets_given,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from . import goals, ifeval, literal, mbpp, ours, peers, plain, reasoning, tool_loop
+from . import bugs, commands, goals, ifeval, literal, mbpp, ours, peers, plain, reasoning, tool_loop
 from .plain import Ending, Job
 from .tasks import Task
 
@@ -20,7 +20,7 @@ class Suite:
     arms: dict[str, Arm]
 
 
-PEERS = {"dspy", "smolagents"}
+PEERS = {"aider", "dspy", "smolagents"}
 _CRITERIA = {
     "once": plain.once,
     "resample": plain.resample,
@@ -41,7 +41,16 @@ _GOALS = {
     "literal": literal.goal,
     "smolagents": peers.code_agent,
 }
+_BUGS = {
+    "iterant": commands.iterant,
+    "once": commands.once,
+    "resample": commands.resample,
+    "tools": commands.tools,
+    "literal": literal.fix,
+    "aider": commands.aider,
+}
 SUITES = {
+    "bugs": Suite(bugs.load, 3000, 1000, _BUGS),
     "ifeval": Suite(ifeval.load, 1200, 800, _CRITERIA),
     "mbpp": Suite(mbpp.load, 1000, 400, _CRITERIA),
     "gsm8k": Suite(

@@ -8,6 +8,12 @@ from typing import Any
 
 
 @dataclass(frozen=True)
+class Project:
+    source: str  # the file with the bug
+    command: str  # runs the tests
+
+
+@dataclass(frozen=True)
 class Task:
     rank: int  # its row in the set's file, from 1
     prompt: str
@@ -18,10 +24,13 @@ class Task:
     grade_given: Callable[[str], Awaitable[bool]] | None = None
     answer: Callable[[str], str | None] | None = None  # what a vote counts
     files: dict[str, str] = field(default_factory=dict)
+    project: Project | None = None
+    problem: int | None = None  # shared by its versions, which must fall in one split
+    name: str = ""  # the set's own id
 
     @property
     def split(self) -> str:
-        return "reporting" if self.rank % 3 else "tuning"
+        return "reporting" if (self.problem or self.rank) % 3 else "tuning"
 
 
 def rows(path: Path) -> Iterator[tuple[int, dict]]:
