@@ -1,6 +1,6 @@
 """What `on_event=` receives. Later releases may add events, and fields to these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 from iterant.outcome import Basis, CriterionResult, Outcome, Usage
@@ -132,6 +132,7 @@ class Replied(Event):
 class ToolCalled(Event):
     name: str
     arguments: dict[str, Any]
+    id: str = field(default="", compare=False)  # its result has the same; calls may overlap
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,6 +140,7 @@ class ToolReturned(Event):
     name: str
     text: str
     is_error: bool
+    id: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,6 +165,8 @@ class Evaluated(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class RolledBack(Event):
+    """The attempt was worse, so the run keeps an earlier one's files or text."""
+
     iteration: int
     to: int  # 0 for the files as they were before the work
 

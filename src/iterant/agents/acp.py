@@ -144,18 +144,20 @@ class Session:
 
     def _follow(self, call: schema.ToolCallUpdate) -> None:
         self._said = ""
-        name = call.name or call.kind or "tool"
+        name, id_ = call.name or call.kind or "tool", call.tool_call_id
         arguments = call.raw_input if isinstance(call.raw_input, dict) else {}
         # While it is pending, its arguments may be yet to come.
         known = call.status != "pending" or "command" in arguments
-        if known and call.tool_call_id not in self._shown:
-            self._shown.add(call.tool_call_id)
-            self._tell(events.ToolCalled(name=name, arguments=arguments or {"title": call.title}))
+        if known and id_ not in self._shown:
+            self._shown.add(id_)
+            arguments = arguments or {"title": call.title}
+            self._tell(events.ToolCalled(name=name, arguments=arguments, id=id_))
         if call.status in ("completed", "failed"):
-            del self._calls[call.tool_call_id]
+            del self._calls[id_]
             blocks = [getattr(each, "content", None) for each in call.content or ()]
             text = "\n".join(b.text for b in blocks if isinstance(b, schema.TextContentBlock))
-            self._tell(events.ToolReturned(name=name, text=text, is_error=call.status == "failed"))
+            failed = call.status == "failed"
+            self._tell(events.ToolReturned(name=name, text=text, is_error=failed, id=id_))
 
     def _count(
         self, usage: schema.Usage | schema.CumulativeUsage | None, *, estimated: bool = False

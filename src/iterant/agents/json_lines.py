@@ -74,11 +74,11 @@ class JsonTranscript(Transcript):
 
     def called(self, id_: Any, name: Any, arguments: Any) -> Event:
         self._tools[id_] = string(name)
-        return ToolCalled(name=name, arguments={**(arguments or {})})
+        return ToolCalled(name=name, arguments={**(arguments or {})}, id=str(id_))
 
     def returned(self, id_: Any, text: Any, is_error: object) -> Event:
-        name = self._tools.get(id_, "tool")
-        return ToolReturned(name=name, text=string(text or ""), is_error=bool(is_error))
+        name, said = self._tools.get(id_, "tool"), string(text or "")
+        return ToolReturned(name=name, text=said, is_error=bool(is_error), id=str(id_))
 
     def _read_log(self) -> None:
         for record in self.log.new_records() if self.log else ():

@@ -100,17 +100,16 @@ class Toolbox:
 
     async def _use(self, call: ToolCall) -> Message:
         run = self._run
-        run.emit(events.ToolCalled(name=call.name, arguments=call.arguments))
+        run.emit(events.ToolCalled(name=call.name, arguments=call.arguments, id=call.id))
         result, refused = await run.once(
             "tool", tuple[ToolResult, list[str]], lambda: self._call(call), about=call
         )
         if self._guard:
             self._guard.refused += [path for path in refused if path not in self._guard.refused]
         run.state.fetched += [url for url in result.fetched if url not in run.state.fetched]
-        run.emit(events.ToolReturned(name=call.name, text=result.text, is_error=result.is_error))
-        return Message(
-            "tool", result.text, result.images, call_id=call.id, is_error=result.is_error
-        )
+        text, failed = result.text, result.is_error
+        run.emit(events.ToolReturned(name=call.name, text=text, is_error=failed, id=call.id))
+        return Message("tool", text, result.images, call_id=call.id, is_error=failed)
 
     async def _call(self, call: ToolCall) -> tuple[ToolResult, list[str]]:
         result = await self._result(call)
