@@ -62,7 +62,7 @@ class AskLoop(Loop[State]):
         board = self.board
         attempt = await self.ratchet.evaluate(turn.text, CUT_OFF if turn.cut_off else "")
         better = board.better(attempt, board.best)
-        kept = await self.ratchet.keep(attempt)
+        kept = await self.ratchet.keep(attempt, revises=True)
         if not board.finished:
             undone = attempt.changed and not kept
             self.agent.conversation.say(

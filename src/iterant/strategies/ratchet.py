@@ -151,14 +151,19 @@ class Ratchet:
                 )
             )
 
-    async def keep(self, attempt: Attempt) -> bool:
-        """Make the attempt the best, or roll it back if it is worse. True if it was kept."""
-        kept = not self.board.is_regression(attempt)
+    async def keep(self, attempt: Attempt, *, revises: bool = False) -> bool:
+        """Make the attempt the best, or roll it back if it is worse. True if it was kept.
+
+        `revises`: its text was to replace the best, as that of a search's rival path is not.
+        """
+        kept, best = not self.board.is_regression(attempt), self.board.best
         if kept:
             self.board.best = replace(attempt, ties=self.board.ties_of(attempt))
         elif attempt.changed and (to := self.board.current):
             await self.workspace.roll_back(to.snapshot)
             self.run.emit(events.RolledBack(iteration=attempt.number, to=to.number))
+        elif revises and best and attempt.text != best.text:
+            self.run.emit(events.RolledBack(iteration=attempt.number, to=best.number))
         self.publish()
         return kept
 

@@ -166,7 +166,7 @@ class CompletionCheck:
         if not reasons:
             board.best, state.accepted, self.run.state.completion = attempt, True, claim
             self.ratchet.publish()
-        elif not await self.ratchet.keep(attempt) and attempt.changed:
+        elif not await self.ratchet.keep(attempt, revises=True) and attempt.changed:
             state.measured = board.current.snapshot if board.current else None
             self._note_findings(board.current)
             reasons.append(

@@ -226,7 +226,7 @@ class IterateLoop(Loop[State]):
         said = self._workers_diagnosis(attempt)
         self.ratchet.report(attempt)
         before = board.current
-        kept = await self.ratchet.keep(attempt)
+        kept = await self.ratchet.keep(attempt, revises=True)
         gained = kept and board.better(attempt, before)
         if move != "first":
             state.setbacks += not gained

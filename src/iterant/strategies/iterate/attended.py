@@ -39,7 +39,7 @@ class _AdvisingRatchet(Ratchet):
 
     state: AttendedState
 
-    async def keep(self, attempt: Attempt) -> bool:
+    async def keep(self, attempt: Attempt, *, revises: bool = False) -> bool:
         ranked, files = replace(self.board, best=self.state.peak), self.workspace.files
         if files and files.ledger.earlier:  # the start that was measured is no longer #0
             ranked.baseline = None
