@@ -11,7 +11,7 @@ from typing import Any
 from iterant import keys
 from iterant.api.commit_message import message_for, message_for_gain
 from iterant.api.history import outcome_of, stored_events
-from iterant.api.undoing import RunFiles
+from iterant.api.undoing import RunFiles, snapshots_of
 from iterant.engine import codec
 from iterant.engine.files import Files, Ledger
 from iterant.errors import UsageError
@@ -26,6 +26,7 @@ from iterant.workspace.branches import Branch
 from iterant.workspace.commits import CommitRefusedError, Committed, Work
 from iterant.workspace.globs import typed_patterns
 from iterant.workspace.snapshots import Snapshots
+from iterant.workspace.trail import Undoing
 
 
 class BranchRun:
@@ -172,6 +173,8 @@ def undo(store: Store, record: Record, target: str | None) -> str:
     if target is None:
         if commit := branch.delete():
             redo = shlex.join(["git", "-C", str(branch.folder), "branch", branch.name, commit])
+            if snapshots := snapshots_of(store, record):
+                snapshots.trail.undid(Undoing("no branch", redo))
             return f"Deleted the branch {branch.name}.\nTo take this back: {redo}"
         return "There was nothing to undo."
     files = RunFiles(store, record)

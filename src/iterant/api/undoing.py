@@ -11,7 +11,7 @@ from iterant.errors import IterantError, UsageError
 from iterant.store.runs import Record, Store
 from iterant.workspace.lock import FolderLock
 from iterant.workspace.snapshots import Snapshots, apply_undo, plan_undo
-from iterant.workspace.trail import Saved
+from iterant.workspace.trail import Saved, Undoing
 
 Agree = Callable[[Sequence[str]], bool]  # to lose the edits to files that changed since the run
 
@@ -83,7 +83,7 @@ class RunFiles:
             snapshots.rewrite(before, stretches[-1][0], self._restored(before), whole=True)
             for start, end in reversed(stretches):
                 apply_undo(snapshots, plan_undo(snapshots, start, end))
-            return self._undone(before)
+            return self._undone(before, whole=True)
 
     def go_to(self, target: str, agree: Agree) -> Undone | None:
         """`target` is an attempt's number, or the id of something that was set aside."""
@@ -159,12 +159,29 @@ class RunFiles:
     def _changed(self, before: str, after: str) -> set[str]:
         return {change.path for change in self._snapshots.changes(before, after)}
 
-    def _undone(self, before: str) -> Undone:
-        saved = Saved("undo", before, sorted(self._changed(before, self._snapshots.take())))
-        if saved.paths:
-            self._snapshots.trail.save(saved)
+    def _undone(self, before: str, *, whole: bool = False) -> Undone:
+        now, trail = self._snapshots.take(), self._snapshots.trail
+        saved = Saved("undo", before, sorted(self._changed(before, now)))
         redo = f"iterant undo {self._record.id} --to {saved.id}"
+        if saved.paths:
+            trail.save(saved)
+            trail.undid(Undoing("start", redo) if whole else self._undoing(now, redo))
         return Undone(saved.paths, redo, self._snapshots.recovery_command(before))
+
+    def _undoing(self, now: str, redo: str) -> Undoing | None:
+        """By the files themselves, since one undo may take back another."""
+        stretches, entry = self._ledger.stretches(now), self._snapshots.entry
+        paths = set(self._restored(now)).union(*(self._changed(*each) for each in stretches))
+
+        def is_now(snapshot: str) -> bool:
+            return all(entry(snapshot, path) == entry(now, path) for path in paths)
+
+        if self._ledger.end and is_now(self._ledger.end):
+            return None
+        if is_now(stretches[0][0]):
+            return Undoing("start", redo)
+        number = next((n for n, snapshot in self._attempts.items() if is_now(snapshot)), 0)
+        return Undoing("attempt" if number else "part", redo, number)
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -182,11 +199,20 @@ class RunFiles:
             lock.release()
 
 
+def snapshots_of(store: Store, record: Record) -> Snapshots | None:
+    folder = record.workspace
+    return Snapshots(Path(folder), store.folder, record.id) if folder else None
+
+
+def undoing_of(store: Store, record: Record) -> Undoing | None:
+    snapshots = snapshots_of(store, record) if record.status != "running" else None
+    return snapshots.trail.undoing() if snapshots else None
+
+
 def only_copies(store: Store, record: Record) -> list[str]:
     """The files that a run took back, whose content is not in its folder now."""
-    if not (folder := record.workspace):
+    if not (snapshots := snapshots_of(store, record)):
         return []
-    snapshots = Snapshots(Path(folder), store.folder, record.id)
     found: set[str] = set()
     for saved in snapshots.trail.saved():
         try:

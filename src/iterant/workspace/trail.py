@@ -33,6 +33,15 @@ class Saved:
         return hashlib.sha256(json.dumps([self.snapshot, self.paths]).encode()).hexdigest()[:10]
 
 
+@dataclass(frozen=True)
+class Undoing:
+    """What `undo` left of a run's work."""
+
+    left: Literal["start", "attempt", "part", "no branch"]
+    redo: str  # the command that takes it back
+    attempt: int = 0
+
+
 class Trail:
     """A file of JSON lines, since it is written from the threads that change files."""
 
@@ -50,6 +59,16 @@ class Trail:
 
     def reached(self, iteration: int, snapshot: str) -> None:
         self._add("reached", [iteration, snapshot])
+
+    def undid(self, undoing: Undoing | None) -> None:
+        """None where the files are once more as the run left them."""
+        if self._file.parent.exists():  # a branch can outlive its snapshots
+            self._add("undone", undoing and asdict(undoing))
+
+    def undoing(self) -> Undoing | None:
+        """The latest, unless the run has worked since."""
+        last = [line for line in self._lines() if line[0] in ("undone", "reached")][-1:]
+        return next((Undoing(**data) for kind, data in last if kind == "undone" and data), None)
 
     def saved(self) -> list[Saved]:
         """Oldest first, less the unfinished work and the drafts that the run went on with."""
