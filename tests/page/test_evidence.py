@@ -26,7 +26,7 @@ def test_a_warning_is_text_and_an_unranked_attempt_is_not_the_best(page, tmp_pat
 
 def test_an_idle_run_is_not_said_to_be_judged(page, tmp_path):
     opened(page, tmp_path, "add a flag", checks="true", agent="echo Done")
-    expect(page.locator(".standing .tag")).to_have_text("no file changed")
+    expect(page.locator(".standing .tag")).to_have_text("not verified: no file changed")
 
 
 def test_the_proof_and_a_final_check_are_shown(page, tmp_path):

@@ -7,11 +7,16 @@ from pathlib import PurePath
 from typing import Any
 
 from iterant.api import history
+from iterant.api.undoing import undoing_of
 from iterant.engine import codec
 from iterant.fronts import report, verdict
 from iterant.options import LIMITS
 from iterant.outcome import Outcome
 from iterant.store.runs import Entry, Record, Store
+
+
+def rows(store: Store, records: Sequence[Record]) -> list[dict[str, Any]]:
+    return [history.summary(each) | {"undone": _undone(store, each)} for each in records]
 
 
 def heading(store: Store, record: Record, *, whole_path: bool) -> dict[str, Any]:
@@ -23,7 +28,8 @@ def heading(store: Store, record: Record, *, whole_path: bool) -> dict[str, Any]
         "workspace": folder if whole_path or not folder else PurePath(folder).name,
         "limits": {name: settings.get(name) for name in LIMITS},
         "outcome": outcome,
-        "proof": _proof(outcome) if outcome else "",
+        **_verdict(outcome),
+        "undone": _undone(store, record, with_command=whole_path),
         "plan": settings.get("part_of"),
         "report": _report(store, record) if record.strategy == "plan" else None,
     }
@@ -34,9 +40,22 @@ def _report(store: Store, record: Record) -> dict[str, Any]:
     return asdict(report.describe(outcome, record))
 
 
-def _proof(stored: dict[str, Any]) -> str:
-    """Runs of 0.1.0 sought no proof, so their having none says nothing."""
-    return verdict.proof_in_words(codec.load(Outcome, stored)) if "proof" in stored else ""
+def _verdict(stored: dict[str, Any] | None) -> dict[str, str]:
+    if not stored:
+        return {}
+    outcome = codec.load(Outcome, stored)
+    unverified = outcome.status == "done" and not outcome.verified
+    return {
+        # Runs of 0.1.0 sought no proof, so their having none says nothing.
+        "proof": verdict.proof_in_words(outcome) if "proof" in stored else "",
+        "unverified": verdict.why_unverified(outcome) if unverified else "",
+    }
+
+
+def _undone(store: Store, record: Record, *, with_command: bool = False) -> dict[str, Any] | None:
+    """The command may name a folder, and is of use only on this machine."""
+    undoing = undoing_of(store, record)
+    return asdict(undoing) | ({} if with_command else {"redo": ""}) if undoing else None
 
 
 def items(entries: Sequence[Entry], after: int = 0) -> list[dict[str, Any]]:
@@ -75,8 +94,8 @@ def _item(entry: Entry) -> dict[str, Any] | None:
         item = {name: value for name, value in data.items() if name != "native"}
         images = [image["media_type"] for image in data.get("images", ())]
         return item | {"kind": "message", "images": images}
-    if entry.kind == "call":
-        return {**data, "kind": "call"}
+    if entry.kind in ("call", "usage"):  # the second is what an agent's call has used so far
+        return {**data, "kind": entry.kind}
     if entry.kind == "checkpoint":
         return {**data["standing"], "kind": "standing"}
     if entry.kind == "guidance":

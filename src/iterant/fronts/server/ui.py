@@ -129,7 +129,7 @@ class _Api:
             containing=asked.text or None,
         )
         return {
-            "runs": [history.summary(record) for record in found[:RUNS_AT_ONCE]],
+            "runs": await run_in_threadpool(feed.rows, self._store, found[:RUNS_AT_ONCE]),
             "more": len(found) > RUNS_AT_ONCE,
         }
 

@@ -64,10 +64,11 @@ export function changes(story, choices, attempt, compare) {
     attempt.snapshot && !first && ["start", "Since the start"],
     attempt.result !== undefined && ["text", "Text"],
   ].filter(Boolean);
-  // The last attempt of a goal often only claims completion, and has no changes of its own.
+  // A run is opened for all that it changed. And a goal's last attempt often only claims completion.
   const before = story.attempts[story.attempts.indexOf(attempt) - 1];
-  const idle = attempt === story.kept && attempt.snapshot === before?.snapshot && !attempt.path;
-  const wanted = choices.get("side") ?? (idle && "start");
+  const opening = !choices.has("attempt") && story.run.status !== "running";
+  const whole = attempt === story.kept && !attempt.path && (opening || attempt.snapshot === before?.snapshot);
+  const wanted = choices.get("side") ?? (whole && "start");
   const side = (sides.find(([name]) => name === wanted) ?? sides[0])[0];
   const key = `${side} ${attempt.position}`;
   const comparison = side === "text" ? null : compare(attempt.position, side);

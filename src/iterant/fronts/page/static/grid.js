@@ -52,7 +52,7 @@ export function grid(story, choices, chosen) {
     return h("th", { scope: "col", title, ...column(attempt) }, label, title && mark("undone", title));
   };
   const total = (attempt) => {
-    const which = story.hasWarning("unranked") ? "The attempt that" : "The best attempt, which";
+    const which = story.isRanked ? "The best attempt, which" : "The attempt that";
     const title = attempt === kept && `${which} the run keeps`;
     return h("td", column(attempt), h("span", { class: title && "kept", title }, attempt.passed));
   };
@@ -71,8 +71,46 @@ export function grid(story, choices, chosen) {
     chosen && h("tfoot", h("tr", h("th", `Passed, of ${criteria.length}`), attempts.map(total))),
   );
   const aside = story.inferred && h("span.note", "inferred from the task");
-  const drawn = (box) => reveal(box, chosen);
-  return panel("Criteria", aside, h("div.scroll", { drawn }, table));
+  const drawn = (box, isNew) => {
+    reveal(box, chosen);
+    if (isNew) watch(box, choices);
+  };
+  return panel("Criteria", aside, h("div.scroll", { drawn }, table), key(story, choices));
+}
+
+/** What the marks mean, and the way to the columns that are out of sight. */
+function key(story, choices) {
+  const [earlier, later] = choices.get("out of sight") ?? [];
+  const turn = (way, label) => {
+    const onclick = ({ target }) => {
+      const box = target.closest(".panel").querySelector(".scroll");
+      box.scrollLeft += way * 0.8 * (box.clientWidth - box.querySelector("th").offsetWidth);
+    };
+    return h("button.link", { type: "button", onclick }, label);
+  };
+  const undone = story.attempts.some((each) => each.rolledBackTo !== undefined);
+  if (!(undone || earlier || later)) return null;
+  return h(
+    "div.key",
+    h("span.note.grow", undone && [mark("undone"), "worse, so rolled back"]),
+    earlier > 0 && turn(-1, `‹ ${earlier} earlier`),
+    later > 0 && turn(1, `${later} later ›`),
+  );
+}
+
+function watch(box, choices) {
+  const measure = () => {
+    if (!box.isConnected) return;
+    const [names, ...columns] = [...box.querySelectorAll("thead th")].map((th) => th.getBoundingClientRect());
+    const middles = columns.map(({ left, width }) => left + width / 2);
+    const { right } = box.getBoundingClientRect();
+    const counts = [middles.filter((x) => x < names.right), middles.filter((x) => x > right)].map((each) => each.length);
+    if (String(counts) !== String(choices.get("out of sight"))) choices.choose("out of sight", counts);
+  };
+  const soon = () => requestAnimationFrame(measure);
+  box.addEventListener("scroll", soon);
+  const sizes = new ResizeObserver(soon);
+  for (const node of [box, box.firstChild]) sizes.observe(node);
 }
 
 function name({ text, basis, meaning, origin, final }) {

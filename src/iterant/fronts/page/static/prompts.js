@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { fold, passage } from "./parts.js";
-import { toolArguments } from "./timeline.js";
+import { gist, toolArguments } from "./timeline.js";
 import { count, money, number, oneLine } from "./words.js";
 
 const LATEST_MESSAGES = 3;
@@ -36,13 +36,15 @@ export function prompts(story, choices) {
 // A conversation is sent again with each call, so only its end is news.
 function sent(choices, key, messages) {
   const split = messages.length > LATEST_MESSAGES + 1 ? messages.length - LATEST_MESSAGES : 0;
-  const show = (start, end) =>
-    messages.slice(start, end).map((each, at) => message(choices, `${key} ${start + at}`, each));
+  const asked = (at, id) =>
+    id && messages.slice(0, at).flatMap((each) => each.tool_calls ?? []).findLast((call) => call.id === id);
+  const shown = (each, at) => message(choices, `${key} ${at}`, { ...each, call: asked(at, each.call_id) });
+  const show = (start, end) => messages.slice(start, end).map((each, at) => shown(each, start + at));
   const earlier = h("span.note", count(split, "earlier message"));
   return [split > 0 && fold(choices, `${key} earlier`, earlier, () => show(0, split)), show(split)];
 }
 
-function message(choices, key, { role, text, images, tool_calls = [], is_error }, style) {
+function message(choices, key, { role, text, images, tool_calls = [], is_error, call }, style) {
   const tool = (call, index) =>
     h("div.tool", h("code", call.name), toolArguments(choices, `${key} ${index}`, call.arguments ?? {}));
   return h(
@@ -51,6 +53,7 @@ function message(choices, key, { role, text, images, tool_calls = [], is_error }
     h("b", { class: is_error && "bad" }, style ?? role),
     h(
       "div",
+      call && h("div.answers", h("code", call.name), gist(call.arguments)),
       text && passage(choices, key, text),
       images.map((type) => h("span.tag", type)),
       tool_calls.map(tool),

@@ -19,6 +19,7 @@ const TABS = {
   prompts: ["Prompts", prompts],
 };
 const LONGEST_TITLE = 200;
+const FEW_ATTEMPTS = 5;
 
 /** `link(tab)` is a tab's address. `action` and `form` steer the run, where that is possible. */
 export function runView(story, choices, { tab, link, compare, runLink, action, form }) {
@@ -39,6 +40,8 @@ export function runView(story, choices, { tab, link, compare, runLink, action, f
     "article.run",
     { key: run.run },
     heading(story, choices, action, runLink),
+    undone(run),
+    waiting(story),
     (reason || form) && h(`div.banner.${status(run).tone}`, reason && h("p", { dir: "auto" }, reason), form),
     !run.report && warnings(story),
     h("nav.tabs", { "aria-label": "Views of this run" }, Object.entries(TABS).map(tabLink)),
@@ -49,29 +52,45 @@ export function runView(story, choices, { tab, link, compare, runLink, action, f
 function warnings(story) {
   const item = ({ kind, text }) => h("li", h("span.tag", spaced(kind)), h("p", { dir: "auto" }, text));
   const list = h("ul.warnings", story.warnings.map(item));
-  const props = { "aria-label": "Warnings" };
-  return story.warnings.length > 0 && h("section.banner.wait", props, h("h2", "Warnings"), list);
+  return story.warnings.length > 0 && banner("Warnings", "wait", list);
 }
 
-function whyUnverified(story) {
-  if (story.hasWarning("unchanged")) return "no file changed";
-  return story.criteria.length ? "judged by a model" : "no criteria";
+function undone({ undone }) {
+  if (!undone) return null;
+  const what = {
+    start: "Its changes to the files were taken back.",
+    attempt: `The files were put as iteration ${undone.attempt} left them.`,
+    part: "Some of the files that it left were replaced.",
+    "no branch": "Its branch was deleted.",
+  }[undone.left];
+  const redo = undone.redo && h("p", "To take that back: ", h("code.command", undone.redo));
+  return banner("Undone", "wait", h("p", `${what} This page shows the run as it ended.`), redo);
 }
+
+function waiting({ waiting, now }) {
+  if (!waiting) return null;
+  const left = now ? `, in ${duration(waiting.until - now)}` : "";
+  const until = `It goes on by itself at ${moment(waiting.until * 1000)}${left}.`;
+  return banner("Waiting for a usage limit", "wait", h("p", { dir: "auto" }, `${waiting.reason}.`), h("p", until));
+}
+
+const banner = (title, tone, ...body) =>
+  h(`section.banner.told.${tone}`, { "aria-label": title }, h("h2", title), body);
 
 function heading(story, choices, action, runLink) {
-  const { run, usage } = story;
+  const { run, spent } = story;
   const task = run.task.trim();
   const title = task.split("\n", 1)[0].slice(0, LONGEST_TITLE);
-  const { max_iterations, token_budget } = run.limits;
-  const outOf = (limit) => limit && h("span.note", ` of ${number(limit)}`);
+  const { max_iterations, token_budget, max_cost } = run.limits;
+  const outOf = (limit, said = number) => limit && h("span.note", ` of ${said(limit)}`);
   const started = h("time", { datetime: run.created }, moment(run.created));
-  const unverified = run.status === "done" && !run.verified && !run.report;
   return h(
     "header.heading",
     h(
       "div.standing",
-      h("span", { role: "status" }, badge(run)),
-      unverified && h("span.tag", whyUnverified(story)),
+      h("span", { role: "status" }, badge(story.waiting ? { status: "paused" } : run)),
+      run.undone && h("span.tag.wait", "undone"),
+      run.unverified && !run.report && h("span.tag", `not verified: ${run.unverified}`),
       h("span.note.grow", `${run.strategy} · `, h("code", run.run), " · ", started),
       action,
     ),
@@ -80,10 +99,10 @@ function heading(story, choices, action, runLink) {
     facts(
       {
         Iterations: [number(run.outcome?.iterations ?? story.iteration), outOf(max_iterations)],
-        Tokens: usage.calls && [usage.estimated && "~", number(usage.tokens), outOf(token_budget)],
-        Cost: usage.cost && money(usage.cost),
+        Tokens: spent.calls && [spent.estimated && "~", number(spent.tokens), outOf(token_budget)],
+        Cost: spent.cost && [spent.unpriced && "at least ", money(spent.cost), outOf(max_cost, money)],
         ...run.report?.totals,
-        Time: duration(story.elapsed),
+        Time: duration(story.clock),
         Worker: story.worker,
         Folder: run.workspace,
         Plan: run.plan && (runLink ? h("a", { href: runLink(run.plan) }, run.plan) : run.plan),
@@ -116,15 +135,18 @@ function overview(story, choices, compare) {
   // A finished run is opened for its result. Until then the result changes, and would push the
   // rest about.
   const done = story.run.status === "done";
+  const progress = !story.measured.length && plot(story, choices, chosen);
+  // The grid then needs the whole width.
+  const isLong = story.criteria.length > 0 && !story.paths.size && story.attempts.length > FEW_ATTEMPTS;
   const parts = [
     metric(story, choices, chosen),
     done && ending,
-    story.measured.length ? lead : group("pair.wide-first", lead, plot(story, choices, chosen)),
+    isLong ? lead : group("pair.wide-first", lead, progress),
     group("pair.wide-second", ...others, others.length > 0 && reviews),
     picker(story, choices, chosen),
     group(
       `pair.${reviews && !others.length && !chosen ? "wide-first" : "wide-second"}`,
-      group("stack", !others.length && reviews, evidence(story, choices, chosen)),
+      group("stack", !others.length && reviews, evidence(story, choices, chosen), isLong && progress),
       group("stack", changes(story, choices, chosen, compare), news, !done && ending, decided(story)),
     ),
   ];
@@ -144,7 +166,7 @@ function result(story, choices) {
   };
   const noted = Object.values(notes).some(Boolean);
   if (!result && !noted) return null;
-  const kept = story.hasWarning("unranked") ? "Last attempt kept" : "Best so far";
+  const kept = story.isRanked ? "Best so far" : "Last attempt kept";
   return panel(
     story.run.status === "done" ? "Result" : kept,
     result && navigator.clipboard && copier(choices, result),

@@ -15,8 +15,8 @@ const FILTERS = [
 export class RunList {
   runs = null; // until the first answer
   more = false;
-  #text = "";
-  #show = "all";
+  #text = sessionStorage.getItem("iterant search") ?? "";
+  #show = sessionStorage.getItem("iterant filter") ?? "all";
   #pages = []; // for each page before this one, its last run
 
   constructor(refresh) {
@@ -35,6 +35,8 @@ export class RunList {
   view(current) {
     const narrow = (text, show) => {
       [this.#text, this.#show] = [text.trim().slice(0, 200), show];
+      sessionStorage.setItem("iterant search", this.#text);
+      sessionStorage.setItem("iterant filter", show);
       turn([]);
     };
     const turn = (pages) => {
@@ -47,8 +49,11 @@ export class RunList {
       type: "search",
       placeholder: "Search tasks and ids",
       "aria-label": "Search tasks and ids",
+      drawn: (input, isNew) => isNew && (input.value = this.#text),
       oninput: (event) => narrow(event.target.value, this.#show),
     };
+    // The list is one stop of the Tab key, and the arrows move within it.
+    const stop = this.runs?.find(({ run }) => run === current) ?? this.runs?.[0];
     return [
       h(
         "search",
@@ -58,7 +63,7 @@ export class RunList {
       h(
         "div.listed",
         { key: `after ${this.runs && this.#pages.at(-1)}` },
-        h("ul", { onkeydown }, this.runs?.map((run) => row(run, current))),
+        h("ul", { onkeydown }, this.runs?.map((run) => row(run, current, run === stop))),
         this.runs?.length === 0 && h("p.empty", this.narrowed ? "No run matches." : "No runs yet."),
       ),
       (this.more || this.#pages.length > 0) &&
@@ -72,18 +77,19 @@ export class RunList {
   }
 }
 
-function row(run, current) {
+function row(run, current, isStop) {
   const about = [run.strategy, run.iterations > 0 && count(run.iterations, "iteration")];
   return h(
     "li",
     { key: run.run },
     h(
       "a",
-      { href: `#/runs/${run.run}`, "aria-current": run.run === current && "true" },
+      { href: `#/runs/${run.run}`, "aria-current": run.run === current && "true", tabindex: isStop ? 0 : -1 },
       h("span.title", { dir: "auto" }, run.task || run.run),
       h(
         "span.about",
         badge(run),
+        run.undone && h("span.tag.wait", "undone"),
         h("span.grow", about.filter(Boolean).join(" · ")),
         h("time", { datetime: run.created, title: moment(run.created) }, ago(run.created)),
       ),
@@ -93,7 +99,13 @@ function row(run, current) {
 
 function onkeydown(event) {
   const item = event.target.closest("li");
-  const to = { ArrowDown: item.nextSibling, ArrowUp: item.previousSibling }[event.key];
+  if (event.key === "Tab") {
+    // From wherever the arrows have led, it leaves the list.
+    const stop = item.parentNode.querySelector('[tabindex="0"]');
+    return stop.focus({ preventScroll: true });
+  }
+  const { firstChild: Home, lastChild: End } = item.parentNode;
+  const to = { ArrowDown: item.nextSibling, ArrowUp: item.previousSibling, Home, End }[event.key];
   if (!to) return;
   event.preventDefault();
   to.firstChild.focus();

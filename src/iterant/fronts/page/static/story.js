@@ -5,7 +5,11 @@ export class Story {
   position = 0; // how much of the journal has been read
   worker = "";
   elapsed = 0;
-  usage = { calls: 0, tokens: 0, cost: 0, estimated: false };
+  usage = { calls: 0, tokens: 0, cost: 0, estimated: false, unpriced: false };
+  underWay = new Map(); // what each of an agent's calls has used, until it ends
+  toolCalls = new Map(); // by id, until they return
+  wait = null; // the latest for a usage limit, since the run was last started
+  working = false; // between the journal's start of the run and its end
   standing = null; // what the run would end on now
   criteria = [];
   inferred = false;
@@ -34,6 +38,23 @@ export class Story {
     return this.now && this.at ? Math.max(0, this.now - this.at) : null;
   }
 
+  /** The wait for a usage limit that the run is in now. */
+  get waiting() {
+    const now = this.now ?? this.at;
+    return this.run.status === "running" && this.wait?.until > now ? this.wait : null;
+  }
+
+  /** Working time. It runs on between news, and a wait is none of it. */
+  get clock() {
+    if (!this.now || !this.working || this.run.status !== "running") return this.elapsed;
+    return this.elapsed + Math.max(0, this.now - Math.max(this.at, this.wait?.until ?? 0));
+  }
+
+  /** With what calls that are under way have used. */
+  get spent() {
+    return [...this.underWay.values()].reduce(charged, this.usage);
+  }
+
   get iteration() {
     return this.chapters.at(-1).iteration;
   }
@@ -41,6 +62,7 @@ export class Story {
   /** The attempt that the run ended on, or would end on now. */
   get kept() {
     const { result, snapshot } = this.standing ?? {};
+    if (!this.criteria.length) return this.attempts.at(-1);
     return this.attempts.findLast((each) => each.result === result && each.snapshot === snapshot);
   }
 
@@ -50,8 +72,9 @@ export class Story {
     return [...attempt_warnings, ...warnings];
   }
 
-  hasWarning(kind) {
-    return this.warnings.some((each) => each.kind === kind);
+  /** Whether the attempt that is kept is known to be the best. */
+  get isRanked() {
+    return !this.warnings.some(({ kind }) => kind === "unranked" || kind === "worse");
   }
 
   resolve(spans = []) {
@@ -59,24 +82,29 @@ export class Story {
   }
 }
 
-const OFF_THE_TIMELINE = new Set(["message", "call", "standing", "capture", "IterationStarted"]);
+const OFF_THE_TIMELINE = new Set(["message", "call", "usage", "standing", "capture", "IterationStarted"]);
 
 const READERS = {
   message: (story, item) => story.messages.push(item),
   standing: (story, item) => (story.standing = item),
   call(story, item) {
-    const { usage } = story;
     story.calls.push({ ...item, iteration: story.iteration });
-    if (!item.tokens) return;
-    usage.calls += 1;
-    usage.tokens += item.tokens.input + item.tokens.output;
-    usage.cost += item.cost ?? 0;
-    usage.estimated ||= item.tokens.estimated;
+    story.underWay.delete(item.id);
+    if (item.tokens) story.usage = charged(story.usage, item);
   },
+  usage: (story, item) => story.underWay.set(item.id, item),
   capture(story, item) {
     if (!story.criteria.length) addAttempt(story, { ...item, iteration: story.iteration });
   },
-  RunStarted: (story, item) => (story.worker = item.worker),
+  RunStarted: (story, { worker }) => Object.assign(story, { worker, working: true, wait: null }),
+  RunEnded: (story) => (story.working = false),
+  Waiting: (story, item) => (story.wait = item),
+  ToolCalled: (story, item) => item.id && story.toolCalls.set(`${item.draft} ${item.id}`, item),
+  ToolReturned(story, item) {
+    const key = `${item.draft} ${item.id}`;
+    item.call = story.toolCalls.get(key);
+    story.toolCalls.delete(key);
+  },
   CriteriaStated(story, item) {
     story.criteria = item.criteria;
     story.inferred ||= item.inferred;
@@ -123,6 +151,16 @@ export function testsPassed(result) {
 
 /** Whether a path's answer passed every check. A model's own full marks do not count. */
 export const pathPassed = (path) => path.scored_by === "checks" && path.score === 1;
+
+function charged(usage, { tokens, cost }) {
+  return {
+    calls: usage.calls + 1,
+    tokens: usage.tokens + tokens.input + tokens.output,
+    cost: usage.cost + (cost ?? 0),
+    estimated: usage.estimated || tokens.estimated,
+    unpriced: usage.unpriced || cost == null,
+  };
+}
 
 function addAttempt(story, item) {
   const results = new Map((item.criteria ?? []).map((each) => [each.text, each]));

@@ -13,9 +13,11 @@ export function timeline(story, choices) {
   const chapter = (each, index) => {
     const evaluated = each.items.findLast((item) => item.kind === "Evaluated");
     const passed = evaluated?.criteria.filter((result) => result.passed).length;
+    const undone = each.items.some((item) => item.kind === "RolledBack");
     const summary = [
       h("strong", index ? `Iteration ${each.iteration}` : "Start"),
       h("span.grow.note", each.move),
+      undone && h("span.tag.wait", "rolled back"),
       evaluated && h("span.note", `${passed} of ${evaluated.criteria.length} passed`),
     ];
     const body = () => h("ol.events", byDraft(each.items).map((item) => event(choices, item)));
@@ -52,6 +54,10 @@ export function toolArguments(choices, key, given) {
   });
   return facts(Object.fromEntries(shown));
 }
+
+/** Enough of a call's arguments to tell it from others that were made at once. */
+export const gist = (given) =>
+  h("span.note", oneLine(Object.values(given ?? {}).filter((value) => typeof value !== "object").join(" ")));
 
 function event(choices, item) {
   const key = `event ${item.position}`;
@@ -103,7 +109,7 @@ const VIEWS = {
   ],
   ToolReturned: (item, { quote }) => [
     item.is_error ? "Tool failed" : "Tool result",
-    quote(item.text) || "(nothing)",
+    [h("div.answers", h("code", item.name), gist(item.call?.arguments)), quote(item.text) || "(nothing)"],
     item.is_error && "bad",
   ],
   FilesChanged: (item) => ["Changed", h("code", item.paths.join(", "))],

@@ -4,6 +4,7 @@ const STATUSES = {
   done: ["Done", "good"],
   queued: ["Waiting for its turn", "busy"],
   running: ["Running", "busy"],
+  paused: ["Waiting", "wait"], // running, but for a usage limit
   needs_input: ["Needs an answer", "wait"],
   waiting: ["With the agent", "busy"],
   interrupted: ["Interrupted", "wait"],
@@ -26,7 +27,8 @@ export const number = (value) => value.toLocaleString("en");
 export const short = new Intl.NumberFormat("en", { notation: "compact" }).format;
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const share = (value) => (value == null ? "unknown" : value.toFixed(2));
-export const money = (dollars) => `$${dollars.toFixed(dollars < 1 ? 4 : 2)}`;
+export const money = (dollars) =>
+  `$${dollars.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: dollars < 1 ? 4 : 2 })}`;
 export const oneLine = (text) => text.slice(0, 400).replace(/\s+/g, " ").trim();
 export const iterationName = (iteration) => (iteration ? `iteration ${iteration}` : "the start");
 export const attemptName = ({ iteration, path }) => (path ? `path ${path}` : iterationName(iteration));
