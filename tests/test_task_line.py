@@ -217,6 +217,7 @@ def test_code_is_not_cut_at_its_bar(before, after):
             parse_task_line(f"{before}{bar}{after} | max:2")
         assert f'"{before} | {after}"' in str(refused.value)
         assert f'"{before}" with the criterion "{after}"' in str(refused.value)
+        assert "move what follows the | out of the task" in str(refused.value)
 
 
 @pytest.mark.parametrize(

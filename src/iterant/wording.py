@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 
 _FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff]*[-=+@＝＋－＠]")
 
@@ -20,6 +21,11 @@ def one_line(text: str, characters: int = 160) -> str:
 def as_cell(text: str) -> str:
     """Text that a spreadsheet will not run as a formula."""
     return f"'{text}" if _FORMULA.match(text) else text
+
+
+def doubled(limit: float) -> str:
+    """A higher limit to suggest, as a person would type it: 1, and not 1.000175."""
+    return f"{Decimal(f'{2 * limit:.3g}'):f}"
 
 
 def quantity(value: float, unit: str = "") -> str:

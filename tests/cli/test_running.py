@@ -52,6 +52,13 @@ def test_a_run_that_ends_short_says_how_to_go_on(tmp_path, script, flags, code, 
     assert "iterant resume " in ran.err
 
 
+def test_the_limit_that_it_suggests_is_a_round_figure(tmp_path):
+    with ChatServer(["cake"]) as server:
+        flags = [*model_flags(server), "--timeout", "0.000500087"]
+        ran = run_iterant("iterate", LINE, *flags, cwd=tmp_path)
+    assert re.search(r"iterant resume \w+ --timeout 0\.001\b", ran.err)
+
+
 def test_inferred_criteria_wait_and_resume_keeps_the_model(tmp_path):
     verdict = {"quote": "Bread", "reason": "it does", "passed": True}
     inferred = {"criteria": ["1 word", "no commas", "names a food"]}

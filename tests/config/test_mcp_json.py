@@ -90,6 +90,17 @@ def test_a_plugins_file_and_the_same_key_in_our_own(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "content",
+    [{}, {"mcpServers": {}}, {"servers": {"a": {"command": "x", "disabled": True}}}],
+)
+def test_a_file_with_no_servers_says_so(tmp_path, content):
+    named(tmp_path, content)
+    seen = []
+    iterant.ask("Hello", config=".mcp.json", model=ScriptedModel(["Hi"]), on_event=seen.append)
+    assert any(".mcp.json gives no tools" in getattr(event, "text", "") for event in seen)
+
+
+@pytest.mark.parametrize(
     ("server", "said"),
     [
         ('{"url": "${NO_SUCH}"}', "line 2: mcpServers.a.url needs NO_SUCH"),

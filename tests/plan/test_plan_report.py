@@ -138,8 +138,8 @@ def test_the_command_that_goes_on_confirms_the_files_commands(tmp_path):
 
 def test_the_command_that_goes_on_raises_the_total(tmp_path):
     project = PlanProject(tmp_path, {"PLAN.md": checklist("alpha", "beta")})
-    reply = {"type": "result", "subtype": "success", "result": "Done.", "total_cost_usd": 1}
-    reply["usage"] = {"input_tokens": 9}
+    reply = {"type": "result", "subtype": "success", "result": "Done."}
+    reply |= {"total_cost_usd": 1.000175, "usage": {"input_tokens": 9}}
     claude = project.outside / "claude"
     claude.write_text(f"#!/bin/sh\n{project.agent} > /dev/null; echo '{json.dumps(reply)}'\n")
     claude.chmod(0o755)

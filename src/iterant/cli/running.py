@@ -26,6 +26,7 @@ from iterant.outcome import Outcome, StopDetail
 from iterant.store.opening import open_store
 from iterant.store.runs import Record
 from iterant.text_files import decode_text
+from iterant.wording import doubled
 
 EXIT_CODES = {"done": 0, "needs_input": 3, "error": 4, "cancelled": 130}
 Launcher = Callable[[dict[str, Any], Caller], Coroutine[Any, Any, Outcome]]
@@ -115,4 +116,4 @@ def _doubled_limits(outcome: Outcome) -> str:
     if outcome.status not in ("budget", "timeout"):
         return ""
     limits = limits_to_pass(_stored(outcome))
-    return "".join(f" {OPTIONS[name].flag} {2 * value:.12g}" for name, value in limits.items())
+    return "".join(f" {OPTIONS[name].flag} {doubled(value)}" for name, value in limits.items())

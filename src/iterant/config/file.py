@@ -99,6 +99,9 @@ class Config:
         ]
         if ignored:
             warnings.append(f"{self.path.name}: iterant does not act on {', '.join(ignored)}.")
+        is_for_servers = self._reader.only_servers or self.path.name.endswith("mcp.json")
+        if is_for_servers and not any(server.enabled for server in self.settings.mcp.servers):
+            warnings.append(f"{self.path.name} gives no tools: it has no enabled MCP server.")
         if self._reader.only_servers and (usual := self.usual) and usual.absolute() != self.path:
             warnings.append(f"{usual.name} is not read, because --config names {self.path.name}.")
         return warnings

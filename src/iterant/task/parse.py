@@ -191,7 +191,8 @@ def _refuse_cut_code(task: str, after: str) -> None:
             "around the code, as in `str | None`; for the second, "
         )
         raise UsageError(
-            f"{readings}use --criterion.", plain=f"{readings}give the criterion by itself."
+            f"{readings}move what follows the | out of the task, into a --criterion of its own.",
+            plain=f"{readings}give the criterion by itself.",
         )
 
 

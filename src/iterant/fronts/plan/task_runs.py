@@ -23,6 +23,7 @@ from iterant.outcome import Outcome, Usage
 from iterant.spec import RunSpec
 from iterant.store.runs import Record, Store
 from iterant.strategies.iterate.plan_task import plan_task
+from iterant.wording import doubled
 from iterant.workspace.globs import escape, typed_patterns
 
 _TOTALS = ("--total-tokens", "--total-cost")
@@ -99,7 +100,7 @@ class TaskRuns:
         used = totals.usage.input_tokens + totals.usage.output_tokens, totals.cost
         given = zip(_TOTALS, used, (totals.total_tokens, totals.total_cost), strict=True)
         shares = [
-            (n / total, f"{flag} {2 * max(n, total):.12g}") for flag, n, total in given if total
+            (n / total, f"{flag} {doubled(max(n, total))}") for flag, n, total in given if total
         ]
         return max(shares)[1] if shares else ""
 
