@@ -3,7 +3,7 @@
 import re
 
 from playwright.sync_api import expect
-from support.browsing import panel, served, status
+from support.browsing import open_tab, panel, served, status
 from support.command import finish, start_iterant
 from support.fake_agents import CHECK, FIX, AgentProject, limit, result, tool
 
@@ -58,6 +58,8 @@ def test_the_clock_and_the_usage_move_during_a_call(page, tmp_path, monkeypatch,
             finish(process)
         expect(figure(page, "Cost")).to_have_text("$0.25 of $2.00")
         expect(figure(page, "Tokens")).to_have_text("2,050")
+        open_tab(page, "Timeline")
+        expect(page.locator("summary", has_text="Iteration 1")).to_contain_text("$0.25")
 
 
 def test_each_drafts_events_stand_together(page, tmp_path, monkeypatch, iterant_home):

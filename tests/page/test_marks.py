@@ -107,8 +107,8 @@ def test_results_of_calls_made_at_once_say_whose_they_are(page, show, tmp_path):
     reads = [tool_call("read_file", path=name) for name in ("one.txt", "two.txt")]
     show(iterant.ask("Read both", dir=tmp_path, model=ScriptedModel([reads, "Read."])))
     open_tab(page, "Timeline")
-    result = page.locator(".events > li", has_text="text of two")
-    expect(result.locator(".answers")).to_have_text("read_filetwo.txt")
+    calls = page.locator(".events > li", has_text="read_file")
+    expect(calls).to_have_text([re.compile(f"{n}.txt.*text of {n}$") for n in ("one", "two")])
     open_tab(page, "Prompts")
     panel(page, "Prompts").locator("> details > summary").last.click()
     expect(page.locator(".message", has_text="text of one")).to_contain_text("read_fileone.txt")

@@ -32,5 +32,8 @@ def test_a_shared_page_draws_the_attempts_and_the_noise(page, tmp_path):
     assert tops == sorted(tops)
     band, start = chart.locator(".band").first.bounding_box(), kept.first.bounding_box()
     assert band["y"] < start["y"] + start["height"] / 2 < band["y"] + band["height"]
+    trials = panel(page, "Attempts").get_by_role("listitem")
+    expect(trials.locator(".tag")).to_have_text(["kept", *["dropped"] * 3, "kept", "dropped"])
+    expect(trials.last).to_contain_text("worse than the best")
     open_tab(page, "Timeline")
     expect(panel(page, "Timeline")).to_contain_text("dropped: worse than the best")

@@ -41,6 +41,8 @@ def test_the_report_grows_as_the_plan_works_and_links_to_its_runs(page, tmp_path
     saved.goto((tmp_path / "plan.html").as_uri())
     expect(panel(saved, "Needs you")).to_contain_text("iterant undo")
     expect(panel(saved, "Tasks").locator("tbody tr")).to_have_count(4)
+    saved.set_viewport_size({"width": 340, "height": 700})
+    assert saved.locator(".report").evaluate("box => box.scrollWidth == box.clientWidth")
 
 
 def test_a_run_shows_its_branch_and_commit(page, tmp_path, monkeypatch):

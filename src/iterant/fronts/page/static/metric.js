@@ -2,7 +2,9 @@
 
 import { h } from "./dom.js";
 import { panel } from "./parts.js";
+import { oneLine } from "./words.js";
 
+const LATEST = 5; // of the attempts that are listed, beside those that were kept
 const WIDE_RANGE = 20; // the highest over the lowest, from which the scale is logarithmic
 
 const quantity = (value, unit) =>
@@ -68,10 +70,34 @@ export function metric(story, choices, chosen) {
     ),
     rows.map(mark),
   );
-  const aside = h("span.note", `${name} against attempts${isLog ? ", on a log scale" : ""}`);
+  const better = result && `${result.goal === "minimize" ? "lower" : "higher"} is better`;
+  const aside = h("span.note", [name, better, isLog && "log scale"].filter(Boolean).join(" · "));
   const legend = h("p.note", "Green: kept. Hollow: dropped. ×: no number. Band: the noise of the best.");
   const section = panel("Metric", aside, h("div.figure", drawing), legend, result && h("p", standing(result)));
-  return h("div.metric", section);
+  return h("div.metric.stack", section, trials(rows, choices, chosen));
+}
+
+/** What was tried and what became of it, which the plot tells only to a pointer. */
+function trials([, ...rows], choices, chosen) {
+  if (!rows.length) return null;
+  const all = choices.get("all trials");
+  const shown = all ? rows : rows.filter((row, at) => row.kept || at >= rows.length - LATEST);
+  const trial = (row) => {
+    const { attempt, value, unit, kept, summary, reason } = row;
+    const name = `#${nameOf(row)}`;
+    const props = { type: "button", "aria-pressed": String(attempt === chosen) };
+    return h(
+      "li",
+      { key: row.position, class: attempt && attempt === chosen && "picked" },
+      attempt ? h("button.link", { ...props, onclick: () => choices.choose("attempt", attempt) }, name) : h("span.note", name),
+      h("span", value == null ? "–" : quantity(value, unit)),
+      h(`span.tag.${kept ? "good" : "quiet"}`, kept ? "kept" : "dropped"),
+      h("span.why", { dir: "auto" }, oneLine(summary ?? ""), h("div.note", reason)),
+    );
+  };
+  const onclick = () => choices.choose("all trials", !all);
+  const more = h("button.link", { type: "button", onclick }, all ? "Show fewer" : `Show all ${rows.length}`);
+  return panel("Attempts", (all || shown.length < rows.length) && more, h("ol.trials", shown.map(trial)));
 }
 
 function standing({ start, best, gain, interval, relative_gain, relative_interval, unit }) {

@@ -76,6 +76,10 @@ export function facts(pairs, style = "facts") {
   return h("dl", { class: style }, rows);
 }
 
+/** One of iterant's sentences. A command that it gives can be selected with one click. */
+export const sentence = (text) =>
+  text.split(/`((?:iterant|git|cp) [^`\n]+)`/).map((part, at) => (at % 2 ? h("code.command", part) : part));
+
 export const bullets = (texts) => texts.length > 0 && h("ul.bullets", texts.map((t) => h("li", t)));
 
 export function switcher(label, options, chosen, choose) {

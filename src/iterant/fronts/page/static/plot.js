@@ -7,13 +7,14 @@ import { attemptName, count, duration, share, short } from "./words.js";
 
 export function plot(story, choices, chosen) {
   const series = ofPaths(story) ?? ofAttempts(story, choices, chosen) ?? ofConfidence(story);
-  if (!series) return null;
+  if (!series || series.points.length < 2) return null;
   const { title, top, points, line } = series;
   const byTokens = story.usage.tokens > 0;
   const spent = (point) => (byTokens ? point.tokens : point.elapsed);
   const total = Math.max(byTokens ? story.usage.tokens : story.elapsed, 0.1);
   const said = (value) => (byTokens ? count(value, "token") : duration(value));
-  const tick = (value) => (byTokens ? short(value) : `${+value.toFixed(2)} s`);
+  const [size, unit] = byTokens ? [1] : total > 7200 ? [3600, "h"] : total > 120 ? [60, "min"] : [1, "s"];
+  const tick = (value) => (byTokens ? short(value) : `${+(value / size).toFixed(2)} ${unit}`);
   // Percentages let the drawing fill any width while its text and dots keep their size.
   const x = (value) => (100 * value) / total;
   const y = (value) => 100 - (100 * value) / top;
@@ -46,7 +47,7 @@ export function plot(story, choices, chosen) {
     "svg.plot",
     { role: "img", "aria-label": `${title}: best ${+best.toFixed(2)} of ${top}, after ${said(total)}` },
     (series.shares ? [0, 0.5, 1] : levels).map(level),
-    ticks(total, 5, byTokens ? 1 : 0.01).map(step),
+    ticks(total / size, 5, byTokens ? 1 : 0.01).map((value) => step(value * size)),
     line != null && [
       rule(line, "threshold"),
       h("text.needed", { x: 2, y: `${y(line)}%`, dy: -5 }, "threshold"),

@@ -2,13 +2,14 @@
 
 import { h } from "./dom.js";
 import { fold, passage } from "./parts.js";
-import { gist, toolArguments } from "./timeline.js";
+import { toolArguments } from "./timeline.js";
 import { count, money, number, oneLine } from "./words.js";
 
 const LATEST_MESSAGES = 3;
 
 export function prompts(story, choices) {
-  if (!story.calls.length) return h("p.panel.empty", "No model has answered in this run.");
+  const none = story.run.report ? "A plan's prompts are in the runs of its tasks." : "No model has answered in this run.";
+  if (!story.calls.length) return h("p.panel.empty", none);
   const call = (each) => {
     const [reply] = story.resolve(each.reply);
     const tools = reply?.tool_calls?.map((tool) => `${tool.name}(…)`).join(", ");
@@ -43,6 +44,10 @@ function sent(choices, key, messages) {
   const earlier = h("span.note", count(split, "earlier message"));
   return [split > 0 && fold(choices, `${key} earlier`, earlier, () => show(0, split)), show(split)];
 }
+
+/** Enough of a call's arguments to tell it from others that were made at once. */
+const gist = (given) =>
+  h("span.note", oneLine(Object.values(given ?? {}).filter((value) => typeof value !== "object").join(" · ")));
 
 function message(choices, key, { role, text, images, tool_calls = [], is_error, call }, style) {
   const tool = (call, index) =>

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { plan, reflections } from "./goal.js";
 import { grid } from "./grid.js";
 import { metric } from "./metric.js";
-import { badge, bullets, facts, panel, passage } from "./parts.js";
+import { badge, bullets, facts, panel, passage, sentence } from "./parts.js";
 import { plot } from "./plot.js";
 import { prompts } from "./prompts.js";
 import { report } from "./report.js";
@@ -50,7 +50,7 @@ export function runView(story, choices, { tab, link, compare, runLink, action, f
 }
 
 function warnings(story) {
-  const item = ({ kind, text }) => h("li", h("span.tag", spaced(kind)), h("p", { dir: "auto" }, text));
+  const item = ({ kind, text }) => h("li", h("span.tag", spaced(kind)), h("p", { dir: "auto" }, sentence(text)));
   const list = h("ul.warnings", story.warnings.map(item));
   return story.warnings.length > 0 && banner("Warnings", "wait", list);
 }
@@ -131,6 +131,7 @@ function overview(story, choices, compare) {
   const [lead, ...others] = figures.filter(Boolean);
   const reviews = reflections(story, choices);
   const news = running && latest(story, choices);
+  const decisions = decided(story);
   const ending = result(story, choices);
   // A finished run is opened for its result. Until then the result changes, and would push the
   // rest about.
@@ -146,21 +147,21 @@ function overview(story, choices, compare) {
     picker(story, choices, chosen),
     group(
       `pair.${reviews && !others.length && !chosen ? "wide-first" : "wide-second"}`,
-      group("stack", !others.length && reviews, evidence(story, choices, chosen), isLong && progress),
-      group("stack", changes(story, choices, chosen, compare), news, !done && ending, decided(story)),
+      group("stack", !others.length && reviews, evidence(story, choices, chosen), isLong && progress, chosen && decisions),
+      group("stack", news, changes(story, choices, chosen, compare), !done && ending, !chosen && decisions),
     ),
   ];
   return parts.some(Boolean) ? parts : h("p.panel.empty", "No work was finished.");
 }
 
 function result(story, choices) {
-  const { outcome } = story.run;
+  const { outcome, proof } = story.run;
   const { result, completion, changed_files = [] } = outcome ?? story.standing ?? {};
   const notes = {
     Summary: completion?.summary,
     Confidence: completion && share(completion.confidence),
     Remaining: bullets(completion?.remaining_issues ?? []),
-    Proof: story.run.proof && `${story.run.proof}.`,
+    Proof: proof && `${proof[0].toUpperCase()}${proof.slice(1)}.`,
     Changed: changed_files.length && h("code", changed_files.join(", ")),
     Branch: outcome?.branch && h("code", `${outcome.branch} at ${outcome.commit.slice(0, 8)}`),
   };
@@ -176,7 +177,7 @@ function result(story, choices) {
 }
 
 function decided({ run, standing }) {
-  const list = bullets((run.outcome ?? standing)?.decisions ?? []);
+  const list = bullets(((run.outcome ?? standing)?.decisions ?? []).map(sentence));
   return list && panel("Decisions", null, h("div.diagnosis", list));
 }
 

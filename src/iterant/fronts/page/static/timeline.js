@@ -4,8 +4,8 @@ import { diagnosis, findings } from "./attempt.js";
 import { h } from "./dom.js";
 import { judgement, taskList } from "./goal.js";
 import { fate } from "./metric.js";
-import { bullets, facts, fold, panel, passage } from "./parts.js";
-import { duration, iterationName, moment, oneLine, share, spaced, status } from "./words.js";
+import { bullets, facts, fold, panel, passage, sentence } from "./parts.js";
+import { count, duration, iterationName, moment, money, oneLine, share, spaced, status } from "./words.js";
 
 const LATEST = 4;
 
@@ -16,15 +16,34 @@ export function timeline(story, choices) {
     const undone = each.items.some((item) => item.kind === "RolledBack");
     const summary = [
       h("strong", index ? `Iteration ${each.iteration}` : "Start"),
-      h("span.grow.note", each.move),
+      h("span.grow.note", h("span.move", each.move)),
       undone && h("span.tag.wait", "rolled back"),
+      spentIn(story, each.iteration),
       evaluated && h("span.note", `${passed} of ${evaluated.criteria.length} passed`),
     ];
-    const body = () => h("ol.events", byDraft(each.items).map((item) => event(choices, item)));
+    const body = () => h("ol.events", byDraft(paired(each.items)).map((item) => event(choices, item)));
     const open = index >= story.chapters.length - 3;
     return fold(choices, `chapter ${index}`, summary, body, { open, style: "chapter" });
   };
   return h("section.panel.rows", { "aria-label": "Timeline" }, story.chapters.map(chapter));
+}
+
+/** A tool's result stands under its call, however calls overlapped. */
+function paired(items) {
+  const results = new Map(items.filter((item) => item.call).map((item) => [item.call, item]));
+  const joined = new Set(items.map((item) => results.get(item)));
+  const withResult = (item) => (results.has(item) ? { ...item, returned: results.get(item) } : item);
+  return items.filter((item) => !joined.has(item)).map(withResult);
+}
+
+/** What an iteration's calls cost, or their tokens where a price is unknown. */
+function spentIn(story, iteration) {
+  const calls = story.calls.filter((call) => call.iteration === iteration && call.tokens);
+  const sum = (of) => calls.reduce((total, call) => total + of(call), 0);
+  if (!calls.length) return null;
+  const priced = calls.every((call) => call.cost);
+  const tokens = sum(({ tokens }) => tokens.input + tokens.output);
+  return h("span.note.spent", priced ? money(sum((call) => call.cost)) : count(tokens, "token"));
 }
 
 /** Drafts work at once. Each one's events stand together, where the first draft's began. */
@@ -42,7 +61,7 @@ export function latest(story, choices) {
   const since = story.quiet != null && `${duration(story.quiet)} ago`;
   const notes = [iteration > 0 && `iteration ${iteration}`, move, since];
   const aside = h("span.note", notes.filter(Boolean).join(" · "));
-  const shown = items.map((item) => event(choices, item)).filter(Boolean).slice(-LATEST);
+  const shown = paired(items).map((item) => event(choices, item)).filter(Boolean).slice(-LATEST);
   return panel("Latest", aside, shown.length ? h("ol.events", shown) : h("p.empty", "Working…"));
 }
 
@@ -54,10 +73,6 @@ export function toolArguments(choices, key, given) {
   });
   return facts(Object.fromEntries(shown));
 }
-
-/** Enough of a call's arguments to tell it from others that were made at once. */
-export const gist = (given) =>
-  h("span.note", oneLine(Object.values(given ?? {}).filter((value) => typeof value !== "object").join(" ")));
 
 function event(choices, item) {
   const key = `event ${item.position}`;
@@ -91,7 +106,7 @@ const VIEWS = {
   guidance: (item, { quote }) => ["Guidance", quote(item.text), "wait"],
   RunStarted: (item) => [item.resumed ? "Resumed" : "Started", `${item.strategy} with ${item.worker}`],
   RunEnded: (item) => ["Ended", `${status(item).label}. ${item.reason}`, status(item).tone],
-  Notice: (item) => ["Notice", item.text],
+  Notice: (item) => ["Notice", sentence(item.text)],
   Waiting: (item) => ["Waiting", `${item.reason}. Waiting until ${moment(item.until * 1000)}.`, "wait"],
   CriteriaStated: (item) => [
     item.inferred ? "Inferred" : "Criteria",
@@ -102,14 +117,14 @@ const VIEWS = {
     const summary = h("span.grow.note", oneLine(item.text));
     return [spaced(item.purpose), fold(choices, `${key} whole`, summary, () => quote(item.text))];
   },
-  ToolCalled: (item, { choices, key }) => [
-    "Tool call",
-    [h("code", item.name), toolArguments(choices, key, item.arguments)],
-    "busy",
+  ToolCalled: ({ name, arguments: given, returned }, { choices, key, quote }) => [
+    returned?.is_error ? "Tool failed" : "Tool call",
+    [h("code", name), toolArguments(choices, key, given), returned && (quote(returned.text) || "(nothing)")],
+    returned?.is_error ? "bad" : "busy",
   ],
   ToolReturned: (item, { quote }) => [
     item.is_error ? "Tool failed" : "Tool result",
-    [h("div.answers", h("code", item.name), gist(item.call?.arguments)), quote(item.text) || "(nothing)"],
+    [h("div", h("code", item.name)), quote(item.text) || "(nothing)"],
     item.is_error && "bad",
   ],
   FilesChanged: (item) => ["Changed", h("code", item.paths.join(", "))],
