@@ -78,7 +78,7 @@ class CompletionCheck:
 
     async def answer(self, call: ToolCall, doubt: str) -> Message:
         """The result of a call to one of `ENDINGS`. `doubt` is a reason to reject any claim."""
-        self.run.emit(events.ToolCalled(name=call.name, arguments=call.arguments))
+        self.run.emit(events.ToolCalled(name=call.name, arguments=call.arguments, id=call.id))
         if self.state.accepted or self.gave_up:
             problem = "An earlier call in this turn has ended the work."
         elif call.name == GIVE_UP.name:
@@ -88,8 +88,9 @@ class CompletionCheck:
         else:
             problem = await self._answer_claim(call, doubt)
         text = problem or ("Accepted." if self.state.accepted else "Noted.")
-        self.run.emit(events.ToolReturned(name=call.name, text=text, is_error=bool(problem)))
-        return Message("tool", text, call_id=call.id, is_error=bool(problem))
+        failed = bool(problem)
+        self.run.emit(events.ToolReturned(name=call.name, text=text, is_error=failed, id=call.id))
+        return Message("tool", text, call_id=call.id, is_error=failed)
 
     async def judge_claim(self, claim: Completion, doubt: str = "") -> str:
         """Returns why it is rejected, if it is."""
