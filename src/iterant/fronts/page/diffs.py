@@ -74,7 +74,7 @@ def _pairs(entries: Sequence[Entry]) -> dict[int, tuple[_Attempt, _Attempt, _Att
     pairs = {}
     start = previous = _Attempt(0)
     made: dict[int, _Attempt] = {}
-    iteration, has_criteria = 0, False
+    iteration, best, has_criteria = 0, 0, False
     for position, entry in enumerate(entries, 1):
         data, attempt = entry.data, None
         event = data["event"] if entry.kind == "event" else None
@@ -86,6 +86,9 @@ def _pairs(entries: Sequence[Entry]) -> dict[int, tuple[_Attempt, _Attempt, _Att
             iteration = data["iteration"]
         elif event == "RolledBack":
             previous = made.get(data["to"], start)
+        elif event == "Measured":  # `optimize` goes on from its best
+            best = data["iteration"] if data["kept"] else best
+            previous = made.get(best, start)
         elif event == "Evaluated" and data["iteration"]:
             attempt = _Attempt(position, data["snapshot"], data["result"])
         elif is_capture(entry) and not has_criteria:
