@@ -8,12 +8,13 @@ from support.chat_server import ChatServer
 from support.command import model_flags, wait_until
 
 ANN, BOB = "ann-Zq81+xk3Lm0Vw9/Tb2Hs", "bob-Rr47Np5Yc6Ju1Ge8Kd"
+CAT = "cat-Hd62Wq0Ef7Ik4Os9Ay"
 CONFIG = f"""
 security:
   auth:
     api_key:
       header_name: X-Team-Key
-      keys: [{{key: "{ANN}"}}, {{key: "{BOB}"}}]
+      keys: [{{key: "{ANN}"}}, {{key: "{BOB}"}}, {{key: "{CAT}"}}]
 """
 
 
@@ -23,7 +24,7 @@ def url(tmp_path_factory):
     (home / "iterant.yml").write_text(CONFIG)
     with (
         ChatServer(lambda body: "A rye loaf") as model,
-        served("serve", *model_flags(model), home=home) as url,
+        served("serve", "--max", 3, *model_flags(model), home=home) as url,
     ):
         yield url
 
@@ -62,6 +63,33 @@ def test_a_key_in_the_address_is_used_and_removed(page, url, run):
     assert page.url == f"{url}#/"
 
 
+def test_a_limit_is_offered_up_to_the_servers_and_no_further(page, url):
+    task = {"strategy": "iterate", "text": "Name a bun | under 2 words | max:2"}
+    page.goto(f"{url}#key={CAT}")
+    page.goto(f"{url}#/runs/{ask(url, CAT, 'runs', task).json()['run']}")
+    expect(page.get_by_label("Iterations", exact=True)).to_have_value("3")
+    expect(page.get_by_label("Time", exact=True)).to_have_count(0)
+    button(page, "Resume").click()
+    expect(page.get_by_role("main")).to_contain_text("cannot go further")
+    expect(button(page, "Resume")).to_have_count(0)
+
+
+def test_nothing_of_one_keys_is_left_for_the_next(page, url, run):
+    page.goto(f"{url}#key={ANN}")
+    listed(page).get_by_role("link").click()
+    button(page, "Sign out").click()
+    expect(page.get_by_label("Key")).to_be_visible()
+    assert page.url == f"{url}#/"
+    assert ANN not in page.evaluate("JSON.stringify([sessionStorage, localStorage])")
+    page.goto(f"{url}#key={ANN}")
+    expect(listed(page)).to_have_count(1)
+
+    page.route("**/api/runs?*", lambda route: route.abort())  # so no answer hides what is left
+    page.goto(f"{url}#key={BOB}")
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    expect(listed(page)).to_have_count(0)
+
+
 def test_anothers_run_looks_like_none_at_all(url, run):
     items = ask(url, ANN, f"runs/{run}").json()["items"]
     attempt = next(item["position"] for item in items if item["kind"] == "Evaluated")
@@ -93,6 +121,7 @@ def test_a_follower_gets_only_the_news_and_never_the_models_address(url, run):
         ("runs/RUN/changes?attempt=1&against=start", None, 400, "not an attempt"),
         ("runs", {"strategy": "iterate", "text": " "}, 400, "empty"),
         ("runs", {"strategy": "iterate", "text": "Go", "dir": "."}, 400, "dir"),
+        ("preview", {"strategy": "goal", "text": "Go", "max_iterations": 4}, 400, "limit"),
         ("runs", [], 400, "The request"),
         ("runs/RUN/steer", {"text": "Go"}, 400, "has ended"),
         ("runs/RUN/steer", {"text": "x" * 10_001}, 400, "10,000"),

@@ -1,5 +1,6 @@
 """Starting, following, answering, cancelling and resuming runs from the page."""
 
+import json
 import queue
 import re
 from urllib.parse import urlsplit
@@ -78,17 +79,77 @@ def test_a_run_is_started_by_keyboard_and_followed_live(page, url, model):
     expect(panel(page, "Evidence at iteration 1")).to_be_visible()
 
 
-@pytest.mark.parametrize(("answer", "criteria"), [("", 3), ('contains "rain"', 1)])
-def test_a_question_is_answered(page, url, model, answer, criteria):
-    model.say({"criteria": ["under 9 words", "no commas", "all lowercase"]}, "soft rain")
+INFERRED = ["under 9 words", "no commas", "all lowercase"]
+
+
+def start_without_criteria(page, url, model):
+    model.say({"criteria": INFERRED})
     start(page, url, "Write about rain")
     expect(status(page)).to_have_text("Needs an answer")
-    expect(page.get_by_role("rowheader")).to_have_count(3)
+
+
+def expect_criteria(page, criteria):
+    expect(panel(page, "Criteria").locator(".criterion .text")).to_have_text(criteria)
+
+
+@pytest.mark.parametrize(
+    ("answer", "criteria"),
+    [
+        ("", INFERRED),
+        ('contains "rain", 2 words', ['contains "rain"', "2 words"]),
+        ("yes, but also under 5 words", [*INFERRED, "under 5 words"]),
+    ],
+)
+def test_a_question_is_answered(page, url, model, answer, criteria):
+    start_without_criteria(page, url, model)
+    expect_criteria(page, INFERRED)
     expect(page.get_by_role("main")).not_to_contain_text("--answer")
+    model.say("soft rain")
     page.get_by_label("Your answer").fill(answer)
     button(page, "Answer" if answer else "Yes").click()
     expect(status(page)).to_have_text("Verified")
-    expect(panel(page, "Evidence at iteration 1").get_by_role("listitem")).to_have_count(criteria)
+    expect_criteria(page, criteria)
+    expect(panel(page, "Criteria").locator("tfoot td")).to_have_text(str(len(criteria)))
+
+
+def test_a_refused_answer_says_why_and_guidance_is_never_a_criterion(page, url, model):
+    start_without_criteria(page, url, model)
+    page.get_by_label("Your answer").fill("passes: true")
+    button(page, "Answer").click()
+    expect(page.locator(".banner")).to_contain_text("would run a command, which is not allowed")
+    button(page, "Cancel run").click()
+    page.get_by_label("Guidance").fill("Think of Bergen.")
+    button(page, "Resume").click()
+    expect(status(page)).to_have_text("Needs an answer")
+    model.say("soft rain")
+    button(page, "Yes").click()
+    expect(status(page)).to_have_text("Verified")
+    expect_criteria(page, INFERRED)
+    assert "Think of Bergen." in str(model.requests[-1])
+
+
+def test_the_form_is_shown_as_understood_before_the_start(page, url, model):
+    page.goto(f"{url}#/new")
+    understood, task = panel(page, "Understood as"), page.get_by_label("Task", exact=True)
+    task.fill("Make parse() accept str | None")
+    expect(understood).to_contain_text("put backticks")
+    expect(understood).not_to_contain_text("--")
+    task.fill("Name a loaf | under 4 words | max:2")
+    page.get_by_label("Done means").fill('- contains "rye"\n- is warm, not twee')
+    expect(understood.get_by_role("listitem")).to_have_text(
+        [
+            re.compile("^under 4 words checked by code"),
+            re.compile('^contains "rye" checked by code'),
+            "is warm, not twee read by a model",
+        ]
+    )
+    expect(understood).to_contain_text("At most 2")
+    page.get_by_label("Done means").fill('- contains "rye"')
+    model.say("A rye loaf")
+    button(page, "Start").click()
+    expect(status(page)).to_have_text("Verified")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Name a loaf")
+    expect_criteria(page, ["under 4 words", 'contains "rye"'])
 
 
 def test_a_command_is_shown_whole_and_can_be_declined(page, url, model, home, tmp_path):
@@ -112,7 +173,7 @@ def test_a_limit_is_raised_and_guidance_reaches_the_model(page, url, model):
     page.get_by_label("Guidance").fill("Think of Finland.")
     limit.fill("1")
     button(page, "Resume").click()
-    expect(page.get_by_role("alert")).to_contain_text("reached its limit")
+    expect(page.get_by_role("alert")).to_have_text("The run reached its limit; raise that above 1.")
 
     model.say("A rye loaf")
     limit.fill("3")
@@ -153,27 +214,72 @@ def test_a_blocked_worker_is_answered(page, url, model, home, tmp_path):
     assert "Which name?\\nGuidance from the user: Call it rye." in str(model.requests[-1])
 
 
-def test_running_and_queued_runs_are_cancelled_and_one_is_resumed(page, url, model):
+def test_runs_are_queued_cancelled_and_resumed_with_a_higher_limit(page, url, model):
     asked = len(model.requests)
-    model.say(Turn(hang=True))
-    start(page, url, "The slow one", "under 4 words")
-    expect(status(page)).to_have_text("Running")
-    model.wait_for(asked + 1)
-    slow = page.url
+
+    def hang(task):
+        hung = len(model.requests) + 1
+        model.say(Turn(hang=True))
+        start(page, url, task, "under 4 words", most="1")
+        expect(status(page)).to_have_text("Running")
+        model.wait_for(hung)
+        return page.url
+
+    def cancel():
+        button(page, "Cancel run").click()
+        expect(status(page)).to_have_text("Cancelled")
+
+    first = hang("The first one")
+    cancel()
+    second = hang("The second one")
 
     start(page, url, "The next one", "under 4 words")
     expect(page.get_by_role("main")).to_contain_text("Waiting for its turn")
+    expect(listed(page).first).to_contain_text(re.compile("The next one.*Queued"))
     page.reload()
     button(page, "Cancel run").click()
     expect(page.get_by_role("main")).to_contain_text(re.compile("The next one.*Cancelled"))
 
-    page.goto(slow)
-    button(page, "Cancel run").click()
-    expect(status(page)).to_have_text("Cancelled")
-    model.say("Quick now")
+    page.goto(first)
+    button(page, "Resume").click()
+    expect(status(page)).to_have_text("Queued")
+    expect(listed(page).filter(has_text="The first one")).to_contain_text("Queued")
+    cancel()
+    page.goto(second)
+    cancel()
+
+    model.say("Far too many words here", "Quick now")
+    page.get_by_label("Iterations", exact=True).fill("2")
     button(page, "Resume").click()
     expect(status(page)).to_have_text("Verified")
-    assert len(model.requests) == asked + 2
+    assert len(model.requests) == asked + 4
+
+
+def test_since_the_start_spans_an_edit_of_the_users(page, url, model, home, tmp_path):
+    model.say(call("write_file", path="early.txt", content="a"), "Made one.")
+    flags = ["--check", "test -f late.txt", "--max", 1, "--json", *model_flags(model)]
+    ran = run_iterant("iterate", "Make files", *flags, cwd=tmp_path, ITERANT_HOME=str(home))
+    (tmp_path / "mine.txt").write_text("The user's own")
+    page.goto(f"{url}#/runs/{ran.json['run']}")
+    model.say(call("write_file", path="late.txt", content="b"), "Made the other.")
+    button(page, "Resume").click()
+    expect(status(page)).to_have_text("Verified")
+    button(page, "Since the start").click()
+    expect(page.locator(".file > summary code")).to_have_text(["early.txt", "late.txt"])
+
+
+def test_a_search_finds_a_rows_id_and_words_anywhere_in_a_task(page, url, model, home, tmp_path):
+    row = {"id": "SKU-77", "task": f"Name a Brötchen. {'Be brief. ' * 30}Mention caraway."}
+    (tmp_path / "sheet.jsonl").write_text(json.dumps(row | {"criteria": ["1 word"]}))
+    model.say("Caraway")
+    flags = ["--out", "out.jsonl", *model_flags(model)]
+    run_iterant("batch", "sheet.jsonl", *flags, cwd=tmp_path, ITERANT_HOME=str(home))
+    page.goto(url)
+    for text in ("sku-77", "caraway", "mention  BRÖTCHEN"):
+        page.get_by_role("searchbox").fill(f"{text} timeout")
+        expect(page.get_by_text("No run matches.")).to_be_visible()
+        page.get_by_role("searchbox").fill(text)
+        expect(listed(page)).to_have_text([re.compile("Brötchen.*SKU-77")])
 
 
 def test_a_refusal_gives_its_reason_and_keeps_what_was_typed(page, url):

@@ -15,8 +15,8 @@ from iterant.outcome import Outcome
 from iterant.store.runs import Entry, Record, Store
 
 
-def rows(store: Store, records: Sequence[Record]) -> list[dict[str, Any]]:
-    return [history.summary(each) | {"undone": _undone(store, each)} for each in records]
+def row(store: Store, record: Record) -> dict[str, Any]:
+    return history.summary(record) | {"label": record.label, "undone": _undone(store, record)}
 
 
 def heading(store: Store, record: Record, *, whole_path: bool) -> dict[str, Any]:
@@ -27,12 +27,26 @@ def heading(store: Store, record: Record, *, whole_path: bool) -> dict[str, Any]
         "task": settings["task"],
         "workspace": folder if whole_path or not folder else PurePath(folder).name,
         "limits": {name: settings.get(name) for name in LIMITS},
+        **_criteria_in_force(store, record),
         "outcome": outcome,
         **_verdict(outcome),
         "undone": _undone(store, record, with_command=whole_path),
         "plan": settings.get("part_of"),
         "report": _report(store, record) if record.strategy == "plan" else None,
     }
+
+
+def _criteria_in_force(store: Store, record: Record) -> dict[str, Any]:
+    statements = store.entries(record.id, kind="event", step="CriteriaStated")
+    last: dict[str, Any] = (
+        statements[-1].data if statements else {"criteria": [], "inferred": False}
+    )
+    held = (record.outcome or {}).get("criteria", [])
+    # 0.1.0 did not state the criteria that the user gave in place of inferred ones.
+    if last["inferred"] and {each["text"] for each in held} - {c["text"] for c in last["criteria"]}:
+        own = [{"text": each["text"], "basis": each["basis"]} for each in held]
+        return {"criteria": own, "inferred": False}
+    return {"criteria": last["criteria"], "inferred": last["inferred"]}
 
 
 def _report(store: Store, record: Record) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import functools
 import re
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -15,19 +15,24 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from iterant.api import history
-from iterant.api.launch import Job
+from iterant.api.launch import TITLE_LENGTH, Job
+from iterant.api.request import criteria_of, with_task_line
 from iterant.durations import parse_duration
 from iterant.errors import IterantError, UsageError
 from iterant.fronts.page import feed
 from iterant.fronts.page.assets import LOCKED_DOWN, assets, media_type
 from iterant.fronts.page.diffs import Against, Comparisons
 from iterant.fronts.server.auth import OWNER
-from iterant.fronts.server.job_store import UNDER_WAY, StoredJob
+from iterant.fronts.server.job_store import StoredJob
 from iterant.fronts.server.middleware import principal_of
+from iterant.fronts.server.next_steps import CANCELLABLE, NextSteps, next_steps
 from iterant.fronts.server.policy import Operator, new_job, resumed_job
 from iterant.fronts.server.scheduler import Scheduler
+from iterant.options import RunOptions
 from iterant.outcome import Status
-from iterant.store.runs import Record
+from iterant.store.runs import Record, is_found
+from iterant.strategies.infer_criteria import stated
+from iterant.task.parse import parse_task_line, split_criteria
 
 RUNS_AT_ONCE = 50
 RUN_ID = "[!-~]{1,200}"
@@ -97,6 +102,7 @@ def page_routes(scheduler: Scheduler, operator: Operator) -> list[Route]:
         Route("/ui/api/access", _json_endpoint(api.access)),
         Route("/ui/api/runs", _json_endpoint(api.runs)),
         Route("/ui/api/runs", _json_endpoint(api.start), methods=["POST"]),
+        Route("/ui/api/preview", _json_endpoint(api.preview), methods=["POST"]),
         Route(run, _json_endpoint(api.run)),
         Route(f"{run}/changes", _json_endpoint(api.changes)),
         Route(f"{run}/resume", _json_endpoint(api.resume), methods=["POST"]),
@@ -120,36 +126,60 @@ class _Api:
     async def runs(self, request: Request) -> Any:
         caller = _caller(request)
         asked = _Listing.model_validate(dict(request.query_params))
-        found = await run_in_threadpool(
-            self._store.newest,
-            RUNS_AT_ONCE + 1,
+        return await run_in_threadpool(self._listed, caller, asked)
+
+    def _listed(self, caller: str | None, asked: _Listing) -> dict[str, Any]:
+        """Those that wait for their turn come first, whatever their records say."""
+        queued = {}
+        for stored in reversed(self._scheduler.jobs.waiting()):
+            job, record = stored.job, self._store.get(stored.job.run)
+            if stored.is_queued(record) and caller in (None, job.caller):
+                queued[job.run] = stored, record
+        ahead = [
+            (feed.row(self._store, record) if record else _unstarted_row(stored))
+            | {"status": "queued"}
+            for run, (stored, record) in queued.items()
+            if asked.show in ("all", "open") and not asked.before
+            if is_found(asked.text, run, record.settings["task"] if record else stored.job.text)
+        ]
+        found = self._store.newest(
+            RUNS_AT_ONCE + 1 + sum(record is not None for _, record in queued.values()),
             caller=caller,
             before=asked.before or None,
             statuses=SHOWN[asked.show],
             containing=asked.text or None,
         )
-        return {
-            "runs": await run_in_threadpool(feed.rows, self._store, found[:RUNS_AT_ONCE]),
-            "more": len(found) > RUNS_AT_ONCE,
-        }
+        rest = [feed.row(self._store, record) for record in found if record.id not in queued]
+        return {"runs": ahead + rest[:RUNS_AT_ONCE], "more": len(rest) > RUNS_AT_ONCE}
 
     async def run(self, request: Request) -> Any:
         # The record first: whoever sees that a run has ended has then seen all of its journal.
         record = await self._find(request)
         if record is None:
-            stored = self._unstarted(request)
-            shown = {"task": stored.job.text, "status": stored.status(None)}
-            return {"unstarted": shown | {"reason": stored.reason}}
+            job = self._unstarted(request)
+            status = job.status(None)
+            shown = {"task": job.job.text, "status": status, "reason": job.reason}
+            steps = NextSteps(cancel=status in CANCELLABLE)
+            return {"unstarted": shown | {"run": job.job.run, "next": asdict(steps)}}
         after = _Following.model_validate(dict(request.query_params)).after
         entries = await run_in_threadpool(self._store.entries, record.id, after)
-        waiting = await run_in_threadpool(history.waiting_guidance, self._store, record)
-        local = _caller(request) is None
-        heading = await run_in_threadpool(feed.heading, self._store, record, whole_path=local)
         return {
-            "run": heading | {"waiting": waiting},
+            "run": await run_in_threadpool(self._heading, request, record),
             "items": feed.items(entries, after),
             "position": after + len(entries),
             "now": time.time(),
+        }
+
+    def _heading(self, request: Request, record: Record) -> dict[str, Any]:
+        local, stored = _caller(request) is None, self._scheduler.jobs.get(record.id)
+        status = "queued" if stored and stored.is_queued(record) else record.status
+        capped = not (local or record.plan)
+        ceilings = request.state.policy.ceilings(record.strategy) if capped else {}
+        return feed.heading(self._store, record, whole_path=local) | {
+            "status": status,
+            "waiting": history.waiting_guidance(self._store, record),
+            "refusal": stored.refusal(record) if stored else "",
+            "next": asdict(next_steps(record, status, ceilings)),
         }
 
     async def changes(self, request: Request) -> Any:
@@ -162,13 +192,20 @@ class _Api:
 
         return await run_in_threadpool(compare)
 
+    async def preview(self, request: Request) -> Any:
+        """How the form to start a run is understood. Nothing is stored, and no model is called."""
+        job = await _asked_job(request)
+        options = RunOptions.of(job.strategy, job.options)
+        criteria, _ = criteria_of(options)
+        return {
+            "task": job.text,
+            "criteria": [asdict(each) for each in stated(criteria)],
+            "infers": job.strategy == "iterate" and not criteria,
+            "max_iterations": options.max_iterations,
+        }
+
     async def start(self, request: Request) -> Any:
-        principal = principal_of(request)
-        form = await _posted(request, _Start)
-        asked = form.model_dump(exclude={"text"}) | {"criteria": form.criteria or None}
-        job = new_job(
-            request.state.policy, principal, form.text, asked, capped=principal is not OWNER
-        )
+        job = await _asked_job(request)
         await self._scheduler.submit(StoredJob(job))
         return {"run": job.run}
 
@@ -205,7 +242,7 @@ class _Api:
         run = request.path_params["run"]
         stored, record = self._scheduler.jobs.get(run), self._store.get(run)
         status = stored.status(record) if stored else record and record.status
-        if status in (*UNDER_WAY, "needs_input", "waiting"):
+        if status in CANCELLABLE:
             await self._scheduler.cancel(run)
         return {"run": run}
 
@@ -229,6 +266,23 @@ class _Api:
         if stored is None or _caller(request) not in (None, stored.job.caller):
             raise HTTPException(404, NO_SUCH_RUN)
         return stored
+
+
+async def _asked_job(request: Request) -> Job:
+    """As on the command line, a task line's criteria count beside any others."""
+    principal, form = principal_of(request), await _posted(request, _Start)
+    text, asked = form.text, form.model_dump(exclude={"text"}, exclude_none=True)
+    asked["criteria"] = split_criteria("\n".join(form.criteria), at_commas=False)
+    if form.strategy == "iterate" and text.strip():
+        line = parse_task_line(text)
+        text, asked = line.task, with_task_line(line, asked)
+    return new_job(request.state.policy, principal, text, asked, capped=principal is not OWNER)
+
+
+def _unstarted_row(stored: StoredJob) -> dict[str, Any]:
+    job, created = stored.job, history.timestamp(stored.created)
+    title = " ".join(job.text.split())[:TITLE_LENGTH]
+    return {"run": job.run, "strategy": job.strategy, "task": title, "created": created}
 
 
 def _caller(request: Request) -> str | None:
@@ -269,7 +323,7 @@ def _json_endpoint(
             where = ".".join(map(str, first["loc"])) or "The request"
             status, body = 400, {"error": f"{where}: {first['msg']}."}
         except IterantError as error:
-            status, body = 400 if isinstance(error, UsageError) else 503, {"error": str(error)}
+            status, body = 400 if isinstance(error, UsageError) else 503, {"error": error.plain}
         return Response(feed.as_json(body), status, headers, "application/json")
 
     return endpoint

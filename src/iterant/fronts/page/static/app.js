@@ -7,7 +7,7 @@ import { Choices, badge } from "./parts.js";
 import { runView } from "./run.js";
 import { RunList } from "./runs.js";
 import { Story } from "./story.js";
-import { oneLine, status } from "./words.js";
+import { oneLine, reasonOf, status } from "./words.js";
 
 const BUSY = 700; // milliseconds between questions about a run that is working
 const IDLE = 3000;
@@ -17,6 +17,7 @@ const list = new RunList(() => refreshList());
 const troubles = new Map();
 let followed = null; // the run in the address
 let locked = null; // set while the server wants a key
+let leaving = false;
 
 function address() {
   const [, place, run, tab] = location.hash.split("/");
@@ -39,9 +40,20 @@ function arrive() {
 }
 
 function unlock(given) {
+  if (key.get() && key.get() !== given) return changeKey(given);
   key.set(given);
   locked = null;
   refresh();
+}
+
+/** The page is loaded again, so that nothing of the last key's is left in it or on its way. */
+function changeKey(next) {
+  leaving = true;
+  patch(document.getElementById("page"));
+  key.forget();
+  if (next) key.set(next);
+  else history.replaceState(null, "", "#/");
+  location.reload();
 }
 
 function refresh() {
@@ -102,9 +114,9 @@ function content() {
   const { id, story, missing, unstarted } = followed;
   if (missing) return notice(missing);
   if (unstarted) {
-    const cancel = cancelForm({ run: id, ...unstarted }, followed.choices, refresh);
+    const cancel = cancelForm(unstarted, followed.choices, refresh);
     const { task, reason } = unstarted;
-    return notice(h("strong", oneLine(task)), badge(unstarted), reason, cancel);
+    return notice(h("strong", oneLine(task)), badge(unstarted), reason || reasonOf(unstarted), cancel);
   }
   if (!story.run) return null;
   return runView(story, followed.choices, {
@@ -142,6 +154,7 @@ function frame() {
       "header.top",
       h("a.brand", { href: "#/" }, h("img", { src: "icon.svg", alt: "" }), "iterant"),
       h("a.link.back", { href: "#/" }, "All runs"),
+      key.get() && h("button.link", { type: "button", onclick: () => changeKey() }, "Sign out"),
       h("a.button", { href: "#/new" }, "New run"),
     ),
     h("nav.runs", { "aria-label": "Runs" }, list.view(followed?.id)),
@@ -151,6 +164,7 @@ function frame() {
 }
 
 function draw() {
+  if (leaving) return;
   const run = followed?.story.run;
   document.title = run ? `${status(run).label}: ${oneLine(run.task).slice(0, 80)}` : "iterant";
   const view = locked ? keyForm(choices, locked.refused, unlock) : frame();

@@ -15,6 +15,8 @@ export class Refusal extends Error {
 export const key = {
   get: () => sessionStorage.getItem(STORED_KEY),
   set: (text) => sessionStorage.setItem(STORED_KEY, text),
+  /** With all else that the tab has kept for its holder. */
+  forget: () => sessionStorage.clear(),
 };
 
 /** GET, or POST where there is a body. */

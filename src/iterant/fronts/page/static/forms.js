@@ -2,7 +2,8 @@
 
 import { ask } from "./client.js";
 import { h } from "./dom.js";
-import { spaced } from "./words.js";
+import { facts, panel } from "./parts.js";
+import { oneLine, spaced } from "./words.js";
 
 const STRATEGIES = {
   iterate: "Work, check every criterion, and try again until all pass.",
@@ -16,11 +17,7 @@ const LIMITS = {
   max_cost: ["Dollars", { type: "number", min: 0, step: "any" }],
   timeout: ["Time", { size: 8 }],
 };
-const ENDED_BY = {
-  max_iterations: ["max_iterations"],
-  budget: ["token_budget", "max_cost"],
-  timeout: ["timeout"],
-};
+const TYPING = 250; // milliseconds of quiet before the server is asked how it reads the form
 const focused = { drawn: (node, isNew) => isNew && node.focus() };
 
 export function startForm(choices, started) {
@@ -31,13 +28,13 @@ export function startForm(choices, started) {
       h("strong", value),
       h("span.note", text),
     );
-  const send = async ({ criteria = "", ...values }) => {
-    const lines = criteria.split("\n").map((line) => line.trim());
-    started((await ask("runs", { ...values, criteria: lines.filter(Boolean) })).run);
-  };
+  const send = async (values) => started((await ask("runs", startRequest(values))).run);
+  const oninput = (event) => preview(choices, event.currentTarget.querySelector("form"));
+  const drawn = (node, isNew) => isNew && preview(choices, node.querySelector("form"));
   const examples = 'under 12 words\ncontains "bread"\nsounds warm';
   return h(
     "article.sheet",
+    { oninput, drawn },
     h("h1", "Start a run"),
     form(choices, "start", "Start", send, [
       field("Task", h("textarea", { name: "text", rows: 5, required: true, ...focused })),
@@ -50,18 +47,57 @@ export function startForm(choices, started) {
         "Most iterations",
         h("input", { name: "max_iterations", type: "number", min: 1, placeholder: "default" }),
       ),
+      understood(choices.get("preview")),
     ]),
   );
+}
+
+const startRequest = ({ criteria = "", ...values }) => ({ ...values, criteria: criteria.split("\n") });
+
+function preview(choices, node) {
+  const timer = setTimeout(async () => {
+    const values = filledIn(node);
+    const failed = (error) => ({ error: error.message });
+    const read = values.text && (await ask("preview", startRequest(values)).catch(failed));
+    if (choices.get("typing") === timer) choices.choose("preview", read);
+  }, TYPING);
+  clearTimeout(choices.get("typing"));
+  choices.set("typing", timer);
+}
+
+function understood(read) {
+  if (!read) return null;
+  const criterion = ({ text, basis, meaning }) =>
+    h(
+      "li",
+      h("span", { dir: "auto" }, text),
+      " ",
+      h("span.tag", basis === "judged" ? "read by a model" : "checked by code"),
+      meaning && meaning !== text && h("span.note", ` ${meaning}`),
+    );
+  const none = read.infers ? "Criteria will be inferred from the task." : "No criteria.";
+  const body = read.error
+    ? h("p.problem", read.error)
+    : facts({
+        Work: h("span", { dir: "auto" }, oneLine(read.task), read.task.length > 400 && "…"),
+        Until: read.criteria.length ? h("ul.bullets", read.criteria.map(criterion)) : none,
+        Iterations: `At most ${read.max_iterations}`,
+      });
+  return panel("Understood as", null, h("div.diagnosis", body));
 }
 
 /** What the user can say to a run as it stands, under any guidance that it has not taken. */
 export function guidanceForms(run, choices, changed) {
   const waiting = run.waiting.map((text) => h("p.note", { dir: "auto" }, `Not taken: ${text}`));
-  if (run.status === "done") return waiting.length > 0 && waiting;
-  const atWork = ["running", "waiting"].includes(run.status);
-  // A plan goes on only from a terminal, with the commands in its report.
-  if (!atWork && (run.report || run.plan)) return waiting.length > 0 && waiting;
-  return [waiting, (atWork ? steerForm : resumeForm)(run, choices, changed)];
+  const { steer, resume, why_not } = run.next;
+  const parts = [
+    waiting.length > 0 && waiting,
+    why_not && h("p", why_not),
+    steer && steerForm(run, choices, changed),
+    resume && resumeForm(run, choices, changed),
+    run.refusal && h("p.problem", { role: "alert" }, `It could not go on: ${run.refusal}`),
+  ];
+  return parts.some(Boolean) && parts;
 }
 
 function steerForm(run, choices, changed) {
@@ -76,26 +112,29 @@ function steerForm(run, choices, changed) {
 }
 
 function resumeForm(run, choices, changed) {
-  const asked = run.status === "needs_input";
-  const limit = (name) => {
-    const doubled = run.limits[name] * 2;
-    const time = doubled % 60 ? `${doubled}s` : `${doubled / 60}m`;
-    const value = name === "timeout" ? time : doubled;
-    return doubled > 0 && field(LIMITS[name][0], h("input", { name, value, ...LIMITS[name][1] }));
+  const { asks, answers, limits } = run.next.resume;
+  const limit = ({ name, now, offered, most }) => {
+    const [label, props] = LIMITS[name];
+    const written = (value) => value && (name === "timeout" ? asTime(value) : value);
+    const title = most && `At most ${written(most)}`;
+    const shown = { value: written(offered), placeholder: written(now) ?? "no limit", title };
+    return field(label, h("input", { name, ...shown, ...props }));
   };
   const send = (values) => ask(`runs/${run.run}/resume`, values).then(changed);
-  const answer = h("textarea", { name: "answer", rows: 1, required: asked });
-  const typed = form(choices, `resume ${run.updated}`, asked ? "Answer" : "Resume", send, [
-    field(asked ? "Your answer" : ["Guidance ", h("span.note", "optional")], answer, "grow"),
-    (ENDED_BY[run.status] ?? []).map(limit),
+  const answer = h("textarea", { name: "answer", rows: 1, required: asks });
+  const typed = form(choices, `resume ${run.updated}`, asks ? "Answer" : "Resume", send, [
+    field(asks ? "Your answer" : ["Guidance ", h("span.note", "optional")], answer, "grow"),
+    limits.map(limit),
   ]);
   const offered = (answer) =>
     form(choices, `${answer} ${run.updated}`, spaced(answer), () => send({ answer }), []);
-  return h("div.steering", (run.outcome?.stop?.answers ?? []).map(offered), typed);
+  return h("div.steering", answers.map(offered), typed);
 }
 
+const asTime = (seconds) => (seconds % 60 ? `${seconds}s` : `${seconds / 60}m`);
+
 export function cancelForm(run, choices, changed) {
-  if (!["queued", "running", "waiting", "needs_input", "interrupted"].includes(run.status)) return null;
+  if (!run.next.cancel) return null;
   const send = () => ask(`runs/${run.run}/cancel`, {}).then(changed);
   return form(choices, "cancel", "Cancel run", send, []);
 }
@@ -118,19 +157,21 @@ export function keyForm(choices, refused, given) {
 
 const field = (label, input, style) => h("label.field", { class: style }, h("span", label), input);
 
+function filledIn(node) {
+  const read = ([name, value]) => [name, node.elements[name].type === "number" ? Number(value) : value];
+  return Object.fromEntries([...new FormData(node)].filter(([, value]) => value.trim()).map(read));
+}
+
 /** `send` gets the fields that are filled in. If it fails they stay, with the reason beneath. */
 function form(choices, name, label, send, fields) {
   const { busy, problem } = choices.get(name) ?? {};
   async function onsubmit(event) {
     event.preventDefault();
     if (busy) return;
-    const inputs = event.target.elements;
-    const values = [...new FormData(event.target)]
-      .filter(([, value]) => value.trim())
-      .map(([name, value]) => [name, inputs[name].type === "number" ? Number(value) : value]);
+    const values = filledIn(event.target);
     choices.choose(name, { busy: true });
     try {
-      await send(Object.fromEntries(values), event.target);
+      await send(values, event.target);
       choices.choose(name, {});
     } catch (error) {
       choices.choose(name, { problem: error.message });

@@ -70,7 +70,7 @@ export function grid(story, choices, chosen) {
     h("tbody", criteria.map(line)),
     chosen && h("tfoot", h("tr", h("th", `Passed, of ${criteria.length}`), attempts.map(total))),
   );
-  const aside = story.inferred && h("span.note", "inferred from the task");
+  const aside = story.run.inferred && h("span.note", "inferred from the task");
   const drawn = (box, isNew) => {
     reveal(box, chosen);
     if (isNew) watch(box, choices);

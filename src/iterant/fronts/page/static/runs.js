@@ -78,7 +78,7 @@ export class RunList {
 }
 
 function row(run, current, isStop) {
-  const about = [run.strategy, run.iterations > 0 && count(run.iterations, "iteration")];
+  const about = [run.label, run.strategy, run.iterations > 0 && count(run.iterations, "iteration")];
   return h(
     "li",
     { key: run.run },

@@ -11,8 +11,6 @@ export class Story {
   wait = null; // the latest for a usage limit, since the run was last started
   working = false; // between the journal's start of the run and its end
   standing = null; // what the run would end on now
-  criteria = [];
-  inferred = false;
   attempts = [];
   chapters = [{ iteration: 0, move: "", items: [] }]; // the events, by iteration
   messages = [];
@@ -53,6 +51,11 @@ export class Story {
   /** With what calls that are under way have used. */
   get spent() {
     return [...this.underWay.values()].reduce(charged, this.usage);
+  }
+
+  /** Those in force. */
+  get criteria() {
+    return this.run.criteria;
   }
 
   get iteration() {
@@ -104,10 +107,6 @@ const READERS = {
     const key = `${item.draft} ${item.id}`;
     item.call = story.toolCalls.get(key);
     story.toolCalls.delete(key);
-  },
-  CriteriaStated(story, item) {
-    story.criteria = item.criteria;
-    story.inferred ||= item.inferred;
   },
   IterationStarted: (story, item) => story.chapters.push({ ...item, items: [] }),
   Evaluated: addAttempt,

@@ -2,7 +2,7 @@
 
 const STATUSES = {
   done: ["Done", "good"],
-  queued: ["Waiting for its turn", "busy"],
+  queued: ["Queued", "busy"],
   running: ["Running", "busy"],
   paused: ["Waiting", "wait"], // running, but for a usage limit
   needs_input: ["Needs an answer", "wait"],
@@ -34,6 +34,7 @@ export const iterationName = (iteration) => (iteration ? `iteration ${iteration}
 export const attemptName = ({ iteration, path }) => (path ? `path ${path}` : iterationName(iteration));
 
 export function reasonOf({ status, outcome }) {
+  if (status === "queued") return "Waiting for its turn.";
   if (status === "interrupted") return "Its process died. Resuming goes on from its last step.";
   if (status === "waiting") return "The open agent has the work. Its next stop runs the checks.";
   // A reason may name a terminal's flags, which its cause leaves out.
