@@ -40,6 +40,22 @@ def test_its_tools_and_the_end_of_its_wait_are_shown(page, tmp_path, monkeypatch
         finish(process)
 
 
+def test_a_plan_waits_when_its_task_does(page, tmp_path, monkeypatch, iterant_home):
+    project = AgentProject(tmp_path, monkeypatch)
+    project.install(limit(3600))
+    (project.root / "PLAN.md").write_text("# Tonight\n\n- [ ] Correct it\n")
+    arguments = ["plan", "PLAN.md", "--check", "true", "--agent", "claude"]
+    process = start_iterant(*arguments, cwd=project.root)
+    try:
+        with served("ui", home=iterant_home) as address:
+            page.goto(address)
+            page.get_by_role("link", name=re.compile("Tonight.*Waiting")).click()
+            expect(panel(page, "Waiting for a usage limit")).to_contain_text("hit your limit")
+    finally:
+        process.terminate()
+        finish(process)
+
+
 def test_the_clock_and_the_usage_move_during_a_call(page, tmp_path, monkeypatch, iterant_home):
     project = AgentProject(tmp_path, monkeypatch)
     hold = f"until [ -e {project.outside}/go ]; do sleep 0.1; done"

@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect
 from support import sample_runs
 from support.browsing import button, listed, open_tab, panel, served
-from support.command import run_iterant
+from support.chat_server import ChatServer
+from support.command import model_flags, run_iterant
 from support.repositories import repository
 
 import iterant
@@ -20,7 +21,10 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def url(browser, home):
-    with served("ui", home=home) as url:
+    with (
+        ChatServer(lambda body: "Rye") as model,
+        served("ui", *model_flags(model), home=home) as url,
+    ):
         yield url
 
 
@@ -150,3 +154,42 @@ def test_the_search_and_the_filter_outlast_a_reload(page, show):
     expect(listed(page)).to_have_count(1)
     expect(listed(page)).to_contain_text("quince")
     expect(page.get_by_role("searchbox")).to_have_value("quince")
+
+
+def test_a_draft_outlasts_a_reload_stays_with_its_run_and_goes_once_sent(page, url, show, tmp_path):
+    options = {"agent": "true", "checks": "test -e a", "dir": tmp_path, "max_iterations": 1}
+    other, stopped = (iterant.iterate(task, **options) for task in ("Make a", "Make it"))
+    show(stopped)
+    page.get_by_label("Guidance").fill("Use touch")
+    page.reload()
+    expect(page.get_by_label("Guidance")).to_have_value("Use touch")
+    show(other)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Make a")
+    expect(page.get_by_label("Guidance")).to_have_value("")
+
+    page.goto(f"{url}#/new")
+    page.get_by_label("Task", exact=True).fill("Name a loaf")
+    page.get_by_role("radio", name="explore").check()
+    page.reload()
+    expect(page.get_by_role("radio", name="explore")).to_be_checked()
+    expect(panel(page, "Understood as")).to_contain_text("Name a loaf")
+    button(page, "Start").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Name a loaf")
+    page.get_by_role("link", name="New run").click()
+    expect(page.get_by_label("Task", exact=True)).to_have_value("")
+
+
+def test_a_dropped_attempt_at_a_number_is_marked_and_is_nobodys_base(page, show, tmp_path):
+    (tmp_path / "a.txt").write_text("start of it\n")
+    agent = "echo lesser largest-of-them-all tiny | cut -d' ' -f$ITERANT_ITERATION > a.txt"
+    options = {"minimize": "wc -c < a.txt", "checks": "test -s a.txt", "max_iterations": 3}
+    show(iterant.optimize("Shrink it", agent=agent, dir=tmp_path, **options))
+    expect(page.get_by_role("columnheader", name="rolled back")).to_have_text("2")
+    button(page, "#3").click()
+    expect(panel(page, "Iteration 3").locator("del")).to_have_text("lesser")
+
+
+def test_the_list_does_not_hide_a_verified_runs_warnings(page, show, tmp_path):
+    agent = "echo 'import os  # noqa' > a.py"
+    show(iterant.iterate("Add a module", agent=agent, checks="test -e a.py", dir=tmp_path))
+    expect(page.get_by_role("link", name="Add a module")).to_contain_text("Verified1 warning")

@@ -10,20 +10,28 @@ from iterant.api import history
 from iterant.api.undoing import undoing_of
 from iterant.engine import codec
 from iterant.fronts import report, verdict
+from iterant.fronts.page.waits import usage_wait
 from iterant.options import LIMITS
 from iterant.outcome import Outcome
 from iterant.store.runs import Entry, Record, Store
 
 
 def row(store: Store, record: Record) -> dict[str, Any]:
-    return history.summary(record) | {"label": record.label, "undone": _undone(store, record)}
+    ended = {} if record.status in history.UNDER_WAY else record.outcome or {}
+    return history.summary(record) | {
+        "label": record.label,
+        "plan": record.settings.get("part_of"),
+        "warnings": sum(len(each.get("warnings", ())) for each in (ended, *ended.get("tasks", ()))),
+        "paused": usage_wait(store, record),
+        "undone": _undone(store, record),
+    }
 
 
 def heading(store: Store, record: Record, *, whole_path: bool) -> dict[str, Any]:
     """Settings are picked by name, as others (a base URL, say) are not for every reader."""
     settings, folder = record.settings, record.settings.get("dir")
     outcome = None if record.status in history.UNDER_WAY else record.outcome
-    return history.summary(record) | {
+    return row(store, record) | {
         "task": settings["task"],
         "workspace": folder if whole_path or not folder else PurePath(folder).name,
         "limits": {name: settings.get(name) for name in LIMITS},
@@ -31,7 +39,6 @@ def heading(store: Store, record: Record, *, whole_path: bool) -> dict[str, Any]
         "outcome": outcome,
         **_verdict(outcome),
         "undone": _undone(store, record, with_command=whole_path),
-        "plan": settings.get("part_of"),
         "report": _report(store, record) if record.strategy == "plan" else None,
     }
 

@@ -2,6 +2,7 @@
 
 import { ask } from "./client.js";
 import { h } from "./dom.js";
+import { draftOf } from "./drafts.js";
 import { facts, panel } from "./parts.js";
 import { oneLine, spaced } from "./words.js";
 
@@ -165,6 +166,7 @@ function filledIn(node) {
 /** `send` gets the fields that are filled in. If it fails they stay, with the reason beneath. */
 function form(choices, name, label, send, fields) {
   const { busy, problem } = choices.get(name) ?? {};
+  const draft = draftOf(name);
   async function onsubmit(event) {
     event.preventDefault();
     if (busy) return;
@@ -172,6 +174,7 @@ function form(choices, name, label, send, fields) {
     choices.choose(name, { busy: true });
     try {
       await send(values, event.target);
+      draft.forget();
       choices.choose(name, {});
     } catch (error) {
       choices.choose(name, { problem: error.message });
@@ -183,7 +186,7 @@ function form(choices, name, label, send, fields) {
   };
   return h(
     "form",
-    { key: name, onsubmit, onkeydown },
+    { key: name, onsubmit, onkeydown, ...draft.props },
     fields,
     h("button.button", { class: fields.length && "primary", "aria-disabled": busy && "true" }, label),
     problem && h("p.problem", { role: "alert" }, problem),

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { mark, panel } from "./parts.js";
 import { testsPassed } from "./story.js";
-import { attemptName } from "./words.js";
+import { attemptName, spaced } from "./words.js";
 
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 
@@ -41,14 +41,14 @@ export function grid(story, choices, chosen) {
       onclick: () => choose(index, attempt),
     };
     const tally = testsPassed(result)?.join("/");
-    return h("td", column(attempt), h(`button.cell.${shape}`, props, mark(shape), tally));
+    return h("td", column(attempt), h(`button.cell.${shape}`, { ...props, class: tally && "counted" }, mark(shape), tally));
   }
 
   const kept = story.kept;
   const column = (attempt) => ({ class: attempt === chosen && "chosen" });
   const head = (attempt) => {
     const label = attempt.path ?? (attempt.iteration || "Start");
-    const title = attempt.rolledBackTo !== undefined && "Worse than before, so rolled back";
+    const title = attempt.rolledBackTo !== undefined && spaced(whyBack(story));
     return h("th", { scope: "col", title, ...column(attempt) }, label, title && mark("undone", title));
   };
   const total = (attempt) => {
@@ -92,7 +92,7 @@ function key(story, choices) {
   if (!(undone || earlier || later)) return null;
   return h(
     "div.key",
-    h("span.note.grow", undone && [mark("undone"), "worse, so rolled back"]),
+    h("span.note.grow", undone && [mark("undone"), whyBack(story)]),
     earlier > 0 && turn(-1, `‹ ${earlier} earlier`),
     later > 0 && turn(1, `${later} later ›`),
   );
@@ -124,6 +124,7 @@ function name({ text, basis, meaning, origin, final }) {
   );
 }
 
+const whyBack = (story) => `${story.measured.length ? "no gain" : "worse"}, so rolled back`;
 const within = (list, index) => Math.max(0, Math.min(list.length - 1, index));
 
 // Scroll to a newly chosen column only if the last was in sight: else the reader has moved away.

@@ -67,9 +67,9 @@ function undone({ undone }) {
   return banner("Undone", "wait", h("p", `${what} This page shows the run as it ended.`), redo);
 }
 
-function waiting({ waiting, now }) {
+function waiting({ run: { paused: waiting }, now }) {
   if (!waiting) return null;
-  const left = now ? `, in ${duration(waiting.until - now)}` : "";
+  const left = now ? `, in ${duration(Math.max(0, waiting.until - now))}` : "";
   const until = `It goes on by itself at ${moment(waiting.until * 1000)}${left}.`;
   return banner("Waiting for a usage limit", "wait", h("p", { dir: "auto" }, `${waiting.reason}.`), h("p", until));
 }
@@ -88,7 +88,7 @@ function heading(story, choices, action, runLink) {
     "header.heading",
     h(
       "div.standing",
-      h("span", { role: "status" }, badge(story.waiting ? { status: "paused" } : run)),
+      h("span", { role: "status" }, badge(run)),
       run.undone && h("span.tag.wait", "undone"),
       run.unverified && !run.report && h("span.tag", `not verified: ${run.unverified}`),
       h("span.note.grow", `${run.strategy} · `, h("code", run.run), " · ", started),

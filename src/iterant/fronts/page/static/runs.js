@@ -78,7 +78,7 @@ export class RunList {
 }
 
 function row(run, current, isStop) {
-  const about = [run.label, run.strategy, run.iterations > 0 && count(run.iterations, "iteration")];
+  const about = [run.label, run.plan ? "task of a plan" : run.strategy, run.iterations > 0 && count(run.iterations, "iteration")];
   return h(
     "li",
     { key: run.run },
@@ -90,6 +90,7 @@ function row(run, current, isStop) {
         "span.about",
         badge(run),
         run.undone && h("span.tag.wait", "undone"),
+        run.warnings > 0 && h("span.tag.wait", count(run.warnings, "warning")),
         h("span.grow", about.filter(Boolean).join(" · ")),
         h("time", { datetime: run.created, title: moment(run.created) }, ago(run.created)),
       ),

@@ -36,12 +36,6 @@ export class Story {
     return this.now && this.at ? Math.max(0, this.now - this.at) : null;
   }
 
-  /** The wait for a usage limit that the run is in now. */
-  get waiting() {
-    const now = this.now ?? this.at;
-    return this.run.status === "running" && this.wait?.until > now ? this.wait : null;
-  }
-
   /** Working time. It runs on between news, and a wait is none of it. */
   get clock() {
     if (!this.now || !this.working || this.run.status !== "running") return this.elapsed;
@@ -65,7 +59,7 @@ export class Story {
   /** The attempt that the run ended on, or would end on now. */
   get kept() {
     const { result, snapshot } = this.standing ?? {};
-    if (!this.criteria.length) return this.attempts.at(-1);
+    if (!this.criteria.length) return this.attempts.findLast((each) => each.rolledBackTo === undefined);
     return this.attempts.findLast((each) => each.result === result && each.snapshot === snapshot);
   }
 
@@ -117,6 +111,9 @@ const READERS = {
   Measured(story, item) {
     const attempt = story.attempts.findLast((each) => each.iteration === item.iteration);
     const own = attempt?.snapshot === item.snapshot ? attempt : undefined;
+    if (own && item.iteration && !item.kept) {
+      own.rolledBackTo = story.measured.findLast((each) => each.kept)?.iteration ?? 0;
+    }
     story.measured = [...(item.iteration ? story.measured : []), { ...item, attempt: own }];
   },
   Diagnosed(story, item) {

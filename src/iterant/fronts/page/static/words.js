@@ -4,7 +4,6 @@ const STATUSES = {
   done: ["Done", "good"],
   queued: ["Queued", "busy"],
   running: ["Running", "busy"],
-  paused: ["Waiting", "wait"], // running, but for a usage limit
   needs_input: ["Needs an answer", "wait"],
   waiting: ["With the agent", "busy"],
   interrupted: ["Interrupted", "wait"],
@@ -18,7 +17,8 @@ const STATUSES = {
   cancelled: ["Cancelled", "quiet"],
 };
 
-export function status({ status, verified }) {
+export function status({ status, verified, paused }) {
+  if (paused) return { label: "Waiting", tone: "wait" };
   const [label, tone] = STATUSES[status] ?? [spaced(status), "quiet"];
   return { label: verified && status === "done" ? "Verified" : label, tone };
 }
