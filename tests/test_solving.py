@@ -130,6 +130,7 @@ def test_a_bug_is_fixed_through_the_command_and_an_arm_pays_for_what_it_read(har
     assert [(r["done"], r["solved"], r["falsely_verified"]) for r in rows] == 2 * [
         (True, False, False)
     ]
+    assert all("Reason 299" not in row["calls"][0]["reply"] for row in rows)
 
 
 def test_a_bugs_languages_share_a_split_and_console_assert_can_fail(harness, tmp_path):

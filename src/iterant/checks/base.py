@@ -32,6 +32,7 @@ class Evaluation:
     data: Any = None  # the parsed value, where a schema passed
     excerpts: tuple[str, ...] = ()  # the parts of `evidence` that quote the work
     assertions: tuple[str, ...] = ()  # the lines at which the first few tests failed
+    cases: tuple[str, ...] = ()  # the first few of those, each with what happened there
     report: Report | None = None  # for a command that ran tests
     touched: tuple[str, ...] = ()  # protected paths that a command wrote
     rewrote: str | None = None  # the snapshot after a command that passed and changed other files

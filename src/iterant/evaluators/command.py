@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cache, partial
 
 from iterant import runners
 from iterant.checks.base import Evaluation
@@ -13,14 +14,16 @@ from iterant.engine.state import Stop
 from iterant.evaluators.base import Candidate, Evaluator
 from iterant.evaluators.execution import run_check
 from iterant.evaluators.no_tests import NO_TESTS, has_nothing_to_run
+from iterant.reports import Failure
 from iterant.runners import Report
 from iterant.sandbox import Completed
 from iterant.wording import one_line
 
-MOST_ASSERTIONS = 8
+MOST_ASSERTIONS, MOST_CASES = 8, 3
 MOST_KEPT_FAILURES = 50  # of the first run, for a review to compare the work with
 # Most runtimes print a stack or their version after an uncaught error, so the last line is not it.
 _THROWN = re.compile(r"(?:Error|Exception)(?: \[\w+\])?: \S")
+_ASSERTION = re.compile(r"(?i)(?:assert|expect|should).*[^(,]$")  # and all on this line
 
 
 class CommandEvaluator(Evaluator):
@@ -49,6 +52,7 @@ class CommandEvaluator(Evaluator):
             found = Evaluation(False, dropped, fix="Make the tests run, and pass.")
         else:
             shown = report and _by_relevance(report, before, run.settings.ignore_failing)
+            shown = shown and self._with_assertions(shown, candidate.snapshot)
             found = _failure(done, shown, run.settings.check_timeout)
         # A run that is refused loses its report, or its tests would count towards the score.
         refused = not found.passed and (done.exit_code == 0 or excused or dropped)
@@ -67,6 +71,21 @@ class CommandEvaluator(Evaluator):
         if may_wait and has_nothing_to_run(workspace, candidate.snapshot, command, found):
             return NO_TESTS
         return found
+
+    def _with_assertions(self, report: Report, snapshot: str | None) -> Report:
+        """Many runners give only the place of an assertion, and its arguments are on that line."""
+        read = cache(partial(self.workspace.read_text, snapshot))
+
+        def quoted(failure: Failure) -> Failure:
+            path, _, number = failure.where.rpartition(":")
+            if failure.line or not (number.isdecimal() and self.workspace.is_protected(path)):
+                return failure
+            line = "".join((read(path) or "").split("\n")[int(number) - 1 : int(number)]).strip()
+            line = self.run.journal.redacted(line)
+            return replace(failure, line=line) if _ASSERTION.search(line) else failure
+
+        first, rest = report.failures[:MOST_ASSERTIONS], report.failures[MOST_ASSERTIONS:]
+        return replace(report, failures=[*map(quoted, first), *rest])
 
     def _excused(self, candidate: Candidate, done: Completed, report: Report | None) -> list[str]:
         """The failing tests, if --ignore-failing covers them all and nothing else is wrong."""
@@ -150,6 +169,7 @@ def _failure(done: Completed, report: Report | None, timeout: float) -> Evaluati
         "Fix the cause of this failure.",
         "" if detail.strip() in line else detail,
         assertions=(*runners.failing_lines(report, done.output)[:MOST_ASSERTIONS],),
+        cases=(*runners.failing_cases(report, done.output)[:MOST_CASES],),
         symptom=_symptom(report),
     )
 

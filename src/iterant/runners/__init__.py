@@ -31,7 +31,13 @@ from iterant.runners import (
 from iterant.runners.base import Runner
 from iterant.runners.commands import Trace
 from iterant.runners.diagnostics import Findings, digest
-from iterant.runners.failures import describe, failing_lines, from_traceback, strip_terminal_codes
+from iterant.runners.failures import (
+    describe,
+    failing_cases,
+    failing_lines,
+    from_traceback,
+    strip_terminal_codes,
+)
 from iterant.runners.junit import named_files, read_junit
 from iterant.runners.report import combine, dropped_tests, missing_tests
 
@@ -41,6 +47,7 @@ __all__ = [
     "Report",
     "Runner",
     "dropped_tests",
+    "failing_cases",
     "failing_lines",
     "feedback",
     "find_test_command",

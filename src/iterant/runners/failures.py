@@ -100,10 +100,31 @@ def _ending(output: str, limit: int) -> str:
 
 def failing_lines(report: Report | None, output: str) -> list[str]:
     """The lines of the tests at which they failed."""
-    _, traceback, _ = (text := strip_terminal_codes(output[-200_000:])).rpartition(_TRACEBACK)
-    printed = [from_traceback("", text)] if traceback else []
-    failures = (report and report.failures) or printed
+    failures = _listed(report, output)
     return list(dict.fromkeys(_short(failure.line) for failure in failures if failure.line))
+
+
+def failing_cases(report: Report | None, output: str) -> list[str]:
+    """Each assertion that failed, with what happened there. None where more must be told."""
+    failures = [] if report and (report.problems or report.unloaded) else _listed(report, output)
+    cases = (_case(failure) for failure in failures[:_MOST_DESCRIBED] if failure.line)
+    return list(dict.fromkeys(cases))
+
+
+def _listed(report: Report | None, output: str) -> list[Failure]:
+    _, traceback, _ = (text := strip_terminal_codes(output[-200_000:])).rpartition(_TRACEBACK)
+    return (report and report.failures) or ([from_traceback("", text)] if traceback else [])
+
+
+def _case(failure: Failure) -> str:
+    error = failure.error.splitlines()
+    lines = [f"got {failure.actual}, expected {failure.expected}"]
+    if not (failure.actual and failure.expected):
+        lines = error if len(error) < 3 else [error[0], error[-1]]
+    # With names in the line, only the runner knows the values.
+    given = [f"with {failure.input}"] if lines[:1] != error[:1] and failure.input else []
+    given = [each for each in given if each.removeprefix("with ") not in failure.line]
+    return "\n  ".join(_short(_without_noise(line)) for line in [failure.line, *given, *lines])
 
 
 def _failures(report: Report, output: str, limit: int) -> str:

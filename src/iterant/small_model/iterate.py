@@ -14,7 +14,8 @@ from iterant.checks.fixes import has_code, leaves
 from iterant.checks.rules.units import words
 from iterant.engine.objective import Attempt
 from iterant.models.base import Message
-from iterant.small_model import early_stop, excerpts
+from iterant.small_model import early_stop
+from iterant.small_model.file_writer import FileWriter
 from iterant.small_model.patches import PatchWorker, failing_rules, patch_for
 from iterant.strategies.iterate.retry import RetryPolicy, Trace
 from iterant.task import heuristics
@@ -22,7 +23,7 @@ from iterant.workers import code_blocks
 from iterant.workers.base import Brief, Worker, WorkResult
 from iterant.workers.feedback import paragraphs
 from iterant.workers.text import Failures, TextWorker, avoid
-from iterant.workers.whole_file import Target, WholeFileWorker, starting_point
+from iterant.workers.whole_file import WholeFile
 
 ABANDONED = "it was stopped once it could no longer pass"
 LONG = 40  # words; a tagline is cheap to write again, and with more tacked on is no longer one
@@ -82,9 +83,8 @@ class SmallRetryPolicy(RetryPolicy):
         if workspace.tools.has_given:
             return await super().worker(brief)
         if brief.edits_files:
-            if target := await WholeFileWorker(run, workspace).choose(brief):
-                kind = excerpts.ExcerptWriter if excerpts.is_too_long(target) else _FunctionWriter
-                return kind(run, workspace, target)
+            if target := await WholeFile(run, workspace).choose(brief):
+                return FileWriter(run, workspace, target)
             return await super().worker(brief)
         if workspace.files and heuristics.is_about_files(run.settings.task, workspace.root):
             return await super().worker(brief)
@@ -169,20 +169,3 @@ class _Continuer(TextWorker):
         wanted = " ".join(found.fix for _, found in brief.board.failures(brief.board.best))
         request = f"Write the next part, to go after that. Do not repeat any of it. {wanted}"
         return [Message("assistant", text), Message("user", request)]
-
-
-class _FunctionWriter(WholeFileWorker):
-    def request(self, brief: Brief, target: Target) -> str:
-        """It copies a faulty function that it can see, so a fresh draft hides the body."""
-        if not (target.function and target.text and brief.move in ("fresh", "resample")):
-            return super().request(brief, target)
-        now = starting_point(brief.board)
-        cases = [line for _, found in brief.board.failures(now) for line in found.assertions]
-        return paragraphs(
-            replace(target, text=code_blocks.without_body(target.text, target.function)).show(),
-            "\n".join(["It must pass:", *cases])
-            if cases
-            else f"An earlier version failed:\n{brief.failed(now)}",
-            f"Write the function {target.function}. "
-            "Reply with that function alone, in a code block.",
-        )

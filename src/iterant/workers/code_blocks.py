@@ -61,36 +61,6 @@ def is_whole(old: str, reply: str) -> bool:
     return 5 * len(block) >= 4 * len(old) and (keeps_most or is_alone)
 
 
-def suspect_function(path: str, source: str, failure: str) -> str | None:
-    """The top-level function that a failure is raised in, or else the one that it names most."""
-    if not path.endswith(".py") or re.search(r"ImportError|module '[\w.]+' has no attr", failure):
-        return None  # what is wanted does not exist yet
-    found = _definitions(parse_python(source))
-    functions = {name: node for name, node in found.items() if not isinstance(node, ast.ClassDef)}
-    lines = [int(n) for n in re.findall(rf"(?<![\w.-]){re.escape(path)}:(\d+)", failure)]
-
-    def blame(name: str) -> int:
-        node = functions[name]
-        raised = sum(node.lineno <= line <= (node.end_lineno or 0) for line in lines)
-        return 10 * raised + len(re.findall(rf"\b{name}\b", failure))
-
-    return max(filter(blame, functions), key=blame, default=None)
-
-
-def without_body(source: str, function: str) -> str:
-    """The file with one function reduced to its signature and docstring."""
-    node = _definitions(parse_python(source))[function]
-    assert isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-    first = next((each for each in node.body if not _is_text(each)), None)
-    if first is None or first.lineno == node.lineno:
-        return source
-    lines = source.split("\n")
-    lines[first.lineno - 1 : node.end_lineno] = [
-        lines[first.lineno - 1][: first.col_offset] + "..."
-    ]
-    return "\n".join(lines)
-
-
 def _merge(old: str, tree: ast.Module, block: str) -> str | None:
     """Asked for a whole file, a model often gives only the functions that it changed."""
     new = parse_python(block)

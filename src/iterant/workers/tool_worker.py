@@ -30,7 +30,7 @@ _HANDOVER = re.compile(r"^\W*HANDOVER\b", re.MULTILINE)
 
 class ToolWorker(Worker):
     async def attempt(self, brief: Brief) -> WorkResult:
-        run, fallback = self.run, whole_file.WholeFileWorker(self.run, self.workspace)
+        run, fallback = self.run, whole_file.WholeFile(self.run, self.workspace)
         idle = brief.edits_files and brief.last is not None and not brief.last.changed
         # A model that has changed nothing, and has never called a tool, may not be able to.
         target = await fallback.choose(brief) if idle and not run.state.calls_tools else None
@@ -45,7 +45,8 @@ class ToolWorker(Worker):
         applies = brief.edits_files and only_wrote_code and not asks
         if applies and (target := target or await fallback.choose(brief)):
             meant = shown or (idle and code_blocks.is_whole(target.text or "", last.text))
-            await fallback.apply(target, last.text, shown=bool(meant))
+            new = code_blocks.new_content(target.path, target.text, last.text, shown=bool(meant))
+            await fallback.write(target.path, new)
         flaw = CUT_OFF if last.cut_off and not brief.edits_files else ""
         stopped = acted and (last.calls or last.cut_off)
         warning = self.cut_short(brief, "The model was stopped while at work") if stopped else ""

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from iterant import keys
-from iterant.engine.conversation import Conversation
 from iterant.engine.objective import Attempt, Scoreboard
+from iterant.engine.run import Run
+from iterant.engine.workspace import Workspace
 from iterant.models.base import ToolCall
-from iterant.workers import code_blocks
-from iterant.workers.base import CUT_OFF, Brief, Worker, WorkResult
+from iterant.workers.base import Brief
 from iterant.workers.fault_localization import rank_suspects
 from iterant.workers.feedback import paragraphs
 
-SYSTEM = "You are a careful programmer. You reply with one code block and nothing else."
 CHARACTERS_FOR_EACH_TOKEN = 1  # of context: the file, the failure and the new file must all fit
 TRIES_FOR_EACH_FILE = 4
 
@@ -22,7 +21,6 @@ TRIES_FOR_EACH_FILE = 4
 class Target:
     path: str
     text: str | None  # None for a file that is to be created
-    function: str | None = None  # the one that the failure points to
 
     def show(self, extent: str = "") -> str:
         if self.text is None:
@@ -37,31 +35,9 @@ class Target:
 
 
 @dataclass
-class WholeFileWorker(Worker):
-    target: Target | None = None  # what `choose` gave; `attempt` needs one
-
-    async def attempt(self, brief: Brief) -> WorkResult:
-        assert self.target is not None
-        request = paragraphs(brief.request, self.request(brief, self.target))
-        conversation = Conversation.start(self.run.settings.system or SYSTEM, request)
-        variation = (brief.number - 1) * brief.drafts + brief.draft
-        reply = await conversation.reply(
-            self.run, temperature=brief.temperature, variation=variation
-        )
-        if reply.cut_off:
-            return WorkResult(reply.message.text, CUT_OFF)
-        await self.apply(self.target, reply.message.text)
-        return WorkResult(reply.message.text)
-
-    def request(self, brief: Brief, target: Target) -> str:
-        now = starting_point(brief.board)
-        return paragraphs(
-            target.show(),
-            f"This fails:\n{brief.failed(now)}" if brief.board.failures(now) else "",
-            f"Reply with the corrected function {target.function} alone, in a code block."
-            if target.function
-            else target.instruction(),
-        )
+class WholeFile:
+    run: Run
+    workspace: Workspace
 
     async def choose(self, brief: Brief) -> Target | None:
         """The editable file that the task and the failures point to most."""
@@ -85,18 +61,13 @@ class WholeFileWorker(Worker):
             if not suspects:
                 return None
             path, text = suspects[brief.stalled // TRIES_FOR_EACH_FILE % len(suspects)]
-            return Target(path, text, code_blocks.suspect_function(path, text or "", failing))
+            return Target(path, text)
 
         target: Target | None = await run.once("target", Target | None, lambda: files.work(rank))
         return target
 
-    def content(self, target: Target, reply: str, *, shown: bool) -> str | None:
-        return code_blocks.new_content(target.path, target.text, reply, shown=shown)
-
-    async def apply(self, target: Target, reply: str, *, shown: bool = True) -> None:
-        """Write the reply's code to the file, through the tool that a model would have used."""
-        path = target.path
-        content = self.content(target, reply, shown=shown)
+    async def write(self, path: str, content: str | None) -> None:
+        """Through the tool that a model would have used."""
         if content is None:
             self.run.notice(f"The reply held nothing that could be written to {path}.")
         elif keys.MASK in content:
