@@ -106,10 +106,12 @@ def test_a_question_is_answered(page, url, model, answer, criteria):
     expect(page.get_by_role("main")).not_to_contain_text("--answer")
     model.say("soft rain")
     page.get_by_label("Your answer").fill(answer)
+    page.get_by_label("Iterations", exact=True).fill("7")
     button(page, "Answer" if answer else "Yes").click()
     expect(status(page)).to_have_text("Verified")
     expect_criteria(page, criteria)
     expect(panel(page, "Criteria").locator("tfoot td")).to_have_text(str(len(criteria)))
+    expect(page.locator(".figures")).to_contain_text("1 of 7")
 
 
 def test_a_refused_answer_says_why_and_guidance_is_never_a_criterion(page, url, model):

@@ -48,8 +48,9 @@ export function startForm(choices, started) {
         "Most iterations",
         h("input", { name: "max_iterations", type: "number", min: 1, placeholder: "default" }),
       ),
-      understood(choices.get("preview")),
     ]),
+    // Beneath the button, which must not move as the reader reaches for it.
+    understood(choices.get("preview")),
   );
 }
 
@@ -127,8 +128,10 @@ function resumeForm(run, choices, changed) {
     field(asks ? "Your answer" : ["Guidance ", h("span.note", "optional")], answer, "grow"),
     limits.map(limit),
   ]);
-  const offered = (answer) =>
-    form(choices, `${answer} ${run.updated}`, spaced(answer), () => send({ answer }), []);
+  const offered = (answer) => {
+    const withLimits = (_, node) => send({ ...filledIn(node.parentNode.lastChild), answer });
+    return form(choices, `${answer} ${run.updated}`, spaced(answer), withLimits, []);
+  };
   return h("div.steering", answers.map(offered), typed);
 }
 
