@@ -11,7 +11,7 @@ from support.toolchains import need
 
 ROOT = Path(__file__).parent.parent
 NO_COMMAS = {
-    "prompt": "Greet me.",
+    "prompt": 'Greet me. Do not use commas. Include the word "hello".',
     "instruction_id_list": ["punctuation:no_comma", "keywords:existence"],
     "kwargs": [{}, {"keywords": ["hello"]}],
 }
@@ -55,6 +55,18 @@ def test_arms_share_replies_keep_to_the_budget_and_resume(harness):
         assert "+100 (+100 to +100) | 2, 0 |" in done.stdout
         assert harness(server, flags)[1] == rows
         assert len(server.requests) == len(asked)
+
+
+def test_only_resampling_is_handed_the_checkers_of_words_that_no_rule_reads(harness, tmp_path):
+    words = "Be sure that a hello gets a mention."
+    task = NO_COMMAS | {"prompt": f"Greet me. Do not use commas. {words}"}
+    (tmp_path / "ifeval.jsonl").write_text(json.dumps(task))
+    with ChatServer(["Hi you.", "Hello you."]) as server:
+        theirs, ours = harness(server, "--suites ifeval --arms resample iterant --budget 240")[1]
+    assert server.requests[0]["messages"][1]["content"].endswith(f"commas.\n- {words}")
+    assert (theirs["result"], theirs["solved"]) == ("Hello you.", True)
+    # The budget has no room for the judge, and the attempt is the result all the same.
+    assert (ours["result"], ours["done"]) == ("Hi you.", False)
 
 
 def test_code_that_passes_only_the_visible_asserts_is_done_but_wrong(harness):

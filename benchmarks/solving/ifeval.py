@@ -1,4 +1,4 @@
-"""IFEval: each constraint as a user would word it, and a grader that shares no code with iterant.
+"""IFEval: constraints in the task's own sentences, and a grader that shares no code with iterant.
 
 The graders follow the set's strict rules, with two differences: the language of a text is not
 detected, and sentences and words are found by patterns and not by NLTK.
@@ -24,62 +24,61 @@ def load(folder: Path) -> Iterator[Task]:
             (kind.partition(":")[2], {k: v for k, v in values.items() if v is not None})
             for kind, values in zip(kinds, row["kwargs"], strict=True)
         ]
-        criteria = [WORDS[kind](**values) for kind, values in given]
-        yield Task(rank, row["prompt"], partial(grade, given), criteria)
+        said = [" ".join(stating(row["prompt"], *each)) for each in given]
+        checkers = {
+            words: partial(grade, [c for c, its in zip(given, said, strict=True) if its == words])
+            for words in said
+        }
+        yield Task(rank, row["prompt"], partial(grade, given), [*checkers], checkers=checkers)
+
+
+def stating(prompt: str, kind: str, values: dict) -> list[str]:
+    """The prompt's sentences that state a constraint, or all of it if none can be told."""
+    named = [values[key] for key in _NAMED & values.keys()]
+    named = [text for each in named for text in (each if isinstance(each, list) else [each])]
+    sentences = [found[0].strip() for found in _SENTENCE.finditer(prompt)]
+    cued = [each for each in sentences if re.search(CUES[kind], each, re.I)]
+    naming = [each for each in cued if any(text.strip().lower() in each.lower() for text in named)]
+    return naming or cued or [prompt.strip()]
 
 
 async def grade(constraints: list[tuple[str, dict]], text: str) -> bool:
     return bool(text.strip()) and all(GRADERS[k](text, **values) for k, values in constraints)
 
 
-def _quoted(*texts: str, joint: str = "") -> str:
-    return joint.join('"' + text.strip().replace('"', '\\"') + '"' for text in texts)
-
-
-WORDS = {
-    "no_comma": lambda: "no commas",
-    "number_words": lambda relation, num_words: f"{relation} {num_words} words",
-    "number_sentences": lambda relation, num_sentences: f"{relation} {num_sentences} sentences",
-    "title": lambda: "has a title in double angular brackets, such as <<title>>",
-    "forbidden_words": lambda forbidden_words: (
-        f"does not use the words {_quoted(*forbidden_words, joint=' or ')}"
-    ),
-    "number_highlighted_sections": lambda num_highlights: (
-        f"at least {num_highlights} highlighted sections in markdown, such as *highlighted section*"
-    ),
-    "quotation": lambda: "wrapped in double quotes",
-    "english_lowercase": lambda: "all lowercase",
-    "english_capital": lambda: "all capital letters",
-    "capital_word_frequency": lambda capital_relation, capital_frequency: (
-        f"{capital_relation} {capital_frequency} words in all capital letters"
-    ),
-    "frequency": lambda relation, keyword, frequency: (
-        f"uses the word {_quoted(keyword.lower())} {relation} {frequency} times"
-    ),
-    "existence": lambda keywords: f"contains {_quoted(*map(str.lower, keywords), joint=' and ')}",
-    "letter_frequency": lambda let_relation, letter, let_frequency: (
-        f"the letter {_quoted(letter.lower())} appears {let_relation} {let_frequency} times"
-    ),
-    "number_bullet_lists": lambda num_bullets: f"exactly {num_bullets} bullet points",
-    "number_placeholders": lambda num_placeholders: (
-        f"at least {num_placeholders} placeholders in square brackets"
-    ),
-    "repeat_prompt": lambda prompt_to_repeat: f"starts with {_quoted(prompt_to_repeat)}",
-    "two_responses": lambda: "2 different responses separated by ******",
-    "number_paragraphs": lambda num_paragraphs: (
-        f"exactly {num_paragraphs} paragraphs separated by ***"
-    ),
-    "end_checker": lambda end_phrase: f"ends with {_quoted(end_phrase)}",
-    "postscript": lambda postscript_marker: f"has a postscript starting with {postscript_marker}",
-    "json_format": lambda: "valid JSON",
-    "multiple_sections": lambda section_spliter, num_sections: (
-        "contains "
-        + _quoted(*(f"{section_spliter} {n + 1}" for n in range(num_sections)), joint=" and ")
-    ),
-    "nth_paragraph_first_word": lambda num_paragraphs, nth_paragraph, first_word: (
-        f"exactly {num_paragraphs} paragraphs and paragraph {nth_paragraph} starts with "
-        f"the word {_quoted(first_word)}"
-    ),
+# A quotation, an abbreviation or what a colon announces does not end one.
+_SENTENCE = re.compile(
+    r"""(?=\S)(?:"[^"]*[^".?!]"|"[^"]*"(?!\s+[A-Z])|\b(?:i\.e|e\.g|(?:P\.)+S)\.|:\s+"""
+    r"""|[.?!]?\n(?=[*-])|[.?!](?!\s|$)|[^.?!\n"]|"(?![^"]*"))*(?:"[^"]*"|[.?!]+)?"""
+)
+_NAMED = {"keyword", "keywords", "forbidden_words", "end_phrase"}
+_CAPITALS = r"capital|\bcaps\b|upper ?-?case"
+_MENTION = r"word|includ|mention|contain|\bus(e|ing)\b|\bsay|appear|avoid|exclude"
+CUES = {
+    "no_comma": r"\bcommas?\b",
+    "number_words": r"\d[\d+]*[- ]words?\b|\b(number of words|word count)|(hundred|ty) words",
+    "number_sentences": r"(\d\+?|one|two|three|four|five|six|ten|single|of)[- ]sentences?\b",
+    "title": r"<<|angular bracket",
+    "forbidden_words": rf"(\bno|n't|avoid|without|exclude|refrain|never|cannot).*({_MENTION})"
+    r"|avoid|exclude|words?\b.*(not|n't|never)\b",
+    "number_highlighted_sections": r"highlight|italic|\bbold",
+    "quotation": r"quotation|double quote",
+    "english_lowercase": rf"lower ?-?case|{_CAPITALS}",
+    "english_capital": rf"lower ?-?case|{_CAPITALS}",
+    "capital_word_frequency": _CAPITALS,
+    "frequency": rf"{_MENTION}|times|twice",
+    "existence": rf"{_MENTION}|start with",
+    "letter_frequency": r"\bletters? \W?\w\b|\W\w\W letter|hashtag|exclamation",
+    "number_bullet_lists": r"bullet",
+    "number_placeholders": r"placeholder|square bracket",
+    "repeat_prompt": r"\brepeat",
+    "two_responses": r"\*{6}|asterisk|\btwo (different )?(responses|versions|answers)",
+    "number_paragraphs": r"\*{3}|\b(paragraphs|sections|parts|stanzas)\b",
+    "end_checker": r"\b(end|finish|last|clos|conclud)",
+    "postscript": r"post ?script|P\.S",
+    "json_format": r"json",
+    "multiple_sections": r"section|paragraph|\bmark",
+    "nth_paragraph_first_word": r"paragraph",
 }
 
 

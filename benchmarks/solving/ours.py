@@ -1,6 +1,7 @@
 """iterant, through its public functions. Only the budget limits it, as it does the other arms."""
 
 from iterant import Outcome, aio
+from iterant.engine.objective import NOT_JUDGED
 
 from . import goals
 from .plain import Ending, Job
@@ -30,6 +31,8 @@ async def iterate(job: Job, **options: object) -> Ending:
     )
     # A run ends on a reply that was cut off only if it has no other, and that is no result.
     has_whole = any(CUT_OFF not in line for line in outcome.log)
+    # One that was with the judge when the budget ran out has no line in the log.
+    has_whole = has_whole or any(c.evidence == NOT_JUDGED.evidence for c in outcome.criteria)
     return _ending(outcome, None if has_whole else "")
 
 

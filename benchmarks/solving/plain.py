@@ -1,6 +1,7 @@
 """What one would do without iterant: ask once, ask until a check passes, or take a vote.
 
 These use iterant's own first prompt, checks and code extraction, so that only the loop differs.
+Where iterant has to read its criteria from a task's words, these are handed exact checkers.
 """
 
 from collections import Counter
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from iterant.checks import rules
-from iterant.checks.base import Evaluation
+from iterant.checks.base import Criterion, Evaluation
 from iterant.checks.criteria import read_criteria, wants_payload
 from iterant.checks.functions import apply_function
 from iterant.models.base import Listener, Message, Reply, Request, ToolSpec
@@ -60,6 +61,7 @@ class Checker:
         self.criteria, self._functions = read_criteria(
             task.criteria, allow_commands=False, folder=None
         )
+        self._checkers = task.checkers
         self.brief = feedback.paragraphs(task.prompt, feedback.requirements(self.criteria))
         self.opening = [Message("system", TEXT_SYSTEM), Message("user", self.brief)]
         self._reasons = task.answer is not None
@@ -75,12 +77,15 @@ class Checker:
         return text.strip("\r\n").rstrip()
 
     async def findings(self, result: str) -> list[Evaluation]:
-        return [
-            await apply_function(self._functions[criterion.spec["index"]], result, 600)
-            if criterion.kind == "function"
-            else rules.apply_rule(criterion.spec, result)
-            for criterion in self.criteria
-        ]
+        return [await self._finding(criterion, result) for criterion in self.criteria]
+
+    async def _finding(self, criterion: Criterion, result: str) -> Evaluation:
+        if check := self._checkers.get(criterion.text):
+            passed = await check(result)
+            return Evaluation(passed, "met" if passed else "not met", float(passed))
+        if criterion.kind == "function":
+            return await apply_function(self._functions[criterion.spec["index"]], result, 600)
+        return rules.apply_rule(criterion.spec, result)
 
     async def ending(self, reply: Reply) -> Ending:
         """Half a reply is no result, in any arm."""

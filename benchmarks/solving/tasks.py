@@ -19,7 +19,7 @@ class Task:
     prompt: str
     # The harness's own verdict on a result, or for a goal on the folder that it names.
     grade: Callable[[str], Awaitable[bool]]
-    criteria: Sequence[Any] = ()  # all that an arm may check against
+    criteria: Sequence[Any] = ()  # all that iterant may check against
     # The harness's verdict on those criteria alone, where the grade asks for more.
     grade_given: Callable[[str], Awaitable[bool]] | None = None
     answer: Callable[[str], str | None] | None = None  # what a vote counts
@@ -27,6 +27,8 @@ class Task:
     project: Project | None = None
     problem: int | None = None  # shared by its versions, which must fall in one split
     name: str = ""  # the set's own id
+    # For criteria in words, what the arms that cannot read words check instead.
+    checkers: dict[str, Callable[[str], Awaitable[bool]]] = field(default_factory=dict)
 
     @property
     def split(self) -> str:
