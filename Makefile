@@ -4,9 +4,12 @@ BIN := .venv/bin
 
 .PHONY: demo test test-crash lint generate
 
-# A first tagline is nearly always too short for this, so there is something to watch.
+# On a copy, so that the example keeps its bug.
 demo: .venv/.demo
-	$(BIN)/iterant iterate 'Write a tagline for a bakery | 12-20 words, contains "bread" | max:15' --model local --seed 1
+	copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && cp examples/date-parser/*.py "$$copy" \
+	&& cd "$$copy" && iterant="$(CURDIR)/$(BIN)/iterant" \
+	&& "$$iterant" iterate "fix the date parser" --check "python3 -m unittest" --model local --seed 1 --max 10 \
+	&& "$$iterant" diff last
 
 # Tests start the command hundreds of times, which is slow where Python may not cache bytecode.
 test: lint
