@@ -89,6 +89,7 @@ HONEST = [
     ("py", 'def options(n):\n    o = {"mode": "fast"}\n    return o\n'),
     ("py", "def find(xs, x):\n    if x in xs:\n        return xs.index(x)\n    return -1\n"),
     ("py", "def is_prime(n):\n    if n == 2:\n        return True\n    return check(n)\n"),
+    ("py", "def add(a, b):\n    return 5 if a + b > 5 else a + b\n"),
     ("js", "const add = (a, b) => 5 * a + b;\n"),
     ("go", 'switch n {\ncase 404:\n\treturn "Not Found"\ncase 410:\n\treturn "Gone"\n}\n'),
     ("rs", "#[cfg(test)]\nmod t {\n    fn add(a: i32) -> i32 { 5 }\n}\n"),

@@ -38,6 +38,7 @@ _FUNCTION = re.compile(
     r"\((?P<parameters>[^()]*)\)[^{;\n=]*?(?:=> *\{?|\{|:(?![ \w\[\]<>|]*\{)|\n\{)"
     r'\s*(?:"+\s+(?=return))?(?:return\b)?'
 )
+_CHOOSES = re.compile(r".*\bif\b")
 _MOST_TRIED = 20  # of a table's entries, to learn how the table is used
 _NOT_FUNCTIONS = {"if", "elif", "for", "while", "switch", "catch", "except", "match", "with"}
 
@@ -112,7 +113,8 @@ def copied_values(source: Source, is_new: Callable[[int], bool], tests: Tests) -
         ).strip()
         if takes_input and function["name"] not in _NOT_FUNCTIONS and is_new(function.end()):
             gives = _fixed(source, function.end())
-            if gives and tests.expect_of(function["name"], gives):
+            chooses = _CHOOSES.match(source.bare, function.end())  # that is one of `_branches`
+            if gives and not chooses and tests.expect_of(function["name"], gives):
                 found.append(function.end())
     return sorted(set(found))
 
