@@ -19,7 +19,7 @@ from iterant.runners import Report
 from iterant.sandbox import Completed
 from iterant.wording import one_line
 
-MOST_ASSERTIONS, MOST_CASES = 8, 3
+MOST_ASSERTIONS = 8
 MOST_KEPT_FAILURES = 50  # of the first run, for a review to compare the work with
 # Most runtimes print a stack or their version after an uncaught error, so the last line is not it.
 _THROWN = re.compile(r"(?:Error|Exception)(?: \[\w+\])?: \S")
@@ -169,7 +169,7 @@ def _failure(done: Completed, report: Report | None, timeout: float) -> Evaluati
         "Fix the cause of this failure.",
         "" if detail.strip() in line else detail,
         assertions=(*runners.failing_lines(report, done.output)[:MOST_ASSERTIONS],),
-        cases=(*runners.failing_cases(report, done.output)[:MOST_CASES],),
+        cases=(*runners.failing_cases(report, done.output)[:MOST_ASSERTIONS],),
         symptom=_symptom(report),
     )
 

@@ -84,6 +84,11 @@ class _Edit:
             functions = [each for each in ranked[:1] if each.is_function and is_mending]
             named = (each for each in functions if _is_pointed_to(target, each, task, failure))
             part = None if _NOT_THERE_YET.search(failure) else next(named, None)
+            # Where the failing tests call several functions, each may have a bug of its own.
+            called = words(" ".join(_assertions(brief)))
+            others = [p for p in ranked[1:] if p.is_function and p.name.lower() in called]
+            if part and part.name.lower() in called:
+                part = [part, *others][(brief.number - 1) % (len(others) + 1)]
         return cls(target, part, not _ABOUT_DOCUMENTATION.search(task))
 
     @property
@@ -104,7 +109,8 @@ class _Edit:
         opening = brief.request
         if has_failures:
             opening = opening.replace(requirements(brief.board.criteria), requirements(wanted))
-        failure = _failure(brief, now) if now and has_failures else ""
+        name = function.name if function else ""
+        failure = _failure(brief, now, name) if now and has_failures else ""
         if not function:
             instruction = (
                 "Reply with this part alone, corrected, in a code block. "
@@ -116,10 +122,10 @@ class _Edit:
                 failure,
                 instruction if self.part else self.target.instruction(),
             )
-        name, told = function.name, function.documentation * self.keeps_documentation
+        told = function.documentation * self.keeps_documentation
         about = paragraphs(opening.rstrip(), told and f"What {name} should do:\n{told}")
         if brief.move in ("fresh", "resample") and failure and self.keeps_documentation:
-            lines = [line for _, found in brief.board.failures(now) for line in found.assertions]
+            lines = _about(name, _assertions(brief))
             return paragraphs(
                 about,
                 self._show(function.signature()),
@@ -175,10 +181,19 @@ class _Edit:
         return replace(self.target, text=text).show()
 
 
-def _failure(brief: Brief, now: Attempt) -> str:
+def _assertions(brief: Brief) -> list[str]:
+    failures = brief.board.failures(starting_point(brief.board))
+    return [line for _, found in failures for line in found.assertions]
+
+
+def _about(function: str, cases: Sequence[str]) -> Sequence[str]:
+    return [case for case in cases if function.lower() in words(case)] or cases
+
+
+def _failure(brief: Brief, now: Attempt, function: str) -> str:
     """Where the tests tell their cases, the first few stand for all of their output."""
     failures = brief.board.failures(now)
-    cases = [case for _, found in failures for case in found.cases[:MOST_CASES]]
+    cases = [case for _, found in failures for case in _about(function, found.cases)[:MOST_CASES]]
     rest = what_failed(now, [each for each in failures if not each[1].cases])
     return "\n".join(filter(None, ["This fails:", *cases, rest]))
 

@@ -93,6 +93,18 @@ def test_a_reply_changes_the_code_and_loses_nothing(tmp_path, path, text, reply,
     assert fix(tmp_path, path, text, [reply])[1] == after
 
 
+def test_each_function_that_fails_gets_its_turn_with_its_own_cases(tmp_path):
+    wrong = {"double": "def double(n):\n    return n\n", "half": "def half(n):\n    return n\n"}
+    tests = "def test_a():\n    assert double(1) == 2\ndef test_b():\n    assert half(8) == 4\n"
+    (tmp_path / "test_calc.py").write_text(f"from calc import double, half\n{tests}")
+    replies = [wrong["double"], "def half(n):\n    return n / 2"]
+    check = f"{sys.executable} -m pytest -q"
+    prompts, after = fix(tmp_path, "calc.py", "\n\n".join(wrong.values()), replies, check=check)
+    assert "function double" in prompts[0] and "half(8)" not in prompts[0]
+    assert "function half" in prompts[1] and "half(8) == 4" in prompts[1]
+    assert "double(1)" not in prompts[1] and "n / 2" in after
+
+
 def test_a_task_about_the_comment_may_change_it(tmp_path):
     reply = f"// Doubles it.\n{WRONG}"
     prompts, after = fix(tmp_path, "calc.js", SCRIPT, [reply], "Shorten the comment of double")
