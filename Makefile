@@ -4,11 +4,11 @@ BIN := .venv/bin
 
 .PHONY: demo test test-crash lint generate
 
-# On a copy, so that the example keeps its bug.
+# On a copy, so that the example keeps its bugs.
 demo: .venv/.demo
-	copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && cp examples/date-parser/*.py "$$copy" \
+	@copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && cp examples/cart/*.py "$$copy" \
 	&& cd "$$copy" && iterant="$(CURDIR)/$(BIN)/iterant" \
-	&& "$$iterant" iterate "fix the date parser" --check "python3 -m unittest" --model local --seed 1 --max 10 \
+	&& "$$iterant" iterate "fix the cart" --check "python3 -m unittest" --model local --seed 1 --max 10 \
 	&& "$$iterant" diff last
 
 # Tests start the command hundreds of times, which is slow where Python may not cache bytecode.
