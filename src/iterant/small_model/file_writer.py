@@ -85,7 +85,7 @@ class _Edit:
             named = (each for each in functions if _is_pointed_to(target, each, task, failure))
             part = None if _NOT_THERE_YET.search(failure) else next(named, None)
             # Where the failing tests call several functions, each may have a bug of its own.
-            called = words(" ".join(_assertions(brief)))
+            called = words(" ".join(_assertions(brief, starting_point(brief.board))))
             others = [p for p in ranked[1:] if p.is_function and p.name.lower() in called]
             if part and part.name.lower() in called:
                 part = [part, *others][(brief.number - 1) % (len(others) + 1)]
@@ -125,11 +125,11 @@ class _Edit:
         told = function.documentation * self.keeps_documentation
         about = paragraphs(opening.rstrip(), told and f"What {name} should do:\n{told}")
         if brief.move in ("fresh", "resample") and failure and self.keeps_documentation:
-            lines = _about(name, _assertions(brief))
+            lines = _must_pass(brief, name)
             return paragraphs(
                 about,
                 self._show(function.signature()),
-                "\n".join(["It must pass:", *lines[:MOST_CASES]]) if lines else failure,
+                "\n".join(["It must pass:", *lines]) if lines else failure,
                 f"Write the function {name}. Reply with that function alone, in a code block.",
             )
         return paragraphs(
@@ -181,9 +181,16 @@ class _Edit:
         return replace(self.target, text=text).show()
 
 
-def _assertions(brief: Brief) -> list[str]:
-    failures = brief.board.failures(starting_point(brief.board))
-    return [line for _, found in failures for line in found.assertions]
+def _assertions(brief: Brief, attempt: Attempt | None) -> list[str]:
+    return [line for _, found in brief.board.failures(attempt) for line in found.assertions]
+
+
+def _must_pass(brief: Brief, function: str) -> list[str]:
+    """With what failed before: told of one case at a time, it mends each by breaking the other."""
+    now = _about(function, _assertions(brief, starting_point(brief.board)))[:MOST_CASES]
+    earlier = (_assertions(brief, each) for each in (brief.last, brief.board.baseline))
+    more = [case for cases in earlier for case in cases if function.lower() in words(case)]
+    return [*dict.fromkeys([*now, *more])][: MOST_CASES + 1]
 
 
 def _about(function: str, cases: Sequence[str]) -> Sequence[str]:

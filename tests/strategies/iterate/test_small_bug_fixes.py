@@ -105,6 +105,14 @@ def test_each_function_that_fails_gets_its_turn_with_its_own_cases(tmp_path):
     assert "double(1)" not in prompts[1] and "n / 2" in after
 
 
+def test_a_fresh_draft_is_told_of_the_case_that_the_last_attempt_broke(tmp_path):
+    tests = "def test_a():\n    assert double(1) == 2\ndef test_b():\n    assert double(2) == 4\n"
+    (tmp_path / "test_calc.py").write_text(f"from calc import double\n{tests}")
+    start, *replies = (f"def double(n):\n    return {each}\n" for each in ("4", "2", "2 * n"))
+    prompts, _ = fix(tmp_path, "calc.py", start, replies, check=f"{sys.executable} -m pytest -q")
+    assert "It must pass:\nassert double(1) == 2\nassert double(2) == 4\n" in prompts[1]
+
+
 def test_a_task_about_the_comment_may_change_it(tmp_path):
     reply = f"// Doubles it.\n{WRONG}"
     prompts, after = fix(tmp_path, "calc.js", SCRIPT, [reply], "Shorten the comment of double")
