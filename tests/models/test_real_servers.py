@@ -2,7 +2,7 @@
 
 Opt in with ITERANT_TEST_GGUF=FILE, and have `llama-server` and `ollama` on the PATH. From
 conda-forge each needs an environment of its own: Ollama crashes on llama.cpp's `libggml-base`.
-With SmolLM2, `test_a_native_tool_loop` fails at its last step, as that model repeats the call.
+Use SmolLM3-3B: SmolLM2 repeats the call at the last step of `test_a_native_tool_loop`.
 """
 
 import asyncio
@@ -26,13 +26,14 @@ GGUF = os.environ.get("ITERANT_TEST_GGUF")
 GREEDY = {"temperature": 0, "max_tokens": 60}
 CONTEXT = 1024
 # Each server gets one thread: several spin on each other when the machine is busy.
-# SmolLM2's own template has no tools. With these, each server writes and parses calls itself.
+# llama.cpp can parse no call under a SmolLM's own template. With these, each server does.
 HOW_TO_CALL = (
     "</tools>\n\nTo use a tool, reply in this format:\n"
     '<tool_call>{"name": "tool_name", "arguments": {"argument": "value"}}</tool_call>\n'
     "When you have what you need, answer without a call.<|im_end|>\n"
 )
 OFFER = "<|im_start|>system\nYou have access to the following tools:\n<tools>"
+NO_THOUGHT = "<think>\n\n</think>\n"  # or SmolLM3 spends the whole reply on thinking
 JINJA_TEMPLATE = (
     "{% if tools %}" + OFFER + "{{ tools | map(attribute='function') | list | tojson }}"
     + HOW_TO_CALL + "{% endif %}{% for m in messages %}"
@@ -40,7 +41,7 @@ JINJA_TEMPLATE = (
     "{% for c in m.tool_calls or [] %}"
     '<tool_call>{"name": "{{ c.function.name }}", "arguments": {{ c.function.arguments | tojson }}}'
     "</tool_call>{% endfor %}<|im_end|>\n{% endfor %}"
-    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n" + NO_THOUGHT + "{% endif %}"
 )  # fmt: skip
 GO_TEMPLATE = (
     "{{ if .Tools }}" + OFFER + "{{ range .Tools }}{{ json .Function }}{{ end }}"
@@ -91,6 +92,7 @@ def llama_server(folder, native_tools):
     origin = f"http://127.0.0.1:{port}"
     command = [program("llama-server"), "-m", GGUF]
     command += f"--host 127.0.0.1 --port {port} -c {CONTEXT} -np 1 -t 1 --offline".split()
+    command += ["--reasoning", "off"]
     if native_tools:
         command += ["--jinja", "--chat-template", JINJA_TEMPLATE]
     with serving(command, f"{origin}/health", folder / "log"):
@@ -184,6 +186,12 @@ async def test_a_call_can_be_forced(talk):
 
 async def test_a_tool_loop_in_text(talk):
     """This needs a model that follows the format, such as SmolLM2-1.7B-Instruct."""
+    final = await talk.ask(*await call_and_result(talk), tools=[READ], **GREEDY)
+    assert "7391" in final.message.text, final
+
+
+async def test_a_tool_loop_in_the_embedded_model():
+    talk = Talk(open_model(f"local:{GGUF}"))
     final = await talk.ask(*await call_and_result(talk), tools=[READ], **GREEDY)
     assert "7391" in final.message.text, final
 
