@@ -161,6 +161,8 @@ class Evaluated(Event):
     criteria: list[CriterionResult]
     result: str = ""  # the attempt's text
     snapshot: str | None = None  # names the attempt's files, where the run has a workspace
+    # For each of `criteria` that some tests fail, unless it is a holdout: [passed, all].
+    tests: list[list[int] | None] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -180,6 +182,7 @@ class Diagnosed(Event):
     fix: str
     at_risk: list[str]  # criteria, or a worker's own words
     source: Literal["check", "judge", "worker"] = "check"
+    detail: str = ""  # what a check's `cause` says beyond the criterion's evidence
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -193,6 +196,7 @@ class CheckPrinted(Event):
 @dataclass(frozen=True, kw_only=True)
 class RunEnded(Event):
     outcome: Outcome
+    cause: str = ""  # the outcome's reason without the command line's remedy, where it has one
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -166,7 +166,7 @@ def test_a_budget_ends_the_run_when_the_agent_reports_nothing(project, budget):
 
 def test_a_cost_of_0_is_not_trusted_in_silence(project):
     outcome = iterant.iterate("Correct it", max_cost=5, **project.install([FIX, result(cost=0)]))
-    assert outcome.verified and "--max-cost" in warnings(outcome)["unmetered"]
+    assert outcome.verified and "cost limit" in warnings(outcome)["unmetered"]
 
 
 @pytest.mark.parametrize(("says", "calls"), [(result(), 2), ("echo Done", 1)])

@@ -85,7 +85,7 @@ def _judging_agent(options: RunOptions, choice: ModelChoice) -> str | None:
         return None
     choice.notices.append(
         f"A fresh, read-only call of {agent.name} judges, because no model is named; "
-        "choose another judge with --judge."
+        "start iterant with --judge for another."
     )
     return options.agent
 

@@ -190,6 +190,6 @@ def _shortened(event: events.Event) -> events.Event:
 
 def describe_exit(done: Completed, timeout: float) -> str:
     if done.timed_out:
-        return f"still running after {timeout:g} s; see --timeout"
+        return f"still running after {timeout:g} s, which is the time limit"
     said = (done.errors.strip() or done.output.strip()).splitlines()[-1:]
     return f"exited with {done.exit_code}" + (f": {said[0][:200]}" if said else "")

@@ -88,12 +88,12 @@ class AgentClient:
         if call.over_budget or not (worked or counted):
             return
         if run.settings.token_budget is not None and not counted:
-            cause = "The agent reported no tokens for a call, so --token-budget cannot hold"
+            cause = "The agent reported no tokens for a call, so the token limit cannot hold"
         elif run.settings.max_cost is not None and call.transcript.cost is None:
-            cause = "The agent reported no cost for a call, so --max-cost cannot hold"
+            cause = "The agent reported no cost for a call, so the cost limit cannot hold"
         else:
             if run.settings.max_cost is not None and call.transcript.cost == 0:
-                text = "The agent put its cost at 0. Unless that is true, --max-cost cannot hold."
+                text = "The agent put its cost at 0. If that is wrong, the cost limit cannot hold."
                 run.warn("unmetered", text)
             return
         run.warn("unmetered", f"{cause}.")

@@ -139,16 +139,17 @@ class Driver:
             if self._snapshots:
                 self._snapshots.pulse.stop()
         outcome = self._ended = finished or self._outcome(stop, changed)
+        cause = run.journal.redacted(stop.detail.cause) if stop and stop.detail else ""
         try:
-            run.record(events.RunEnded(outcome=outcome))
+            run.record(events.RunEnded(outcome=outcome, cause=cause))
             detail = stop.detail.stored() if stop and stop.detail else {}
             run.journal.close(outcome.status, outcome.to_dict() | detail)
         except MachineError as error:
-            outcome = self._outcome(_as_stop(error), changed)
+            outcome, cause = self._outcome(_as_stop(error), changed), ""
             self._ended = None if isinstance(error, LeaseLostError) else outcome
             if self._ended:
                 run.store.disown(self._lease)
-        run.deliver(events.RunEnded(outcome=outcome))
+        run.deliver(events.RunEnded(outcome=outcome, cause=cause))
         return _with_typed_data(run, outcome)
 
     async def _finished(self, outcome: Outcome) -> Outcome:

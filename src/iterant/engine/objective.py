@@ -6,7 +6,7 @@ from typing import Annotated, Protocol
 
 from iterant.checks import rules
 from iterant.checks.base import Criterion, Evaluation
-from iterant.checks.criteria import basis, wants_payload
+from iterant.checks.criteria import basis, is_holdout, wants_payload
 from iterant.engine.codec import StoredEvaluation, stored_as
 from iterant.outcome import CriterionResult, RunWarning
 from iterant.reports import Report
@@ -187,6 +187,17 @@ class Scoreboard:
             CriterionResult(criterion.text, each.passed, basis(criterion, each), each.evidence)
             for criterion, each in zip(self.criteria, found, strict=True)
         ]
+
+    def test_counts(self, attempt: Attempt) -> list[list[int] | None]:
+        """For each criterion that some tests fail: how many passed, and of how many."""
+
+        def count(criterion: Criterion, found: Evaluation) -> list[int] | None:
+            if found.passed or found.timed_out or is_holdout(criterion) or not found.report:
+                return None
+            passed, failed = found.report.passed, found.report.failed
+            return [passed, passed + failed] if failed else None
+
+        return list(map(count, self.criteria, attempt.evaluations))
 
     def failures(self, attempt: Attempt | None) -> list[tuple[Criterion, Evaluation]]:
         pairs = zip(self.criteria, attempt.evaluations, strict=True) if attempt else ()

@@ -142,7 +142,8 @@ class Judge:
             if error.kind != "overflow":
                 raise
             if first not in rulings:
-                too_long = Ruling(reason="the result is too long for it; see --judge", passed=None)
+                why = "the result is too long for it; start iterant with --judge for another"
+                too_long = Ruling(reason=why, passed=None)
                 rulings = dict.fromkeys(self.asked, too_long)
         unread = Evaluation(
             False, "the judge gave no readable verdict with a quote from the result"

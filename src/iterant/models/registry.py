@@ -48,16 +48,17 @@ def base_url_in_use(name: str, base_url: str | None) -> str | None:
 
 def default_model() -> tuple[str, str]:
     """The model to use when none is named, and a sentence that says why."""
+    another = "start iterant with --model for another"
     for provider, row in PROVIDERS.items():
         variable, _ = _first_set(row.key_variables)
         if variable and row.default:
             name = f"{provider}:{row.default}"
-            return name, f"Using {name}, because {variable} is set; choose another with --model."
+            return name, f"Using {name}, because {variable} is set; {another}."
     for provider in _ADDED:
         if variable := _first_set(PROVIDERS[provider].key_variables)[0]:
-            hint = f"to use {variable}, give --model {provider}:NAME"
+            hint = f"to use {variable}, start iterant with --model {provider}:NAME"
             return "local", f"Using the embedded model, because no model is named; {hint}."
-    return "local", "Using the embedded model, because no provider's key is set; see --model."
+    return "local", f"Using the embedded model, because no provider's key is set; {another}."
 
 
 def require_azure_deployment() -> None:

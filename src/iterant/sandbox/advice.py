@@ -26,5 +26,7 @@ def no_sandbox(*other_ways: str) -> UsageError:
     ways = "; ".join((how_to_get_a_sandbox(), *other_ways))
     return UsageError(
         f"No sandbox works on this machine: {ways}; "
-        "or pass --no-sandbox to let a model's commands run with all your own rights."
+        "or pass --no-sandbox to let a model's commands run with all your own rights.",
+        plain=f"No sandbox works on the server. Whoever runs it can {how_to_get_a_sandbox()}, "
+        "or start it with --no-sandbox to let a model's commands run with all their own rights.",
     )

@@ -29,13 +29,17 @@ _BARE = re.compile(r"(\S+): (?:read-only|permission denied)", re.IGNORECASE)
 
 def missing_variable(output: str, withheld: Iterable[str]) -> str | None:
     name = _mentioned(output, withheld)
-    return name and f"{name} was withheld because it looks like a key: --env {name} passes it."
+    return name and (
+        f"{name} was withheld because it looks like a key: "
+        f"start iterant with --env {name} to pass it."
+    )
 
 
 def hidden_variable(output: str, in_env_files: Iterable[str]) -> str | None:
     name = _mentioned(output, in_env_files)
-    return (
-        name and f"The sandbox hides the .env file that sets {name}: export it, with --env {name}."
+    return name and (
+        f"The sandbox hides the .env file that sets {name}: "
+        f"export it, and start iterant with --env {name}."
     )
 
 
@@ -48,7 +52,7 @@ def by_sandbox(
 ) -> str | None:
     """`covers` is whether the sandbox can lay a mount over a hidden path."""
     if not policy.network and _NETWORK.search(output):
-        return "The sandbox has no network: --allow-network opens it."
+        return "The sandbox has no network, unless iterant is started with --allow-network."
     lines = [line[:2000] for line in output.splitlines()]
     for at in [at for at, line in enumerate(lines) if _REFUSED.search(line)][:50]:
         line = lines[at]
@@ -63,7 +67,8 @@ def by_sandbox(
                 return reason
         if not names and "read-only" in line.lower():
             return (
-                "The sandbox allows writing only in the workspace: --allow-write PATH adds a path."
+                "The sandbox allows writing only in the workspace: "
+                "start iterant with --allow-write PATH to add a path."
             )
     return None
 
@@ -71,22 +76,26 @@ def by_sandbox(
 def _about_path(path: Path, root: Path, policy: Policy, covers: bool) -> str | None:
     inside = path.is_relative_to(root)
     if any(within(path, [p]) and not (inside and within(root, [p])) for p in policy.hidden):
-        return f"The sandbox hides {path}, which may hold keys: --env NAME passes a variable."
+        return (
+            f"The sandbox hides {path}, which may hold keys: "
+            "start iterant with --env NAME to pass a variable."
+        )
     if not within(path, policy.writable):
         if os.path.isfile(path) and not os.access(path, os.W_OK):
             return None  # it would have failed without the sandbox too
         folder = path if os.path.isdir(path) else path.parent
         return (
             f"The sandbox does not allow writing to {path}: "
-            f"use $TMPDIR for temporary files, or allow it with --allow-write {folder}."
+            f"use $TMPDIR for temporary files, or start iterant with --allow-write {folder}."
         )
     for kept in policy.read_only:
         if path.is_relative_to(kept):
-            return f"The sandbox keeps {kept} read-only: --allow-write {kept} opens it."
+            return f"The sandbox keeps {kept} read-only: start iterant with --allow-write {kept}."
     for neighbour in policy.hidden if not covers else ():
         if path.is_relative_to(neighbour.parent) and within(neighbour, policy.writable):
             return (
                 f"To hide {neighbour}, this sandbox lets new files beside it be read only from "
-                "the next command on: run it again, install bubblewrap, or pass --no-sandbox."
+                "the next command on: run it again, install bubblewrap, "
+                "or start iterant with --no-sandbox."
             )
     return None

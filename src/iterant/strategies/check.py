@@ -20,6 +20,8 @@ async def check(run: Run, workspace: Workspace) -> None:
     state.criteria = board.results(attempt)
     state.data = next((each.data for each in attempt.evaluations if each.data is not None), None)
     state.iterations = 1
-    run.emit(events.Evaluated(iteration=1, criteria=state.criteria))
+    run.emit(
+        events.Evaluated(iteration=1, criteria=state.criteria, tests=board.test_counts(attempt))
+    )
     if failed := sum(not result.passed for result in state.criteria):
         raise Stop("max_iterations", f"{failed} of {len(criteria)} criteria failed.")

@@ -148,6 +148,7 @@ class Ratchet:
                     criteria=self.board.results(attempt),
                     result=attempt.text,
                     snapshot=attempt.snapshot,
+                    tests=self.board.test_counts(attempt),
                 )
             )
 
@@ -239,4 +240,5 @@ class Ratchet:
         board.baseline = Attempt(0, "", found, start)
         if board.on_files:
             results = [board.results(board.baseline)[at] for at in board.on_files]
-            run.emit(events.Evaluated(iteration=0, criteria=results, snapshot=start))
+            tests = [board.test_counts(board.baseline)[at] for at in board.on_files]
+            run.emit(events.Evaluated(iteration=0, criteria=results, snapshot=start, tests=tests))

@@ -41,7 +41,7 @@ def about(run: Run, board: Scoreboard, attempt: Attempt, *, unchanged: bool) -> 
         elif not found.passed and (old := board.old_failures(attempt, at)):
             text = (
                 f"The tests that still fail also failed at the start: {some(old)}. "
-                "If they are not this task's, name them with --ignore-failing."
+                "If they are not this task's, name them on the command line with --ignore-failing."
             )
             warnings.append(RunWarning("old_failures", text))
     return warnings

@@ -110,6 +110,10 @@ def _item(entry: Entry) -> dict[str, Any] | None:
         item = {name: value for name, value in data.items() if name not in ("event", "workspace")}
         if data["event"] == "RunEnded":
             item = {name: data["outcome"][name] for name in ("status", "verified", "reason")}
+            item["reason"] = data.get("cause") or item["reason"]
+        if data["event"] == "Diagnosed" and "source" not in data:
+            # 0.1.0 stored a line of evidence and the detail as one text.
+            item["detail"] = data["cause"].partition("\n")[2]
         return item | {"kind": data["event"]}
     if entry.kind == "message":
         item = {name: value for name, value in data.items() if name != "native"}

@@ -51,7 +51,7 @@ def next_steps(record: Record, status: str, ceilings: Mapping[str, float]) -> Ne
         if name == "max_iterations":
             most = min(most, STRATEGIES[record.strategy].most_iterations or math.inf)
         if most > reached.get(name, now or 0):
-            offered = min(2 * reached[name], most) if name in reached else None
+            offered = min(_doubled(name, reached[name]), most) if name in reached else None
             limits.append(Limit(name, now, offered, None if most == math.inf else most))
     if reached and not any(limit.offered for limit in limits):
         why = "The run cannot go further here, as that is the most that this server allows."
@@ -59,6 +59,11 @@ def next_steps(record: Record, status: str, ceilings: Mapping[str, float]) -> Ne
     asks = status == "needs_input"
     answers = StopDetail.of(record.outcome).answers if asks else ()
     return NextSteps(cancel, resume=Resume(asks, answers, limits))
+
+
+def _doubled(name: str, reached: float) -> float:
+    """What was spent is no round number, so twice that is given to two figures."""
+    return float(f"{2 * reached:.2g}") if name in ("token_budget", "max_cost") else 2 * reached
 
 
 def _reached(record: Record) -> dict[str, float]:

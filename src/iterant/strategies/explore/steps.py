@@ -72,7 +72,10 @@ class Steps:
         )
         reply = await self.ask("synthesise", prompt)
         if reply.cut_off:
-            sentence = "The length limit cut the synthesis short; see --max-output-tokens."
+            sentence = (
+                "The length limit cut the synthesis short; "
+                "on the command line, --max-output-tokens raises it."
+            )
             self.run.state.decisions.append(sentence)
             self.run.notice(sentence)
         return reply.message.text.strip()

@@ -47,6 +47,7 @@ def of_the_checks(
                 cause=f"{found.evidence}\n{found.detail}".strip(),
                 fix=found.fix,
                 at_risk=at_risk(board, attempt, criterion, found) if is_text else [],
+                detail=found.detail.strip(),
             )
         elif found.detail:
             yield events.CheckPrinted(criterion=criterion.text, text=found.detail)

@@ -57,7 +57,8 @@ def _describe(run: Run, survey: Survey, *, on_files: bool) -> None:
     assert benchmark
     source = f"what {benchmark.function} returns"
     if choice:
-        others = f"; --metric picks another: {some(choice.others)}" if choice.others else ""
+        picks = "; on the command line, --metric picks another"
+        others = f"{picks}: {some(choice.others)}" if choice.others else ""
         which = "the last" if choice.first.form == "bare" else survey.name
         source = f'{which} in "{choice.first.line}"{others}'
     elif survey.name == WALL_TIME:
@@ -69,7 +70,8 @@ def _describe(run: Run, survey: Survey, *, on_files: bool) -> None:
         run.warn(
             "assumed_work",
             f"{some(roles.freed)} was taken to be the work, as the benchmark reads nothing else "
-            "that could be. If it is the benchmark's own, name it with --protect.",
+            "that could be. If it is the benchmark's own, name it on the command line with "
+            "--protect.",
         )
     elif roles.freed:
         run.notice(f"Taken to be the work, and so free to edit: {some(roles.freed)}.")
@@ -84,12 +86,15 @@ def _describe(run: Run, survey: Survey, *, on_files: bool) -> None:
     if survey.unchecked:
         run.notice(
             f"The benchmark runs {some(survey.unchecked)}, which no check reads and the work may "
-            "change. Name what is the benchmark's own with --protect."
+            "change. Name what is the benchmark's own on the command line, with --protect."
         )
     if roles.too_large:
         run.warn("unprotected", f"Too large to be protected: {some(roles.too_large)}.")
     if not survey.watched:
-        run.notice("What the benchmark reads could not be seen; name its data with --protect.")
+        run.notice(
+            "What the benchmark reads could not be seen; "
+            "name its data on the command line, with --protect."
+        )
     if set(survey.stored_builds) & set(roles.builds):
         run.notice(
             f"{some(survey.stored_builds)} will be rebuilt for each measurement, if the benchmark "

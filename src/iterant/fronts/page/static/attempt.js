@@ -25,12 +25,11 @@ export function evidence(story, choices, attempt) {
 }
 
 export function findings(choices, { criteria, position, diagnoses = [] }, picked) {
-  const advice = (text, evidence) => {
+  const advice = (text) => {
     const found = diagnoses.find((each) => each.criterion === text);
     if (!found) return null;
     const { source, cause = "", fix, at_risk = [] } = found;
-    // A check's cause opens with the evidence, which is on show already.
-    const detail = found.text ?? (source === "judge" ? "" : cause.replace(evidence, "").trim());
+    const detail = found.text ?? found.detail;
     const lines = { Cause: source === "judge" && cause, Fix: fix, "At risk": at_risk.join("; ") };
     return [
       detail && passage(choices, `cause ${found.position}`, detail, "detail"),
@@ -44,7 +43,7 @@ export function findings(choices, { criteria, position, diagnoses = [] }, picked
       verdict(passed),
       h("div.text", text, basis === "judged" && h("span.tag", "judged")),
       passage(choices, `evidence ${position} ${index}`, evidence, "plain"),
-      advice(text, evidence),
+      advice(text),
     );
   return h("ul.findings", criteria.map(finding));
 }

@@ -2,7 +2,6 @@
 
 import { h } from "./dom.js";
 import { mark, panel } from "./parts.js";
-import { testsPassed } from "./story.js";
 import { attemptName, spaced } from "./words.js";
 
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
@@ -40,7 +39,7 @@ export function grid(story, choices, chosen) {
       "aria-label": `${criterion.text}: ${said} at ${attemptName(attempt)}`,
       onclick: () => choose(index, attempt),
     };
-    const tally = testsPassed(result)?.join("/");
+    const tally = result?.tests?.join("/");
     return h("td", column(attempt), h(`button.cell.${shape}`, { ...props, class: tally && "counted" }, mark(shape), tally));
   }
 

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { panel } from "./parts.js";
-import { pathPassed, testsPassed } from "./story.js";
+import { pathPassed } from "./story.js";
 import { attemptName, count, duration, share, short } from "./words.js";
 
 export function plot(story, choices, chosen) {
@@ -68,7 +68,7 @@ function ofAttempts(story, choices, chosen) {
   const top = story.criteria.length;
   const partly = (attempt) =>
     [...attempt.results.values()]
-      .map((result) => testsPassed(result) ?? [0, 1])
+      .map((result) => result.tests ?? [0, 1])
       .reduce((sum, [passed, all]) => sum + passed / all, 0);
   const points = story.attempts.map((attempt) => ({
     ...attempt,

@@ -138,13 +138,6 @@ const READERS = {
   PathDropped: updatePath,
 };
 
-/** For a check that failed with only some of its tests passing: how many did, and of how many. */
-export function testsPassed(result) {
-  if (result?.passed !== false || result.basis !== "executed") return null;
-  const counts = /^(\d+) of (\d+) tests passed/.exec(result.evidence)?.slice(1).map(Number);
-  return counts && counts[0] < counts[1] ? counts : null;
-}
-
 /** Whether a path's answer passed every check. A model's own full marks do not count. */
 export const pathPassed = (path) => path.scored_by === "checks" && path.score === 1;
 
@@ -159,7 +152,7 @@ function charged(usage, { tokens, cost }) {
 }
 
 function addAttempt(story, item) {
-  const results = new Map((item.criteria ?? []).map((each) => [each.text, each]));
+  const results = new Map(item.criteria?.map((each, at) => [each.text, { ...each, tests: item.tests?.[at] }]));
   const passed = story.criteria.filter((each) => results.get(each.text)?.passed).length;
   story.attempts.push({ ...item, results, passed, tokens: story.usage.tokens, diagnoses: [] });
 }

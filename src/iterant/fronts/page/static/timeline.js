@@ -128,7 +128,7 @@ const VIEWS = {
     item.is_error && "bad",
   ],
   FilesChanged: (item) => ["Changed", h("code", item.paths.join(", "))],
-  FilesPutBack: (item) => ["Put back", ["Protected: ", h("code", item.paths.join(", ")), " (--allow-edit allows it)"], "bad"],
+  FilesPutBack: (item) => ["Put back", ["Protected: ", h("code", item.paths.join(", "))], "bad"],
   Evaluated: (item, { choices }) => ["Evaluated", findings(choices, item)],
   RolledBack: (item) => ["Rolled back", `Worse than ${iterationName(item.to)}, so undone.`, "wait"],
   Measured: (item) => ["Measured", fate(item), item.kept ? "good" : "wait"],
