@@ -286,6 +286,7 @@ def test_a_search_finds_a_rows_id_and_words_anywhere_in_a_task(page, url, model,
 
 def test_a_refusal_gives_its_reason_and_keeps_what_was_typed(page, url):
     start(page, url, "Tidy up", "passes: true")
+    expect(page.get_by_role("alert")).to_contain_text("start `iterant ui` with --dir . --check")
     expect(page.get_by_role("alert")).to_contain_text("server.allow")
     expect(page.get_by_label("Task", exact=True)).to_have_value("Tidy up")
     page.goto(f"{url}#/runs/0123456789ab")

@@ -46,11 +46,12 @@ def serve(host: str, port: int, temporal: str | None, **options: Any) -> None:
 def ui(port: int, **options: Any) -> None:
     """Serve the page for runs, on this machine only.
 
-    The options apply to runs that are started from the page.
+    The options apply to runs that are started from the page. Each works on its own copy of --dir.
 
     \b
-    Example:
+    Examples:
       iterant ui --port 8700
+      iterant ui --dir . --check "pytest -q"
     """
     _require("ui")
     _serve(LOOPBACK, port, None, options, keyed=False)

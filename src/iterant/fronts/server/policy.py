@@ -47,6 +47,17 @@ class ServerPolicy(Policy):
         return keys.known_secrets(settings.api_key, settings.ai_provider.api_key, *written)
 
 
+class PagePolicy(ServerPolicy):
+    """For `iterant ui`, where the caller is the person who started the server."""
+
+    def refusal(self, gate: str, what: str) -> UsageError:
+        flag = "--dir . --check CMD" if gate == "commands" else f"--{gate.replace('_', '-')}"
+        return UsageError(
+            f"The page does not take {what}; start `iterant ui` with {flag}, "
+            f"or add {gate} to server.allow in the config."
+        )
+
+
 class Operator:
     """Holds the policy, and makes it again whenever the config's text changes."""
 
@@ -98,7 +109,7 @@ class Operator:
                 f"Serving on {self.host} needs keys; set {TOKEN_VARIABLE}, "
                 "or list them under security.auth.api_key in the config."
             )
-        return ServerPolicy(self._flags, config, callers)
+        return (ServerPolicy if self.keyed else PagePolicy)(self._flags, config, callers)
 
 
 def new_job(
