@@ -1,4 +1,43 @@
-"""Tasks solved against tokens spent. See docs/benchmarks.md."""
+"""Tasks solved against tokens spent: iterant and its alternatives, on one model and one budget.
+
+Results are saved as they come, and the same command resumes. Replies are cached by request and
+seed, so arms that make the same request get the same reply. Every third task is for tuning, and
+the rest are for reporting.
+
+--data is a folder of public sets, each in its publisher's format and the work of its authors:
+
+  humanevalfix.jsonl  HumanEvalPack, bigcode-project/octopack (MIT); Python and JavaScript, even ids
+  ifeval.jsonl        IFEval, google-research/google-research (CC BY 4.0); rows with an even key
+  mbpp.jsonl          Sanitized MBPP, the same repository (CC BY 4.0); rows with an even task_id
+  gsm8k.jsonl         GSM8K's test set, openai/grade-school-math (MIT)
+  game24.csv          princeton-nlp/tree-of-thought-llm (MIT); the first rows are the easiest
+
+  Suite   Runs     An arm may check                       Graded by              Budget  A reply
+  bugs    iterate  the examples, or one test that fails   all of the tests        3,000    1,000
+  ifeval  iterate  the task's two or more constraints     checkers of our own     1,200      800
+  mbpp    iterate  valid Python, and two asserts          all asserts             1,000      400
+  gsm8k   explore  nothing                                the final number        1,500      400
+  game24  explore  the expression                         the same check          1,500      400
+  goals   goal     which file is wrong (model-written)    the same check         16,000      250
+
+A budget is tokens for each task: prompt and reply of every call, with no discount for a prefix
+cache. An arm that stops a stream pays for what it read, and a reply that is cut off is no result.
+
+  once        One attempt, with iterant's first prompt; for goals, a plain tool loop
+  resample    The same prompt again at temperature 1, until the check passes
+  vote        The commonest answer of samples at temperature 0.7
+  literal     The published loop that the strategy comes from, step for step
+  iterant     The defaults, but with 50 iterations, so that the budget is the limit
+  tools       iterant as a larger model gets it, with the plain tool loop
+  no-fixes    iterant with --no-exact-fixes
+  compute     iterant with --compute
+  aider       aider with --auto-test, told the failure; needs it and bwrap on the PATH
+  dspy        DSPy's Refine around Predict, rewarded with the share of criteria passed
+  smolagents  Its CodeAgent, with iterant's file tools and the check on its final answer
+
+A lead is the mean of the differences on each task, with a 95% bootstrap interval, which is too
+narrow on few tasks. No grader says whether a text is any good.
+"""
 
 import argparse
 import asyncio
@@ -20,7 +59,11 @@ def positive(text: str) -> int:
 
 
 def read_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python -m benchmarks.solving", description=__doc__)
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks.solving",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     add = parser.add_argument
     add("--out", type=Path, required=True, help="the folder for results and cached replies")
     add("--data", type=Path, help="the folder of task sets; without it, only report")
