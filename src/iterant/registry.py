@@ -58,7 +58,6 @@ class Profile:
     structured_temperature: float | None = None  # for replies that must fit a schema
     terse: bool = False  # prompts leave out the repository's map and the count of turns
     plain_judge: bool = False  # it rules on one criterion at a time, and gives no diagnosis
-    weak_judge: bool = False  # code decides all that it can, and does so first
     subclasses: Mapping[type, type] = field(default_factory=dict)
 
     def adapt(self, usual: type[T]) -> type[T]:

@@ -42,7 +42,7 @@ class ScriptedModel(Model):
         self, replies: Iterable[Any] | Callable[[str], Any], *, small: bool = False
     ) -> None:
         self.prompts: list[str] = []  # each request's messages, joined by blank lines
-        self.traits = Traits(small=small, keyed=callable(replies), scripted=True)
+        self.traits = Traits(small=small, keyed=callable(replies))
         self._script = (
             replies
             if callable(replies)

@@ -31,13 +31,6 @@ WORDINGS = {
     ),
     "exactly 1 line": ("one line|a single line|fits on one line|is exactly 1 line"),
     "exactly 3 bullets": ("3 bullet points|has exactly three bullets|a list of 3 bullet points"),
-    'exactly 3 parts, divided by "---"': (
-        "3 sections separated by three dashes (---)|Write 3 parts. Separate the parts with ---|"
-        "3 paragraphs, and separate them with 3 hyphens: ---"
-    ),
-    'ends with "Any questions?" (whole words, exact case)': (
-        "End with this exact phrase: Any questions?"
-    ),
     "no commas": (
         "no commas|without commas|Do not use any commas|avoid commas|comma-free|zero commas"
     ),
@@ -204,9 +197,6 @@ def test_a_ban_can_be_stated_in_the_words_that_describe_it(unit):
 
 
 FOR_A_JUDGE = """contains a joke
-End with this exact phrase: Thanks and keep it short
-End with this exact phrase: Thank you. Be brief.
-3 parts. Separate the names with ---
 mentions the price
 contains bread
 under 8 words and funny

@@ -99,7 +99,6 @@ class Traits:
     context: int | None = None  # tokens, where known
     agent: bool = False  # a coding agent, whose calls are recorded and charged as they go
     keyed: bool = False  # a script that picks its reply by what the prompt names
-    scripted: bool = False  # its replies may be in a list, so no call can be left out
 
 
 class Listener:

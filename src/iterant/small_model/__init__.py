@@ -18,7 +18,6 @@ PROFILE = Profile(
     structured_temperature=0.2,  # they drift when they sample freely
     terse=True,
     plain_judge=True,
-    weak_judge=True,
     subclasses={
         RetryPolicy: SmallRetryPolicy,
         GoalAgent: SmallGoalAgent,

@@ -20,7 +20,6 @@ from iterant.engine.structured import ask_for
 from iterant.errors import UsageError
 from iterant.models.base import Message
 from iterant.outcome import CriterionResult, StopDetail
-from iterant.strategies.judging import rules_go_first
 from iterant.strategies.translation import reword, rule_or_judged, translate
 from iterant.task.parse import split_criteria
 
@@ -80,19 +79,8 @@ async def settle(run: Run, given: Sequence[Criterion]) -> list[Criterion]:
         elif is_vague(criterion.text):
             settled += await _make_concrete(run, criterion.text)
         else:
-            read = translated.get(criterion.text) or [await reword(run, criterion.text)]
-            if read == [judged(criterion.text)]:
-                settled += await _rules_within(run, criterion.text, [*given, *settled])
-            settled += read
+            settled += translated.get(criterion.text) or [await reword(run, criterion.text)]
     return settled
-
-
-async def _rules_within(run: Run, words: str, known: Sequence[Criterion]) -> list[Criterion]:
-    """A capable model would have translated these, and a weak judge cannot count."""
-    from iterant.checks.phrases.within import rules_within
-
-    new = [rule for rule in rules_within(words) if all(rule.spec != c.spec for c in known)]
-    return new if new and await rules_go_first(run) else []
 
 
 async def infer(run: Run) -> list[Criterion]:

@@ -20,13 +20,6 @@ from iterant.outcome import StopDetail
 REMEMBERED_RULINGS = 60
 
 
-async def rules_go_first(run: Run) -> bool:
-    """Whether the judge of a text is so weak that a ruling is worth less than another draft."""
-    if run.settings.strategy != "iterate" or run.settings.dir:
-        return False
-    return (await run.profile("judge")).weak_judge and not (await run.traits("judge")).scripted
-
-
 @dataclass(frozen=True)
 class Judging:
     run: Run
@@ -37,9 +30,8 @@ class Judging:
         """Asking a judge again about the same work would only wait for it to slip."""
         best, rulings = self.board.best, self.board.rulings
         same = best and (best.text, best.snapshot) == (attempt.text, attempt.snapshot)
-        found = best.evaluations[at] if best and best.evaluations and same else NOT_RUN
-        if found != NOT_RUN and not found.undecided:
-            return found
+        if best and best.evaluations and same and not best.evaluations[at].undecided:
+            return best.evaluations[at]
         keys = (self._key(at, attempt, with_reply=each) for each in (False, True))
         return next((rulings[key] for key in keys if key in rulings), None)
 
@@ -50,18 +42,10 @@ class Judging:
         evidence = f"code cannot tell, and no --judge was given: {unsure.evidence}"
         return replace(unsure, evidence=evidence)
 
-    async def _can_wait(self, attempt: Attempt) -> bool:
-        """Whether it is lost whatever the judge says, and that would be of little help."""
-        failed = (criterion.kind == "rule" for criterion, _ in self.board.failures(attempt))
-        return bool(attempt.flaw or any(failed)) and await rules_go_first(self.run)
-
     async def judged(self, attempt: Attempt, steps: Mapping[int, str]) -> Attempt:
         """`steps` has a journal key for each criterion that is to be ruled on."""
         from iterant.evaluators.judge import Judge, Judged
 
-        if await self._can_wait(attempt):
-            waiting = [NOT_RUN if at in steps else e for at, e in enumerate(attempt.evaluations)]
-            return replace(attempt, evaluations=waiting)
         run, board, given = self.run, self.board, dict[int, Judged]()
         numbered = {at + 1: each for at, each in enumerate(board.criteria) if not is_holdout(each)}
         before = board.best.evaluations if board.best else []

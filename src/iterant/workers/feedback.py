@@ -10,10 +10,7 @@ from iterant.engine.objective import Attempt
 
 def requirements(criteria: Sequence[Criterion]) -> str:
     """Empty where there is nothing that the work could act on."""
-    texts = {criterion.text for criterion in criteria}
-    # A rule that code found inside other words says nothing that they do not.
-    own = [c for c in criteria if c.translated or c.origin not in texts - {c.text}]
-    lines = [f"- {_worded(c)}" for c in own if not is_holdout(c) and c.meaning != "a lambda"]
+    lines = [f"- {_worded(c)}" for c in criteria if not is_holdout(c) and c.meaning != "a lambda"]
     if (schema := reply_schema(criteria)) and schema.keys() - {"type"}:
         lines.append(f"- fits this JSON Schema: {json.dumps(schema, ensure_ascii=False)}")
     return "\n".join(["Requirements:", *lines]) if lines else ""

@@ -60,8 +60,8 @@ CANONICAL: tuple[str, ...] = (
     'has the heading "Summary"',
 )
 
-MAX_CHARACTERS = 2_000
-MAX_WORDS = 80  # outside quotations
+_MAX_CHARACTERS = 2_000
+_MAX_WORDS = 80  # outside quotations
 _READERS = (
     counts.read_count,
     counts.read_absence,
@@ -82,28 +82,24 @@ _SO_MANY_EACH = re.compile(
     rf"(?i)(.+ (?:{PATTERNS['PART']}))"
     r"(?:,? (?:and |with )?each (?:of )?(.+)|(?: of| with|,) (.+) each)"
 )
-# `3 parts. Separate the parts with ---`
-_SEPARATE_THEM = re.compile(
-    r"(?i)\b(\w+s)(?:[.;,]|,? and) (?:separate|divide) (?:them|the \1) (?:with|by) "
-)
 
 
 @lru_cache(maxsize=256)  # a batch reads the same words for each task
 def read_rule(words: str) -> Criterion | None:
     """The rule that the words state, or None. Raises UsageError for a rule that cannot hold."""
-    if len(words) > MAX_CHARACTERS or re.search("[\ue000-\ue002]", words):
+    if len(words) > _MAX_CHARACTERS or re.search("[\ue000-\ue002]", words):
         return None
     literals = Literals(words)
     masked = literals.masked
     if "\\" not in masked:
         masked = re.sub(r"(?:\.|(?<=\w)!+)$", "", masked)
-    if masked.count(" ") >= MAX_WORDS:
+    if masked.count(" ") >= _MAX_WORDS:
         return None
-    spec = Reader(literals).whole(masked)
+    spec = _Reader(literals).whole(masked)
     return rule_criterion(spec, words) if spec else None
 
 
-class Reader:
+class _Reader:
     def __init__(self, literals: Literals) -> None:
         # A list can be cut at its joints in exponentially many ways.
         self.whole = cache(self._whole)
@@ -115,8 +111,6 @@ class Reader:
             return spec
         if per is None and (spec := self._so_many_each(words)):
             return spec
-        if (joined := _SEPARATE_THEM.sub(r"\1 separated by ", words)) != words:
-            return self.whole(joined, per)
         for joint in reversed(list(_JOINT.finditer(words))):
             left, right = words[: joint.start()], words[joint.end() :]
             first = _read(self._clause(left), per)

@@ -18,10 +18,6 @@ _QUOTED = re.compile(
     )(?![^\s,.;)\]])""",
     re.VERBOSE | re.DOTALL,
 )
-# Said to be exact, and with nothing after it, a text needs no quotation marks.
-_ANNOUNCED = re.compile(
-    r"(\bexact (?:phrase|sentence|text)): (?!.* (?:and|but|or) )([A-Z][\w'’ -]*[.?!]?)$"
-)
 
 
 class Literals:
@@ -29,7 +25,6 @@ class Literals:
 
     def __init__(self, words: str) -> None:
         self._found: list[re.Match[str]] = []
-        words = _ANNOUNCED.sub(r'\1 "\2"', words)
         self.masked = " ".join(_QUOTED.sub(self._set_aside, words).split())
 
     def _set_aside(self, match: re.Match[str]) -> str:
