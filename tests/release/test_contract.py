@@ -84,6 +84,8 @@ def keywords(model, tmp_path):
         "criteria": ["no commas"],
         "schema": {"type": "object"},
         "base_url": model.url,
+        "web": True,
+        "searxng": model.url,
         "reasoning_effort": "low",
         "retry": "fresh",
         "notify": "true",
