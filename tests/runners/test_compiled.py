@@ -122,6 +122,7 @@ def test_cargo_that_exits_crashes_or_runs_nothing(check):
     assert missing_tests(before, check("cargo test --lib", {"src/lib.rs": exits})[0])
     report, text = check("cargo test --lib", {"src/lib.rs": exits.replace("exit(0)", "abort()")})
     assert (counts(report), "SIGABRT" in text) == ((0, 2, 0), True)
+    assert counts(check("cargo test --lib -- --test-threads=1", {})[0]) == (0, 2, 0)
     assert counts(check("cargo test", {"src/lib.rs": ""})[0]) == (0, 0, 0)
 
 

@@ -66,7 +66,8 @@ def _target(text: str, planned: int) -> Report:
     # The process ended early: it crashed, or a test made it exit.
     passing = [name for name, verdict in listed if verdict == "ok"]
     skipped = len(listed) - len(ran)
-    crash = re.search(r"(?m)^error: test failed", text)
+    # With one thread, a test's name is printed before it runs, and its line is still open.
+    crash = re.search(r"(?m)(?:^|(?<= \.\.\. ))error: test failed", text)
     if not crash:
         return with_ids(Report(len(passing), 0, skipped), passing, [])
     error = last_printed(_TEST.sub(r"\2", text[: crash.start()]))
