@@ -31,6 +31,6 @@ def test_an_idle_run_is_not_said_to_be_judged(page, tmp_path):
 
 def test_the_proof_and_a_final_check_are_shown(page, tmp_path):
     opened(page, tmp_path, "Add b", checks="test -f b", final_check="true", agent="touch b")
-    expect(panel(page, "Result")).to_contain_text("a check failed at the start, and passes now")
+    expect(panel(page, "Result")).to_contain_text("A check failed at the start, and passes now")
     expect(panel(page, "Criteria").locator(".tag")).to_have_text("final")
     expect(panel(page, "Warnings")).to_have_count(0)

@@ -115,8 +115,9 @@ async def test_bad_arguments_are_a_tool_error(site, arguments):
 async def test_without_searxng_ddgs_searches(engines):
     result = await search(None, query="agents", time_range="week")
     assert "\nAgents today\nhttps://news.test/agents\nWhat is new in agents\n</" in result.text
-    (sent,) = [sent["data"] for url, sent in engines.requests if "duckduckgo" in url]
-    assert (sent["q"], sent["df"]) == ("agents", "w")
+    (sent,) = [sent for url, sent in engines.requests if "duckduckgo" in url]
+    fields = sent.get("data") or sent["params"]  # some versions of ddgs post them
+    assert (fields["q"], fields["df"]) == ("agents", "w")
 
 
 async def test_a_failure_of_every_engine_is_a_tool_error(engines):

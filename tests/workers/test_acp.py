@@ -129,7 +129,7 @@ def test_errors_are_told_apart_by_their_codes(project, error, said):
 def test_a_program_that_does_not_answer_is_cut_off_and_its_files_are_checked(project):
     agent = f"acp:echo $$ > {project.script}; echo good > a.txt; exec sleep 600"
     assert project.iterate(agent=agent, timeout=0.5).verified
-    assert any("--timeout" in event.text for event in project.seen(events.Notice))
+    assert any("time limit" in event.text for event in project.seen(events.Notice))
     assert is_gone(int(project.script.read_text()))
 
 
