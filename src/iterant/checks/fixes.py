@@ -35,6 +35,7 @@ _LONGEST_LEAD_IN = 120  # characters
 _LONG_ENOUGH = 8  # words, to stand alone without a capital or a full stop
 _STRUCTURE = re.compile(r"^\s*(?:[-*+•#>|]|\d+[.)])", re.MULTILINE)
 _CLOSED = re.compile(r"[.!?…][\"'”’)*_]*$")
+_LEADS_ON = re.compile(r"(?m)(?:^#+ .*|^\*\*[^*]+\*\*|:)\Z")
 _BREAK = re.compile(r"\n(?:[ \t]*(?:[-*_=]{3,}[ \t]*)?\n)+")
 _MOST_BLOCKS = 200  # joining is quadratic
 _UNDEFINED = re.compile(r"name '(\w+)' is not defined")
@@ -324,7 +325,7 @@ def _regrouped(parts: list[str], count: int, *, spaced: bool) -> list[str] | Non
     """None if there is too little text. `spaced` lets a part have blank lines in it."""
     if not parts or max(len(parts), count) > _MOST_BLOCKS:
         return None
-    parts = list(parts)
+    parts = _under_their_headings(parts, "\n\n" if spaced else "\n")
     while len(parts) < count:
         at = max(range(len(parts)), key=lambda at: len(_sentences(parts[at])))
         found = _sentences(parts[at])
@@ -332,7 +333,7 @@ def _regrouped(parts: list[str], count: int, *, spaced: bool) -> list[str] | Non
             return None
         parts[at : at + 1] = " ".join(found[: len(found) // 2]), " ".join(found[len(found) // 2 :])
     while len(parts) > count:
-        at = min(range(len(parts) - 1), key=lambda at: _apartness(parts[at], parts[at + 1]))
+        at = min(range(len(parts) - 1), key=lambda at: len(parts[at]) + len(parts[at + 1]))
         runs_on = _is_prose(parts[at]) and _is_prose(parts[at + 1])
         parts[at : at + 2] = [
             ("\n\n" if spaced else " " if runs_on else "\n").join(parts[at : at + 2])
@@ -340,10 +341,17 @@ def _regrouped(parts: list[str], count: int, *, spaced: bool) -> list[str] | Non
     return parts
 
 
-def _apartness(first: str, second: str) -> tuple[bool, int]:
-    """A title, a greeting or a lead-in belongs with what follows it. Then the shortest join."""
-    leads_on = "\n" not in first and not _CLOSED.search(first)
-    return not leads_on, len(first) + len(second)
+def _under_their_headings(blocks: list[str], joint: str) -> list[str]:
+    """A heading, a greeting or a lead-in is one part with the text that follows it."""
+    parts, waiting = [], []
+    for block in blocks:
+        waiting.append(block)
+        is_label = len(block) <= _LONGEST_LEAD_IN and block.count("\n") < 2
+        is_list = re.search(r"(?m)^\s*[-*+•] ", block)
+        if (not is_label or is_list or _CLOSED.search(block)) and not _LEADS_ON.search(block):
+            parts.append(joint.join(waiting))
+            waiting = []
+    return parts + waiting
 
 
 def _is_prose(block: str) -> bool:

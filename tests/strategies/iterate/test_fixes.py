@@ -50,6 +50,18 @@ def defines_area(code):
             "We bake. We sell.",
             "Day 1\nWe bake.\n\nDay 2\nWe sell.",
         ),
+        (
+            ["2 parts separated by ***"],
+            "MENU\n1. Rye\n\nIt is dark.\n\nMENU\n2. Oat\n\nIt is pale, and it keeps for a week.",
+            "MENU\n1. Rye\n\nIt is dark.\n\n***\n\n"
+            "MENU\n2. Oat\n\nIt is pale, and it keeps for a week.",
+        ),
+        (
+            ["2 parts separated by ***"],
+            "# Loaves\n\n## Why rye?\n\nIt is dark.\n\nBuy.",
+            "# Loaves\n\n## Why rye?\n\nIt is dark.\n\n***\n\nBuy.",
+        ),
+        (["2 parts separated by ***"], "rye\n\noat", "rye\n\n***\n\noat"),
         # Each of these would spoil the text, or make up words for the model.
         (["all lowercase"], "Open https://example.org/Menu", None),
         (["all lowercase"], "def Bake():\n    return True", None),
@@ -59,6 +71,7 @@ def defines_area(code):
         (['contains "Day 1" and "Day 3"'], "We bake. We sell.", None),
         (["exactly 3 paragraphs"], "- Rye\n- Oat\n- Spelt", None),
         (["2 different answers separated by ***"], "Rye.\n***\nOat.\n*****\nSpelt.", None),
+        (["2 parts separated by ***"], "## Rye\n\nIt is dark.", None),
         (["no commas"], "It costs 3,5 euros", None),
         (['ends with "bread"'], "We bake cakes", None),
         (["a title in double angle brackets"], "Rye is dark.\nOat is pale.", None),
