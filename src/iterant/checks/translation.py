@@ -54,7 +54,7 @@ def criteria_from(words: str, parts: Sequence[Part]) -> list[Criterion]:
 
 def _confirmed(part: Part) -> Criterion | None:
     from iterant.checks.phrases import read_rule
-    from iterant.checks.phrases.agreement import could_mean
+    from iterant.checks.phrases.plausibility import could_mean
 
     try:
         rule = read_rule(part.rule)

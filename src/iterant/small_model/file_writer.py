@@ -14,9 +14,9 @@ from pathlib import PurePosixPath
 
 from iterant.engine.conversation import Conversation
 from iterant.engine.objective import Attempt
-from iterant.small_model import early_stop, parts
+from iterant.small_model import early_stop, file_parts
+from iterant.small_model.file_parts import Part, words
 from iterant.small_model.goal_choices import MOST_REWRITTEN
-from iterant.small_model.parts import Part, words
 from iterant.workers import code_blocks
 from iterant.workers.base import CUT_OFF, Brief, Worker, WorkResult
 from iterant.workers.feedback import paragraphs, requirements, what_failed
@@ -145,7 +145,7 @@ class _Edit:
             return False
         block = code_blocks.new_content(self.target.path, None, text, shown=True) or ""
         if self.part and self.part.name:
-            return parts.find(self.target.path, block, self.part.name) is not None
+            return file_parts.find(self.target.path, block, self.part.name) is not None
         return 2 * len(block) > len(self.part.text if self.part else self.target.text or "")
 
     def content(self, reply: str) -> str | None:
@@ -153,9 +153,9 @@ class _Edit:
         if self.part is None or old is None:
             return code_blocks.new_content(path, old, reply, shown=True)
         new = self._with_part(self.part, old, reply)
-        written = parts.find(path, new, function.name) if new and function else None
+        written = file_parts.find(path, new, function.name) if new and function else None
         if new and written and function and self.keeps_documentation:
-            return parts.replaced(new, written, written.documented_like(function))
+            return file_parts.replaced(new, written, written.documented_like(function))
         return new
 
     def _with_part(self, part: Part, old: str, reply: str) -> str | None:
@@ -167,9 +167,11 @@ class _Edit:
             return None
         if is_long and len(block) > 2 * len(part.text) and code_blocks.is_whole(old, reply):
             return block
-        if not is_long and parts.covers(path, old, block):
+        if not is_long and file_parts.covers(path, old, block):
             return block
-        return parts.spliced(path, old, part, block, [] if is_long else parts.parts(path, old))
+        return file_parts.spliced(
+            path, old, part, block, [] if is_long else file_parts.parts(path, old)
+        )
 
     def _show(self, lines: Sequence[str] | None) -> str:
         """With these lines in the part's place."""
@@ -177,7 +179,7 @@ class _Edit:
             return self.target.show()
         if _is_long(self.target):
             return replace(self.target, text=textwrap.dedent("\n".join(lines))).show("a part of ")
-        text = parts.replaced(self.target.text or "", self.part, lines)
+        text = file_parts.replaced(self.target.text or "", self.part, lines)
         return replace(self.target, text=text).show()
 
 
@@ -221,7 +223,10 @@ def _is_pointed_to(target: Target, part: Part, task: str, failure: str) -> bool:
 
 def _suspects(target: Target, task: str, failure: str) -> list[Part]:
     """The parts that the task and the failure point to, the likeliest first."""
-    found, lines = parts.replaceable(target.path, target.text or ""), _lines_named(target, failure)
+    found, lines = (
+        file_parts.replaceable(target.path, target.text or ""),
+        _lines_named(target, failure),
+    )
     asked, failing = words(task), words(failure)
     held = [words(part.text) for part in found]
     spread = Counter(word for each in held for word in each)
