@@ -1,6 +1,6 @@
 """How a small model searches. Plain tries and a vote serve it better than its own hypotheses."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -39,16 +39,24 @@ class SmallSteps(Steps):
         return words, schema | {"additionalProperties": False}
 
     def sampling(self, purpose: str, paths: int, direct: int) -> tuple[int | None, float | None]:
-        warmth = WARMTH_AGAIN if direct > 1 else WARMTH.get(purpose)
+        warmth = {0: WARMTH.get(purpose), 1: None}.get(direct, WARMTH_AGAIN)
         chosen = self.run.settings.temperature
         return PATH_TOKENS * paths or REPLY_TOKENS.get(purpose), warmth if chosen is None else None
+
+    def enough(self, purpose: str) -> Callable[[str], bool] | None:
+        """After its program it explains it, and writes it again."""
+        return _has_program if purpose == "program" else None
+
+
+def _has_program(text: str) -> bool:
+    return any("print(" in block for block in text.split("```")[1:-1:2])
 
 
 class SmallSearch(Search):
     async def begin(self) -> list[str]:
         """The plain answer also shows whether answers are short enough to vote on."""
         self.add_direct_path()
-        return await self.simulate() if self.board.criteria or not self.run.settings.compute else []
+        return await self.simulate()
 
     async def add_roots(self, room: int) -> None:
         """Its hypotheses cost as much as an answer each round, and seldom guide it.
@@ -57,7 +65,7 @@ class SmallSearch(Search):
         """
         answered = any(path.trial and path.trial.outcome for path in self.tree.paths)
         is_prose = answered and not self.board.criteria and not self.votes()
-        if is_prose or self.run.settings.compute or self.run.state.iterations >= DIRECT_ROUNDS:
+        if is_prose or self.run.state.iterations >= DIRECT_ROUNDS:
             await super().add_roots(room)
         else:
             for _ in range(room):

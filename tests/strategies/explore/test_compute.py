@@ -1,6 +1,7 @@
 """Paths that are simulated by running their programs in the real sandbox."""
 
 import pytest
+from support.chat_server import ChatServer
 from support.thinker import Thinker, listed, python
 
 import iterant
@@ -70,6 +71,20 @@ def test_a_program_leaves_the_folder_as_it_was(workspace, tmp_path, monkeypatch)
     source = "try: open('data', 'w').write('lost')\nexcept OSError: pass\nprint(173)"
     outcome, _ = explore(python(source), max_paths=1, dir=tmp_path if workspace else None)
     assert (outcome.result, (tmp_path / "data").read_text()) == ("173", "mine")
+
+
+def test_a_small_model_tries_programs_before_it_thinks_of_approaches():
+    model = Thinker(True, program=[OFF_BY_ONE, RIGHT, python(f"print(sorted({PRIMES})[39])")])
+    outcome = iterant.explore(TASK, model=model, compute=True)
+    assert (outcome.result, model.steps) == ("173", 3 * ["program"])
+
+
+def test_a_small_model_is_stopped_after_the_block_that_prints():
+    program = f"{python(f'primes = {PRIMES}')}\nThen:\n{python('print(primes[39])')}"
+    with ChatServer([program + "\nThis finds the primes." * 3000]) as server:
+        options = {"model": "openai:tiny-3b", "base_url": server.url, "compute": True}
+        outcome = iterant.explore(TASK, ['contains "173"'], **options)
+    assert outcome.verified and outcome.usage.output_tokens < 3000
 
 
 def test_without_compute_no_program_runs():

@@ -81,8 +81,10 @@ def program(path: str, setback: str) -> str:
     return paragraphs(
         path and _approach(path),
         _setback(setback),
-        "Write a short Python program that computes the answer and prints it. Use only the "
-        "standard library. Reply with one ```python block and no explanation.",
+        # Or a model prints its own guess, and running that shows nothing.
+        "Do not work it out yourself. Write a short Python program that computes the answer, by "
+        "trying every possibility if it has to be found, and prints it. Use only the standard "
+        "library. Reply with one ```python block and no explanation.",
     )
 
 

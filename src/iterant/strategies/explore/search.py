@@ -231,7 +231,7 @@ class Search:
         with self._under(path, "drafting"):
             if self.run.settings.compute:
                 prompt = prompts.program(approach, setback)
-                return await self.steps.ask("program", prompt, looks_up=True)
+                return await self.steps.ask("program", prompt, direct=path.direct, looks_up=True)
             schema = reply_schema(self.board.criteria)
             prompt = prompts.carry_out(
                 approach, setback, bare=schema is not None, note=self.steps.final_answer_note

@@ -1,7 +1,7 @@
 """The six steps of a search, each one prompt and the reading of its reply."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from iterant.engine.compaction import middle_cut
@@ -104,11 +104,16 @@ class Steps:
             max_tokens=max_tokens,
             temperature=temperature,
             variation=variation,
+            enough=self.enough(purpose),
         )
 
     def sampling(self, purpose: str, paths: int, direct: int) -> tuple[int | None, float | None]:
         """The limit of the reply and its temperature. None leaves each to the run."""
         return None, None
+
+    def enough(self, purpose: str) -> Callable[[str], bool] | None:
+        """What stops a reply early. A model that reasons unseen could not be counted."""
+        return None
 
     def list_form(self, count: int) -> tuple[str, dict[str, Any] | None]:
         """How to ask for a list of paths, and the schema that the reply is held to."""
