@@ -31,6 +31,10 @@ def main() -> None:
     if not any(device["name"] != "CPU" for device in xllamacpp.get_device_info()):
         params.n_batch = params.n_ubatch = 128
     params.cache_ram_mib = 2048  # prompts set aside while another conversation has the slot
+    # An edit mostly copies its input, and to check eight tokens costs far less than to write them.
+    kind = xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE
+    params.speculative.types = [kind]
+    params.speculative.ngram_simple.size_n, params.speculative.ngram_simple.size_m = 4, 7
     server = xllamacpp.Server(params)
     print(server.listening_address, file=answer, flush=True)
 
