@@ -5,6 +5,7 @@ from support.chat_server import ChatServer
 from support.thinker import Thinker, listed, python
 
 import iterant
+from iterant import events
 from iterant.sandbox import sandbox_kind
 
 pytestmark = pytest.mark.skipif(sandbox_kind() is None, reason="no sandbox works here")
@@ -77,6 +78,13 @@ def test_a_small_model_tries_programs_before_it_thinks_of_approaches():
     model = Thinker(True, program=[OFF_BY_ONE, RIGHT, python(f"print(sorted({PRIMES})[39])")])
     outcome = iterant.explore(TASK, model=model, compute=True)
     assert (outcome.result, model.steps) == ("173", 3 * ["program"])
+
+
+def test_the_first_path_says_that_it_is_a_program():
+    seen = []
+    explore({"direct": RIGHT}, ['contains "173"'], on_event=seen.append)
+    (path,) = (event for event in seen if isinstance(event, events.PathProposed))
+    assert "with a program" in path.text
 
 
 def test_a_small_model_is_stopped_after_the_block_that_prints():

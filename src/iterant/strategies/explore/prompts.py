@@ -9,6 +9,7 @@ from iterant.workers.feedback import paragraphs
 
 SYSTEM = "You are a careful problem solver. Do the step that you are asked for."
 DIRECT = "Work the task out directly, one step at a time."
+DIRECT_PROGRAM = "Work the task out directly, with a program."
 PATH_TOKENS, NOTE_TOKENS = 400, 80
 WORKING_TOKENS = 9000  # that a synthesis reads, of all its paths together
 REVISIONS = 2  # asked for, of one path
@@ -17,8 +18,9 @@ WHOLE_ANSWER = (
 )
 
 
-def direct(number: int) -> str:
-    return f"{DIRECT} Try {number}." if number > 1 else DIRECT
+def direct(number: int, *, by_program: bool) -> str:
+    text = DIRECT_PROGRAM if by_program else DIRECT
+    return f"{text} Try {number}." if number > 1 else text
 
 
 def hypothesise(count: int, tried: Sequence[str], tools: Sequence[str] = ()) -> str:

@@ -78,7 +78,8 @@ class Search:
     def add_direct_path(self) -> None:
         """The path that takes no call to think of. Each further try of it is a path of its own."""
         number = 1 + max((path.direct for path in self.tree.paths), default=0)
-        self._add(prompts.direct(number), None).direct = number
+        text = prompts.direct(number, by_program=self.run.settings.compute)
+        self._add(text, None).direct = number
 
     def worth_revising(self, weak: Sequence[Path]) -> list[Path]:
         """Drops the paths whose two calls are better spent on a new one."""
