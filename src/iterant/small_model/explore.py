@@ -39,7 +39,9 @@ class SmallSteps(Steps):
         return words, schema | {"additionalProperties": False}
 
     def sampling(self, purpose: str, paths: int, direct: int) -> tuple[int | None, float | None]:
-        warmth = {0: WARMTH.get(purpose), 1: None}.get(direct, WARMTH_AGAIN)
+        warmth = WARMTH.get(purpose)
+        if direct:  # the first try is the model's usual answer, and later ones must differ from it
+            warmth = WARMTH_AGAIN if direct > 1 else None
         chosen = self.run.settings.temperature
         return PATH_TOKENS * paths or REPLY_TOKENS.get(purpose), warmth if chosen is None else None
 
